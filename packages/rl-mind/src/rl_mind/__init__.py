@@ -1,0 +1,5 @@
+"""Typed building blocks for reinforcement learning."""
+
+import pkgutil
+
+__path__ = pkgutil.extend_path(__path__, __name__)
