@@ -1,0 +1,6 @@
+"""Simulators that step all copies at once, with `SyncVectorEnv`'s exact numbers."""
+
+from rl_mind.batched._base import BatchedEnv
+from rl_mind.batched._draws import Draws
+
+__all__ = ["BatchedEnv", "Draws"]

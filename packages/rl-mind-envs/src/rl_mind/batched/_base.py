@@ -1,0 +1,277 @@
+"""What all batched simulators share: resets, time limits, infos, saving and handing over."""
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike, NDArray
+
+from rl_mind.batched import _inputs
+from rl_mind.batched._draws import Draws, Rows
+from rl_mind.batched._infos import Arrays, final_info, merged_info
+
+Array = NDArray[Any]
+Flags = NDArray[np.bool_]
+Rewards = NDArray[np.float64]
+
+_NO_ROWS: Rows = np.zeros(0, np.intp)
+
+
+class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
+    """A vector environment that steps whole arrays, with `SyncVectorEnv`'s exact outputs.
+
+    A subclass writes the rules in `_start` and `_move`, takes its random numbers from
+    `self._draws`, and exposes its state through `_get_state`, `_set_state` and `_give`.
+
+    Args:
+        single: One real environment, for its spaces and metadata.
+        num_envs: The number of copies, `B`.
+        autoreset_mode: When an ended copy starts again, as in `SyncVectorEnv`.
+        max_episode_steps: The time limit, as in `TimeLimit`; None for no limit.
+        draws: The copies' random numbers; by default, one `random()` per draw.
+    """
+
+    def __init__(
+        self,
+        single: gym.Env[Any, Any],
+        num_envs: int,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        draws: Draws | None = None,
+    ) -> None:
+        self.num_envs = num_envs = _inputs.positive_integer("num_envs", num_envs)
+        if max_episode_steps is not None:
+            max_episode_steps = _inputs.positive_integer("max_episode_steps", max_episode_steps)
+        self.max_episode_steps = max_episode_steps
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = {**single.metadata, "autoreset_mode": self.autoreset_mode}
+        self.single_observation_space = space = single.observation_space
+        self.single_action_space = single.action_space
+        self.observation_space = batch_space(space, num_envs)
+        self.action_space = batch_space(single.action_space, num_envs)
+
+        self._draws = draws or Draws(num_envs)
+        self._all_rows: Rows = np.arange(num_envs)
+        self._same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
+        self._has_reset = False
+        # One clock and each episode's start time spare an array operation per step.
+        self._clock = 0
+        self._began = np.zeros(num_envs, np.int64)
+        self._limit = max_episode_steps or math.inf
+        self._no_timeout_before: float = 0
+        self._waiting = _NO_ROWS  # Ended, and not started again yet.
+        # The last call: whether it stepped, what it observed, who then started and what they saw.
+        obs = np.zeros((num_envs, *(space.shape or ())), space.dtype)
+        self._last: tuple[bool, Array, Rows, ArrayLike] = (False, obs, _NO_ROWS, obs[:0])
+
+    @abstractmethod
+    def _start(self, rows: Rows, options: dict[str, Any] | None) -> ArrayLike:
+        """Begins an episode in these copies; returns their observations, `[len(rows), ...]`."""
+
+    @abstractmethod
+    def _move(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
+        """Steps every copy; returns new arrays of observations, rewards and terminations.
+
+        The `waiting` copies (often none) are about to be started instead: their results are
+        thrown away, and they must take no random draw.
+        """
+
+    @abstractmethod
+    def _get_state(self) -> Arrays:
+        """Everything that changes, but for draws and clocks; the layout is fixed from the start."""
+
+    @abstractmethod
+    def _set_state(self, state: Arrays) -> None:
+        """Adopts arrays laid out like `_get_state()`'s."""
+
+    @abstractmethod
+    def _give(self, row: int, env: Any) -> None:
+        """Writes one copy's state into a real, unwrapped environment that was just reset."""
+
+    def _check_options(self, options: dict[str, Any]) -> None:
+        """Raises if `_start` would refuse these reset options."""
+
+    def _start_info(self) -> Arrays:
+        """What each copy's `reset` would give as info, `[B, ...]` per key."""
+        return {}
+
+    def _move_info(self) -> Arrays:
+        """What each copy's last `step` gave as info, `[B, ...]` per key; `_start` must keep it."""
+        return {}
+
+    def reset(
+        self, *, seed: _inputs.Seed = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        """Starts every copy, or those in `options["reset_mask"]`; copy `i` is seeded `seed + i`."""
+        seeds = _inputs.seed_per_copy(seed, self.num_envs)
+        options = dict(options or {})
+        rows = self._all_rows
+        if "reset_mask" in options:
+            rows = _inputs.masked_rows(options.pop("reset_mask"), self.num_envs)
+        if len(rows) < self.num_envs and not self._has_reset:
+            raise ResetNeeded("The first reset must start every copy: leave out reset_mask.")
+        if options:
+            self._check_options(options)
+        for row in rows.tolist():
+            self._draws.seed(row, seeds[row])
+        obs = self._current_obs()
+        obs[rows] = starts = self._start(rows, options or None)
+        self._began[rows] = self._clock
+        self._waiting = self._waiting[~self._mask(rows)[self._waiting]]
+        self._has_reset = True
+        self._last = (False, obs, rows, starts)
+        return obs.copy(), self.last_info()
+
+    def step(self, actions: ArrayLike) -> tuple[Array, Rewards, Flags, Flags, dict[str, Any]]:
+        """Checks the actions and steps every copy."""
+        checked = _inputs.checked_actions(actions, self.single_action_space, self.num_envs)
+        if self.autoreset_mode is AutoresetMode.DISABLED and len(self._waiting):
+            raise ResetNeeded(
+                f"Copies {self._waiting.tolist()} have ended and auto-reset is disabled: "
+                "call reset(options={'reset_mask': ended}) first."
+            )
+        obs, _, reward, terminated, truncated = self.advance(checked)
+        return obs, reward, terminated, truncated, self.last_info()
+
+    def advance(self, actions: Array) -> tuple[Array, Array, Rewards, Flags, Flags]:
+        """`step` without the checks and the info, for callers that have checked the actions.
+
+        Args:
+            actions: `[B]` int64, or `[B, action_dim]` floats.
+
+        Returns:
+            Five new arrays: `obs`, `next_obs`, `reward`, `terminated`, `truncated`. `next_obs`
+            is the final observation where a same-step reset happened, and `obs` elsewhere.
+        """
+        if not self._has_reset:
+            raise ResetNeeded("Call reset() before the first step.")
+        started = self._waiting
+        moved, reward, terminated = self._move(actions, started)
+        self._clock = clock = self._clock + 1
+        starts: ArrayLike = _NO_ROWS
+        if len(started):
+            moved[started] = starts = self._start(started, None)
+            reward[started] = 0.0
+            terminated[started] = False
+            self._began[started] = clock
+
+        if clock < self._no_timeout_before:
+            truncated = np.zeros(len(terminated), np.bool_)
+            ended = terminated.nonzero()[0]
+        else:
+            truncated = self._began <= clock - self._limit
+            ended = (terminated | truncated).nonzero()[0]
+            self._no_timeout_before = int(self._began.min()) + self._limit
+
+        obs = moved.copy()
+        if not self._same_step:
+            self._waiting = ended
+        elif len(ended):
+            started = ended
+            obs[ended] = starts = self._start(ended, None)
+            self._began[ended] = clock
+        self._last = (True, moved, started, starts)
+        return obs, moved.copy(), reward, terminated, truncated
+
+    def last_info(self) -> dict[str, Any]:
+        """The info of the last `advance`, `step` or `reset`, built now."""
+        stepped, moved, rows, _ = self._last
+        started = self._mask(rows)
+        move_info = self._move_info() if stepped else {}
+        info = merged_info(self._start_info() if len(rows) else {}, move_info, started)
+        if stepped and self._same_step and len(rows):
+            info.update(final_info(moved, move_info, started))
+        return info
+
+    def hand_over(self, envs: Sequence[gym.Env[Any, Any]]) -> Flags:
+        """Puts each copy's exact state into a real environment, fresh from `gymnasium.make`.
+
+        Before the first reset there is nothing to hand over, and `envs` are left alone.
+
+        Returns:
+            `[B]`: the copies that have ended and await their reset.
+        """
+        if len(envs) != self.num_envs:
+            raise ValueError(f"envs must hold {self.num_envs} environments; got {len(envs)}.")
+        for row, env in enumerate(envs if self._has_reset else ()):
+            env.reset(seed=self._draws.seed_of(row))  # Wrappers learn that an episode is running.
+            position = self._draws.generator(row).bit_generator.state
+            env.unwrapped.np_random.bit_generator.state = position
+            self._give(row, env.unwrapped)
+            while isinstance(env, gym.Wrapper):
+                if isinstance(env, gym.wrappers.TimeLimit):
+                    env._elapsed_steps = self._clock - int(self._began[row])
+                env = env.env
+        return self._mask(self._waiting)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The exact state, random generators included, as plain data."""
+        return {
+            "settings": self._settings(),
+            "has_reset": self._has_reset,
+            "stepped": self._last[0],
+            "episodes": copy.deepcopy(self._episodes()),
+            "state": copy.deepcopy(self._get_state()),
+            "generators": self._draws.state_dict(),
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Restores `state_dict()`. A state of another simulator raises and changes nothing."""
+        try:
+            if state["settings"] != self._settings():
+                raise ValueError(f"it was saved from {state['settings']}, not {self._settings()}")
+            has_reset, stepped = bool(state["has_reset"]), bool(state["stepped"])
+            episodes = _inputs.matching_arrays(state["episodes"], self._episodes())
+            own = _inputs.matching_arrays(state["state"], self._get_state())
+            if has_reset and set(state["generators"]) != set(range(self.num_envs)):
+                raise ValueError("it does not hold one generator per copy")
+            self._draws.load_state_dict(state["generators"])
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"state must come from state_dict() of a simulator made like this one: {error!r}"
+            ) from error
+        self._set_state(own)
+        self._has_reset = has_reset
+        self._clock = self._no_timeout_before = 0
+        self._began = -episodes["elapsed"]
+        self._waiting = episodes["waiting"].nonzero()[0]
+        started = episodes["started"].nonzero()[0]
+        self._last = (stepped, episodes["moved"], started, episodes["obs"][started])
+
+    def _settings(self) -> dict[str, Any]:
+        """What must agree between a saved state and the simulator that loads it."""
+        return {
+            "simulator": type(self).__name__,
+            "num_envs": self.num_envs,
+            "autoreset_mode": self.autoreset_mode.value,
+            "max_episode_steps": self.max_episode_steps,
+        }
+
+    def _episodes(self) -> Arrays:
+        _, moved, started, _ = self._last
+        return {
+            "elapsed": self._clock - self._began,
+            "waiting": self._mask(self._waiting),
+            "started": self._mask(started),
+            "moved": moved,
+            "obs": self._current_obs(),
+        }
+
+    def _current_obs(self) -> Array:
+        _, moved, started, starts = self._last
+        obs = moved.copy()
+        if len(started):
+            obs[started] = starts
+        return obs
+
+    def _mask(self, rows: Rows) -> Flags:
+        mask = np.zeros(self.num_envs, np.bool_)
+        mask[rows] = True
+        return mask

@@ -1,0 +1,97 @@
+"""One random generator per copy, read a block at a time."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.utils import seeding
+from numpy.typing import NDArray
+
+Rows = NDArray[np.intp]
+Draw = Callable[[np.random.Generator, int], NDArray[Any]]
+
+
+class Draws:
+    """The random numbers that each copy's own `np_random` would give, drawn ahead in blocks.
+
+    A call to a generator costs more than a whole step of a light simulator, so each copy's
+    draws are made `block` at a time. `generator` undoes the ones not used yet.
+
+    Args:
+        num_envs: The number of copies.
+        draw: `draw(generator, n)` gives `[n, ...]`, and must equal `n` single draws, in values
+            and in where it leaves the generator. By default, `generator.random(n)`.
+        block: How many draws are made ahead.
+    """
+
+    def __init__(
+        self, num_envs: int, draw: Draw = np.random.Generator.random, block: int = 256
+    ) -> None:
+        example = draw(np.random.default_rng(0), 1)
+        self._draw = draw
+        self._block = block
+        self._ahead = np.empty((num_envs, block, *example.shape[1:]), example.dtype)
+        self._left = np.zeros(num_envs, np.intp)
+        self._generators: dict[int, np.random.Generator] = {}
+        self._block_starts: dict[int, Mapping[str, Any]] = {}
+        self._seeds: dict[int, int] = {}
+
+    def seed(self, row: int, seed: int | None) -> None:
+        """Seeds a copy as `Env.reset` does: None keeps its generator, if it has one."""
+        if seed is not None or row not in self._generators:
+            self._generators[row], self._seeds[row] = seeding.np_random(seed)
+            self._left[row] = 0
+
+    def seed_of(self, row: int) -> int:
+        """The copy's `np_random_seed`."""
+        return self._seeds[row]
+
+    def take(self, rows: Rows) -> NDArray[Any]:
+        """The next draw of each of these distinct copies, `[len(rows), ...]`."""
+        left = self._left[rows]
+        if np.count_nonzero(left) < len(left):
+            for row in rows[left == 0].tolist():
+                self._refill(row)
+            left = self._left[rows]
+        self._left[rows] = left - 1
+        return self._ahead[rows, -left]
+
+    def take_one(self, row: int) -> Any:
+        """The next draw of one copy, as Python numbers."""
+        left = self._left.item(row)
+        if not left:
+            self._refill(row)
+            left = self._block
+        self._left[row] = left - 1
+        return self._ahead[row, -left].tolist()
+
+    def generator(self, row: int) -> np.random.Generator:
+        """The copy's generator, just after the last draw taken; it may be drawn from directly."""
+        generator = self._generators[row]
+        if left := self._left.item(row):
+            generator.bit_generator.state = self._block_starts[row]
+            self._draw(generator, self._block - left)
+            self._left[row] = 0
+        return generator
+
+    def state_dict(self) -> dict[int, dict[str, Any]]:
+        """The seed and position of each seeded copy's generator."""
+        return {
+            row: {"seed": seed, "position": self.generator(row).bit_generator.state}
+            for row, seed in self._seeds.items()
+        }
+
+    def load_state_dict(self, state: Mapping[int, Mapping[str, Any]]) -> None:
+        """Restores `state_dict()`; a malformed one raises and changes nothing."""
+        generators = {row: np.random.default_rng(0) for row in state}
+        for row, generator in generators.items():
+            generator.bit_generator.state = state[row]["position"]
+        self._seeds = {row: int(saved["seed"]) for row, saved in state.items()}
+        self._generators = generators
+        self._left[:] = 0
+
+    def _refill(self, row: int) -> None:
+        generator = self._generators[row]
+        self._block_starts[row] = generator.bit_generator.state
+        self._ahead[row] = self._draw(generator, self._block)
+        self._left[row] = self._block

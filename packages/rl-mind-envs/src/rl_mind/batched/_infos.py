@@ -1,0 +1,38 @@
+"""Infos in `SyncVectorEnv`'s layout: an array per key, and under `_key` the copies that gave it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def merged_info(chosen: Arrays, others: Arrays, mask: NDArray[np.bool_]) -> dict[str, Any]:
+    """The info where the masked copies report `chosen` and the rest `others` (all `[B, ...]`)."""
+    sources = [(chosen, mask), (others, ~mask)] if chosen or others else []
+    if not mask[0]:
+        sources.reverse()  # Gymnasium takes a key's dtype from the first copy that gives it.
+    info: dict[str, Any] = {}
+    for arrays, copies in sources:
+        for key, values in arrays.items() if copies.any() else ():
+            if key not in info:
+                info[key], info[f"_{key}"] = np.zeros_like(values), np.zeros_like(mask)
+            info[key][copies] = values[copies]
+            info[f"_{key}"] |= copies
+    return info
+
+
+def final_info(obs: NDArray[Any], info: Arrays, ended: NDArray[np.bool_]) -> dict[str, Any]:
+    """The keys that tell how the copies that were reset in the same step had ended."""
+    final_obs = np.full(len(ended), None, object)
+    rows = ended.nonzero()[0]
+    # Real environments give a Discrete observation as a Python int.
+    for row, last in zip(rows, obs[rows].tolist() if obs.ndim == 1 else obs[rows], strict=True):
+        final_obs[row] = last
+    return {
+        "final_obs": final_obs,
+        "_final_obs": ended.copy(),
+        "final_info": merged_info(info, {}, ended),
+        "_final_info": ended.copy(),
+    }

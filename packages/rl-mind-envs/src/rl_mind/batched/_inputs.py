@@ -1,0 +1,82 @@
+"""Checks of what callers give to a batched simulator. They run before anything changes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike, NDArray
+
+Seed = int | np.integer[Any] | Sequence[int | None] | NDArray[np.integer[Any]] | None
+
+
+def is_integer(value: object, at_least: int) -> bool:
+    """Whether `value` is a Python or NumPy integer (not a bool) of at least this size."""
+    return isinstance(value, int | np.integer) and value is not True and bool(value >= at_least)
+
+
+def positive_integer(name: str, value: int) -> int:
+    """`value` as a Python int."""
+    if not is_integer(value, at_least=1):
+        raise ValueError(f"{name} must be an integer of at least 1; got {value!r}.")
+    return int(value)
+
+
+def seed_per_copy(seed: Seed, num_envs: int) -> list[int | None]:
+    """One seed (or None) per copy; an integer gives `seed + i` to copy `i`."""
+    if seed is None:
+        return [None] * num_envs
+    if isinstance(seed, int | np.integer) and seed >= 0:
+        return list(range(int(seed), int(seed) + num_envs))
+    if (
+        isinstance(seed, Sequence | np.ndarray)
+        and len(seed) == num_envs
+        and all(one is None or is_integer(one, at_least=0) for one in seed)
+    ):
+        return [None if one is None else int(one) for one in seed]
+    raise ValueError(
+        f"seed must be None, a non-negative integer, or one of those for each of the {num_envs} "
+        f"copies; got {seed!r}."
+    )
+
+
+def masked_rows(mask: object, num_envs: int) -> NDArray[np.intp]:
+    """The copies that a `reset_mask` names."""
+    if not isinstance(mask, np.ndarray) or mask.dtype != np.bool_:
+        raise TypeError(f"options['reset_mask'] must be a NumPy array of bools; got {mask!r}.")
+    if mask.shape != (num_envs,) or not mask.any():
+        raise ValueError(
+            f"options['reset_mask'] must have shape ({num_envs},) and at least one True; "
+            f"got {mask!r}."
+        )
+    return mask.nonzero()[0]
+
+
+def checked_actions(actions: ArrayLike, space: spaces.Space[Any], num_envs: int) -> NDArray[Any]:
+    """`[B]` int64 for a Discrete space, else `[B, *shape]` floats of the precision given."""
+    array = np.asarray(actions)
+    shape = (num_envs, *(space.shape or ()))
+    if array.shape != shape:
+        raise ValueError(f"actions must have shape {shape}, a row per copy; got {array.shape}.")
+    if isinstance(space, spaces.Discrete):
+        low, high = int(space.start), int(space.start + space.n) - 1
+        if array.dtype.kind not in "iu" or array.min() < low or array.max() > high:
+            raise ValueError(f"actions must be integers from {low} to {high}; got {array!r}.")
+        return array.astype(np.int64, copy=False)
+    if array.dtype.kind not in "iuf" or array.dtype.itemsize > 8:
+        raise TypeError(f"actions must be real numbers of at most 64 bits; got {array.dtype}.")
+    return array if array.dtype.kind == "f" else array.astype(np.float64)
+
+
+def matching_arrays(
+    saved: Mapping[str, Any], expected: Mapping[str, NDArray[Any]]
+) -> dict[str, NDArray[Any]]:
+    """Copies of the saved arrays, which must have the expected names, shapes and dtypes."""
+    arrays = {name: np.array(value) for name, value in saved.items()}
+    got, wanted = (
+        {name: f"{array.dtype}{list(array.shape)}" for name, array in group.items()}
+        for group in (arrays, expected)
+    )
+    if got != wanted:
+        raise ValueError(f"its arrays are {got}, where {wanted} are expected")
+    return arrays
