@@ -1,0 +1,7 @@
+"""Save a whole training run to one file, and resume it bit for bit."""
+
+from ._archive import CheckpointError
+from ._interrupt import defer_interrupt
+from ._transaction import load, save
+
+__all__ = ["CheckpointError", "defer_interrupt", "load", "save"]

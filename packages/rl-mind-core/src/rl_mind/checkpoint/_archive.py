@@ -1,0 +1,120 @@
+"""The checkpoint file: a zip archive of one JSON manifest and `.npy` arrays."""
+
+import glob
+import json
+import os
+import secrets
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._codec import decode, encode
+
+FORMAT = "rl-mind checkpoint"
+VERSION = 1
+_MANIFEST = "manifest.json"
+
+
+class CheckpointError(ValueError):
+    """A checkpoint is damaged, foreign or too new, or does not fit the objects given."""
+
+
+def write(path: Path, records: Mapping[str, Mapping[str, Any]]) -> None:
+    """Replace `path`, atomically, by an archive of the named records of plain data."""
+    arrays: dict[str, NDArray[Any]] = {}
+
+    def store(array: NDArray[Any]) -> str:
+        member = f"arrays/{len(arrays)}.npy"
+        arrays[member] = array
+        return member
+
+    objects = {
+        name: {key: encode(value, name, store) for key, value in record.items()}
+        for name, record in records.items()
+    }
+    manifest = json.dumps({"format": FORMAT, "version": VERSION, "objects": objects})
+    with _replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest, zipfile.ZIP_DEFLATED, 1)
+        for member, array in arrays.items():
+            with archive.open(member, "w", force_zip64=True) as stream:
+                np.save(stream, array, allow_pickle=False)
+
+
+def read(path: Path, names: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """Return the named records, whose checksums have been verified."""
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":
+            raise _foreign(path)
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _read_records(archive, path, names)
+        except (CheckpointError, MemoryError):
+            raise
+        except Exception as error:  # Damage surfaces as almost any error of zipfile or NumPy.
+            raise CheckpointError(
+                f"{path} is truncated or damaged ({error}). Use another copy of it."
+            ) from error
+
+
+def _read_records(
+    archive: zipfile.ZipFile, path: Path, names: Iterable[str]
+) -> dict[str, dict[str, Any]]:
+    manifest = json.loads(archive.read(_MANIFEST)) if _MANIFEST in archive.namelist() else None
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        raise _foreign(path)
+    if manifest["version"] > VERSION:
+        raise CheckpointError(
+            f"{path} has format version {manifest['version']}, and this release reads up to "
+            f"version {VERSION}. Upgrade rl-mind-core."
+        )
+
+    def fetch(member: str) -> NDArray[Any]:
+        with archive.open(member) as stream:
+            array: NDArray[Any] = np.lib.format.read_array(stream, allow_pickle=False)
+            if stream.read():  # The checksum is verified on reaching the end.
+                raise ValueError(f"{member} is longer than its header says")
+        return array
+
+    objects = manifest["objects"]
+    records = {}
+    for name in names:
+        if name not in objects:
+            held = ", ".join(other for other in objects if other.isidentifier())
+            raise CheckpointError(
+                f"{path} holds nothing named {name!r}. Use the names given to save: {held}."
+            )
+        records[name] = {key: decode(value, fetch) for key, value in objects[name].items()}
+    return records
+
+
+def _foreign(path: Path) -> CheckpointError:
+    return CheckpointError(
+        f"{path} is not an rl-mind checkpoint. Give a file written by checkpoint.save "
+        "(one written by torch.save opens with torch.load)."
+    )
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Yield a new file that takes the place of `path` once it is whole and on the disk."""
+    path = path.resolve()
+    if path.is_dir():
+        raise IsADirectoryError(f"path must name a file, but {path} is a folder.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Left by killed saves. They go first, as they may be what fills the disk.
+    for stale in path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}.partial"):
+        stale.unlink(missing_ok=True)
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,123 @@
+"""Saving several objects, and loading all of them or none."""
+
+import contextlib
+import copy
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from . import _archive
+from ._archive import CheckpointError
+from ._codec import same
+from ._handles import Handle, global_generators, handle_of
+
+_GENERATORS = "(global generators)"
+
+
+def save(path: str | os.PathLike[str], /, **objects: object) -> None:
+    """Write the objects, and torch's, NumPy's and Python's global generators, to one file.
+
+    The file at `path` is replaced atomically: a kill or a full disk leaves the previous one whole.
+
+    Args:
+        path: The file to write. Missing folders are created.
+        **objects: By name, anything with `state_dict` and `load_state_dict` (modules, optimisers,
+            schedulers, buffers, collectors, evaluators); torch, NumPy or Python generators;
+            tensors and arrays; and dicts, lists or mutable dataclasses of plain data, for the
+            loop's own counters.
+
+    Raises:
+        TypeError: An object cannot be restored in place, or its state is not plain data.
+    """
+    _archive.write(Path(path), {name: h.record() for name, h in _handles(objects).items()})
+
+
+def load(path: str | os.PathLike[str], /, **objects: object) -> None:
+    """Restore, in place, the named objects and then the global generators. Nothing is unpickled.
+
+    Once all have loaded, `obj.after_load(objects)` is called on each object that has this method,
+    with the mapping of names to objects.
+
+    Args:
+        path: A file written by `save`.
+        **objects: All or some of the names given to `save`, with objects built the same way.
+
+    Raises:
+        CheckpointError: The file is damaged, foreign or too new, does not fit an object, or holds
+            an environment that cannot be restored. Every object is then as it was before.
+    """
+    path = Path(path)
+    handles = _handles(objects)
+    records = _archive.read(path, handles)
+    for name, handle in handles.items():
+        if mismatch := handle.mismatch(records[name]):
+            raise CheckpointError(
+                f"{path} does not fit {name!r}: {mismatch}. Build it as in the run that was "
+                "saved. Nothing was changed."
+            )
+
+    # Copied, since a state may be a view of the storage that loading overwrites.
+    backups = {name: copy.deepcopy(handle.get()) for name, handle in handles.items()}
+    touched: list[str] = []
+    name = ""
+    try:
+        for name in sorted(objects, key=lambda name: _turn(objects[name])):
+            touched.append(name)
+            handles[name].put(records.pop(name)["state"])
+        for name in objects:
+            _after_load(name, objects)
+        name = _GENERATORS
+        handles[name].put(records[name]["state"])
+    except BaseException as error:
+        stuck = _roll_back(touched, handles, backups, objects)
+        if not isinstance(error, Exception):
+            raise
+        outcome = "Nothing was changed."
+        if stuck:
+            outcome = f"Build {', '.join(stuck)} anew: the earlier state could not be put back."
+        reason = error if isinstance(error, ValueError | RuntimeError) else repr(error)
+        raise CheckpointError(f"Cannot load {name!r} from {path}: {reason}\n{outcome}") from error
+
+
+def _handles(objects: Mapping[str, object]) -> dict[str, Handle]:
+    if not objects:
+        raise TypeError("No object was given. Name each one: (path, actor=actor, buffer=buffer).")
+    handles = {name: handle_of(name, obj) for name, obj in objects.items()}
+    return handles | {_GENERATORS: global_generators()}
+
+
+def _turn(obj: object) -> int:
+    """Environments load late, as only they may be impossible to put back.
+
+    Whatever owns one loads later still: it would take a change after its own turn for outside use.
+    """
+    return 2 if hasattr(obj, "env") else 1 if hasattr(obj, "num_envs") else 0
+
+
+def _after_load(name: str, objects: Mapping[str, object]) -> None:
+    if hook := getattr(objects[name], "after_load", None):
+        hook(dict(objects))
+
+
+def _roll_back(
+    names: Iterable[str],
+    handles: Mapping[str, Handle],
+    backups: Mapping[str, Any],
+    objects: Mapping[str, object],
+) -> list[str]:
+    """Put the backups back, and return the names of the objects that stay changed."""
+    stuck, restored = [], []
+    for name in names:
+        try:
+            # An environment that refused its state, and is unchanged, may refuse its backup too.
+            if not (_turn(objects[name]) and same(handles[name].get(), backups[name])):
+                handles[name].put(backups[name])
+            restored.append(name)
+        except Exception:
+            stuck.append(name)
+    for name in restored:
+        with contextlib.suppress(Exception):  # The hook may be what failed in the first place.
+            _after_load(name, objects)
+    handles[_GENERATORS].put(backups[_GENERATORS])
+    return stuck

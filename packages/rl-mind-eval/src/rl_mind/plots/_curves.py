@@ -1,0 +1,103 @@
+"""Learning curves."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rl_mind._extras import require
+from rl_mind.stats._estimate import Statistic, bootstrap, warn_if_few
+from rl_mind.stats._scores import Floats, RunLike, checked_finite, curve_of, is_run
+
+from ._style import by_name, caption, styled
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def learning_curves(
+    results: "Mapping[str, Iterable[RunLike] | RunLike] | Iterable[RunLike] | RunLike",
+    *,
+    metric: str | None = None,
+    statistic: Statistic = "mean",
+    confidence: float = 0.95,
+    show_runs: bool = False,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw one curve per name, with a band for the bootstrap interval over its runs.
+
+    Runs evaluated at different steps are interpolated linearly, over the steps that all of them
+    span: nothing is extrapolated, and every point rests on every run. One run gets no band.
+
+    Args:
+        results: A sweep's results, or any mapping of names to runs; a list of runs; or one run.
+            A run is a `Run`, an `Evaluator` or its history.
+        metric: The name of an extra metric, in place of the mean return.
+        statistic: `"mean"`, or `"iqm"` for the interquartile mean.
+        confidence: The level of the bands, between 0 and 1.
+        show_runs: Also draw each run, as a thin line.
+        ax: Where to draw. By default, on a new figure.
+    """
+    groups = []
+    for name, runs in by_name(results).items():
+        label = repr(name) if name else "results"
+        curves = [
+            curve_of(run, metric, f"run {index} of {label}")
+            for index, run in enumerate([runs] if is_run(runs) else runs)
+        ]
+        steps, values = _align(curves, label)
+        if len(curves) > 1:
+            checked_finite(values, label)
+            warn_if_few(len(curves), label, stacklevel=3)
+        groups.append((name, curves, steps, bootstrap(values, statistic, confidence)))
+
+    ax = styled(ax)
+    for name, curves, steps, (centre, low, high) in groups:
+        count = f"{len(curves)} runs" if len(curves) > 1 else ""
+        label = f"{name} ({count})" if name and count else name or count
+        (line,) = ax.plot(steps, centre, label=label, marker="o" if len(steps) == 1 else "")
+        colour = line.get_color()
+        if len(curves) > 1:
+            ax.fill_between(steps, low, high, color=colour, alpha=0.2, linewidth=0)
+            for curve in curves if show_runs else ():
+                ax.plot(*curve, color=colour, alpha=0.35, linewidth=0.6, zorder=1.5)
+    ax.set(xlabel="environment steps", ylabel=metric or "return")
+    ax.xaxis.set_major_formatter(require("matplotlib.ticker", "Plotting").EngFormatter(sep=""))
+    if ax.get_legend_handles_labels()[0]:
+        title = caption(statistic, confidence) if ax.collections else None
+        ax.legend(title=title, title_fontsize="small", alignment="left")
+    return ax
+
+
+def _align(curves: list[tuple[Floats, Floats]], label: str) -> tuple[Floats, Floats]:
+    """Return common steps, `[points]`, and each run's values there, `[runs, points]`."""
+    if not curves:
+        raise ValueError(f"{label} has no run. If it comes from a sweep, see the `failures`.")
+    for index, (steps, _) in enumerate(curves):
+        if (np.diff(steps) <= 0).any():
+            raise ValueError(
+                f"The steps of run {index} of {label} must increase. Use one evaluator per run."
+            )
+    if len(curves) == 1:
+        return curves[0][0], curves[0][1][None]
+    start = max(steps[0] for steps, _ in curves)
+    ends = [steps[-1] for steps, _ in curves]
+    if start > min(ends):
+        raise ValueError(
+            f"The runs of {label} span no common step: one ends at {min(ends):.0f} and one starts "
+            f"at {start:.0f}. Evaluate more often."
+        )
+    if min(ends) < 0.8 * max(ends):
+        warnings.warn(
+            f"The curve of {label} stops at step {min(ends):.0f}, with its shortest run; the "
+            f"longest reaches {max(ends):.0f}. Pass show_runs=True to see each in full.",
+            stacklevel=3,
+        )
+    common = np.unique(np.concatenate([steps for steps, _ in curves]))
+    common = common[(common >= start) & (common <= min(ends))]
+    # Each point costs a bootstrap, and many runs can bring many more steps than a figure shows.
+    points = max(300, *(len(steps) for steps, _ in curves))
+    if len(common) > points:
+        common = np.linspace(start, min(ends), points)
+    return common, np.stack([np.interp(common, *curve) for curve in curves])

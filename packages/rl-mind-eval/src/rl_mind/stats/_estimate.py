@@ -1,0 +1,113 @@
+"""The mean and the interquartile mean, with bootstrap intervals over runs."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from rl_mind._extras import require
+
+from ._scores import Floats, Scores, scores_of
+
+Statistic: TypeAlias = Literal["mean", "iqm"]
+
+ENOUGH_RUNS = 5
+_RESAMPLES = 9_999
+
+
+class FewSeedsWarning(UserWarning):
+    """There are too few runs for an interval or a test to be trusted."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value, and the interval from `low` to `high` that `runs` runs give at `confidence`."""
+
+    value: float
+    low: float
+    high: float
+    confidence: float
+    runs: int
+
+    def __str__(self) -> str:
+        if math.isnan(self.low):
+            return f"{self.value:.4g} (no interval)"
+        return f"{self.value:.4g} ({self.confidence * 100:g}% CI {self.low:.4g} to {self.high:.4g})"
+
+
+def mean(scores: Scores, *, confidence: float = 0.95) -> Estimate:
+    """Return the mean over runs, with a bootstrap interval (NaN for a single run).
+
+    The same scores always give the same interval, and no global generator is used.
+
+    Args:
+        scores: One number per run, or the runs themselves, which count for their last evaluation.
+        confidence: The interval's level, between 0 and 1.
+    """
+    return _estimate(scores, "mean", confidence)
+
+
+def iqm(scores: Scores, *, confidence: float = 0.95) -> Estimate:
+    """Like `mean`, without the lowest and highest quarter of the runs (rounded down)."""
+    return _estimate(scores, "iqm", confidence)
+
+
+def _estimate(scores: Scores, statistic: Statistic, confidence: float) -> Estimate:
+    values = scores_of(scores, "scores")
+    value, low, high = bootstrap(values, statistic, confidence)
+    warn_if_few(len(values), "scores", stacklevel=4)
+    return Estimate(float(value), float(low), float(high), confidence, len(values))
+
+
+def bootstrap(
+    values: Floats, statistic: Statistic, confidence: float
+) -> tuple[Floats, Floats, Floats]:
+    """Return the statistic of `values`, `[runs, ...]`, and its interval's ends, each `[...]`.
+
+    The plain percentile interval is too narrow for few runs. This is the expanded one: its
+    level is raised until, for normal data, it is as wide as Student's.
+    """
+    check_confidence(confidence)
+    if statistic not in ("mean", "iqm"):
+        raise ValueError(f"statistic must be 'mean' or 'iqm', got {statistic!r}.")
+    stats = require("scipy.stats", "Computing statistics")
+
+    def reduce(sample: Floats, axis: int) -> Floats:
+        result = sample.mean(axis) if statistic == "mean" else stats.trim_mean(sample, 0.25, axis)
+        return np.asarray(result)
+
+    runs = len(values)
+    values = np.sort(values, axis=0)  # So that the order of the runs does not matter.
+    value = reduce(values, 0)
+    if runs == 1:
+        return value, value * np.nan, value * np.nan
+    reach = math.sqrt(runs / (runs - 1)) * stats.t.ppf((1 + confidence) / 2, runs - 1)
+    low, high = stats.bootstrap(
+        (values,),
+        reduce,
+        n_resamples=_RESAMPLES,
+        batch=max(1, 2**22 // values.size),
+        confidence_level=min(1 - 2 * stats.norm.sf(reach), 1 - 1e-9),
+        method="percentile",
+        random_state=np.random.default_rng(0),
+    ).confidence_interval
+    return value, np.minimum(low, value), np.maximum(high, value)
+
+
+def check_confidence(confidence: float) -> None:
+    """Raise unless `confidence` is a level."""
+    if not 0 < confidence < 1:
+        raise ValueError(f"confidence must be between 0 and 1, such as 0.95, got {confidence!r}.")
+
+
+def warn_if_few(runs: int, name: str, stacklevel: int) -> None:
+    """Call out a sample of fewer than `ENOUGH_RUNS` runs."""
+    if runs < ENOUGH_RUNS:
+        warnings.warn(
+            f"Only {runs} run{'s' * (runs > 1)} in {name}: too few to trust an interval or a test. "
+            f"Train at least {ENOUGH_RUNS} seeds, and 10 if you can.",
+            FewSeedsWarning,
+            stacklevel=stacklevel,
+        )

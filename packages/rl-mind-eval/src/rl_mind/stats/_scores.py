@@ -1,0 +1,122 @@
+"""From runs to numbers. The unit is always the run, never the episode."""
+
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+if TYPE_CHECKING:
+    from rl_mind.evaluation import EvalResult
+
+
+class HasHistory(Protocol):
+    """An `Evaluator`, or a `Run` of a sweep."""
+
+    @property
+    def history(self) -> "Sequence[EvalResult]": ...
+
+
+RunLike: TypeAlias = "HasHistory | Sequence[EvalResult]"
+Scores: TypeAlias = "ArrayLike | Iterable[RunLike]"
+Floats: TypeAlias = NDArray[np.float64]
+
+
+def final_scores(
+    runs: Iterable[RunLike], *, metric: str | None = None, last: SupportsIndex = 1
+) -> Floats:
+    """Return each run's score at the end of training, `[runs]`.
+
+    The best evaluation of a run is not offered: the maximum of noisy values is biased upwards.
+
+    Args:
+        runs: Runs of a sweep, evaluators or histories, one per seed.
+        metric: The name of an extra metric, in place of the mean return.
+        last: How many final evaluations to average.
+    """
+    if isinstance(last, bool) or not isinstance(last, numbers.Integral) or int(last) < 1:
+        raise ValueError(f"last must be a positive integer, got {last!r}.")
+    count = int(last)
+    scores = []
+    for index, run in enumerate(_listed(runs, "runs")):
+        _, values = curve_of(run, metric, f"run {index}")
+        if len(values) < count:
+            raise ValueError(f"last is {count}, but run {index} has {len(values)} evaluations.")
+        scores.append(values[-count:].mean())
+    return np.array(scores)
+
+
+def is_run(value: object) -> bool:
+    """Tell whether `value` is one run: a history, or something that has one."""
+    history = getattr(value, "history", value)
+    return isinstance(history, Sequence) and (
+        hasattr(value, "history") or (len(history) > 0 and hasattr(history[0], "rewards"))
+    )
+
+
+def curve_of(run: RunLike, metric: str | None, name: str) -> tuple[Floats, Floats]:
+    """Return the steps and values of a run's evaluations, each `[evaluations]`."""
+    history: Any = getattr(run, "history", run)
+    if isinstance(history, Sequence) and not history:
+        raise ValueError(
+            f"{name} has no evaluation. Train for longer than the evaluator's `every`."
+        )
+    if not is_run(run):
+        raise TypeError(
+            f"{name} must be a run of a sweep, an Evaluator or its history, "
+            f"got a {type(run).__name__}."
+        )
+    if metric is None:
+        points = [(result.step, result.mean) for result in history]
+    else:
+        points = [(r.step, r.metrics[metric]) for r in history if metric in r.metrics]
+    if not points:
+        known = sorted({key for result in history for key in result.metrics})
+        raise ValueError(f"{name} has no metric {metric!r}. Its metrics are {known}.")
+    steps, values = np.array(points, dtype=np.float64).T
+    return steps, values
+
+
+def scores_of(
+    scores: Scores, name: str, *, metric: str | None = None, last: SupportsIndex = 1
+) -> Floats:
+    """Return one finite number per run, `[runs]`, from numbers or from runs."""
+    items = _listed(scores, name)
+    if any(map(is_run, items)):
+        return checked_finite(final_scores(items, metric=metric, last=last), name)
+    if metric is not None or last != 1:
+        raise ValueError(f"metric and last apply to runs, but {name} holds plain numbers.")
+    if any(np.ndim(item) for item in items):
+        raise ValueError(
+            f"{name} must hold one number per run, but holds several. Episodes of one run are not "
+            "independent samples of a method: average them first."
+        )
+    if any(isinstance(item, str) or not hasattr(item, "__float__") for item in items):
+        raise TypeError(f"{name} must hold numbers or runs, got {items!r}.")
+    return checked_finite(np.array([float(item) for item in items]), name)
+
+
+def checked_finite(values: Floats, name: str) -> Floats:
+    """Return `values`, `[runs, ...]`, unless one is NaN or infinite."""
+    if len(bad := np.argwhere(~np.isfinite(values))):
+        raise ValueError(
+            f"Run {bad[0][0]} of {name} has the value {values[tuple(bad[0])]}. Give a diverged run "
+            "a finite score, such as the lowest possible: leaving it out would flatter the method."
+        )
+    return values
+
+
+def _listed(runs: object, name: str) -> list[Any]:
+    if is_run(runs) or hasattr(runs, "rewards"):
+        raise TypeError(
+            f"{name} must hold one entry per run, but is a single run or evaluation. Its episodes "
+            "say nothing of the spread between seeds: train several and pass them in a list."
+        )
+    if isinstance(runs, Mapping):
+        raise TypeError(f"{name} must hold the runs of one config. Pick one of {list(runs)}.")
+    if isinstance(runs, str) or not isinstance(runs, Iterable):
+        raise TypeError(f"{name} must hold one entry per run, got {runs!r}.")
+    if not (items := list(runs)):
+        raise ValueError(f"{name} is empty. If it comes from a sweep, see the results' `failures`.")
+    return items
