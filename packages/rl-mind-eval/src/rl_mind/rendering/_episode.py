@@ -1,0 +1,90 @@
+"""Playing one episode for its frames."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeAlias
+
+import gymnasium as gym
+
+from rl_mind.rendering._frames import Frame, HistoryEntry, as_rgb, keep_signal_handlers
+from rl_mind.rendering._trimmers import Trimmer, extended
+
+Env: TypeAlias = gym.Env[Any, Any]
+Wrapper: TypeAlias = Callable[[Env], Env]
+Policy: TypeAlias = Callable[[Any], Any]
+
+ENDLESS_AFTER = 3000
+"""The steps after which an episode with no time limit is cut: 100 s at 30 frames a second."""
+
+
+def rollout_frames(
+    env_name: str,
+    policy: Policy,
+    seed: int | None = 0,
+    trimmer: Trimmer | None = None,
+    wrappers: Iterable[Wrapper] = (),
+    **kwargs: Any,
+) -> list[HistoryEntry]:
+    """Play one episode in a new environment and return its frames, for `animate_frames`.
+
+    Args:
+        env_name: A Gymnasium id.
+        policy: A function from one observation to one action, such as `actor_policy` gives.
+            If it has a `reset()` method, that is called before the episode.
+        seed: The seed of the episode's `reset`.
+        trimmer: Bounds the number of frames kept; by default all are.
+        wrappers: Applied to the environment, in order.
+        **kwargs: Passed to `gymnasium.make`. With no time limit, the episode is cut after 3,000
+            steps with a warning; `max_episode_steps` sets another length.
+    """
+    with make_rendering_env(env_name, wrappers, kwargs) as env:
+        return history_of(episode_frames(env, policy, seed), trimmer)
+
+
+def make_rendering_env(
+    env_name: str, wrappers: Iterable[Wrapper], kwargs: Mapping[str, Any]
+) -> Env:
+    """A new environment that renders arrays, whatever `render_mode` is in `kwargs`."""
+    keep_signal_handlers()
+    env = gym.make(env_name, **{**kwargs, "render_mode": "rgb_array"})
+    for wrapper in wrappers:
+        env = wrapper(env)
+    return env
+
+
+def episode_frames(env: Env, policy: Policy, seed: int | None) -> Iterator[Frame]:
+    """The frames of one episode: after `reset`, then after each step."""
+    keep_signal_handlers()
+    if forget := getattr(policy, "reset", None):
+        forget()
+    obs, _ = env.reset(seed=None if seed is None else int(seed))
+    yield as_rgb(env.render())
+    limited = _has_time_limit(env)
+    steps = 0
+    while limited or steps < ENDLESS_AFTER:
+        obs, _, terminated, truncated, _ = env.step(policy(obs))
+        steps += 1
+        yield as_rgb(env.render())
+        if terminated or truncated:
+            return
+    warnings.warn(
+        f"The episode has no time limit and was cut after {ENDLESS_AFTER} steps. "
+        "Make the environment with max_episode_steps=... to choose its length.",
+        stacklevel=4,
+    )
+
+
+def history_of(frames: Iterable[Frame], trimmer: Trimmer | None) -> list[HistoryEntry]:
+    """Encode and trim frames as they come, so that they are never all in memory."""
+    history: list[HistoryEntry] = []
+    for step, frame in enumerate(frames):
+        history = extended(history, step, frame, trimmer)
+    return history
+
+
+def _has_time_limit(env: Env) -> bool:
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, gym.wrappers.TimeLimit):
+            return True
+        env = env.env
+    return False

@@ -1,0 +1,82 @@
+"""An environment that shows itself as it runs."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+
+from rl_mind.rendering._frames import Frame, as_rgb
+from rl_mind.rendering._trimmers import Trimmer
+from rl_mind.rendering._viewer import FrameViewer
+
+if TYPE_CHECKING:
+    from rl_mind.env import VecEnv
+
+
+class RenderWidget:
+    """Wraps an environment and shows every `reset` and `step` in a `FrameViewer`.
+
+    All other attributes are the environment's, so a wrapped `VecEnv` can be given to a collector.
+
+    Args:
+        env: A Gymnasium environment or a `VecEnv`, made with `render_mode="rgb_array"`.
+        width: The CSS width of the picture.
+        fps: The frames per second of the play button.
+        trimmer: Bounds the number of frames kept; by default all are.
+        k: The copy to show, for a `VecEnv`.
+
+    Attributes:
+        viewer: The player, with the frames since the last `reset` in its `history`.
+    """
+
+    def __init__(
+        self,
+        env: gym.Env[Any, Any] | VecEnv,
+        width: str = "400px",
+        fps: int = 30,
+        trimmer: Trimmer | None = None,
+        k: int = 0,
+    ) -> None:
+        copies = 1 if isinstance(env, gym.Env) else env.num_envs
+        if not isinstance(k, Integral) or not -copies <= k < copies:
+            raise ValueError(f"k must be the index of a copy, from 0 to {copies - 1}, got {k!r}")
+        mode = (env if isinstance(env, gym.Env) else env.gym_env).render_mode
+        if mode != "rgb_array":
+            raise ValueError(f"env must be made with render_mode='rgb_array', got {mode!r}")
+        self.env = env
+        self.k = int(k)
+        self.viewer = FrameViewer(width, fps, trimmer)
+
+    def reset(self, *args: Any, **kwargs: Any) -> Any:
+        """Reset the environment and start a new history."""
+        result = self.env.reset(*args, **kwargs)
+        self.viewer.reset()
+        self.viewer.update(self._render())
+        return result
+
+    def step(self, action: Any) -> Any:
+        """Step the environment and show the new frame."""
+        result = self.env.step(action)
+        self.viewer.update(self._render())
+        return result
+
+    def __getattr__(self, name: str) -> Any:
+        # `copy` and `pickle` look attributes up before there is an `env`.
+        if name == "env":
+            raise AttributeError(name)
+        return getattr(self.env, name)
+
+    def __repr__(self) -> str:
+        return f"RenderWidget({self.env!r})"
+
+    def _render(self) -> Frame:
+        if isinstance(self.env, gym.Env):
+            return as_rgb(self.env.render())
+        vector = self.env.gym_env
+        if isinstance(vector, gym.vector.SyncVectorEnv):
+            return as_rgb(vector.envs[self.k].render())
+        # Copies in other processes are drawn all together.
+        frames: tuple[object, ...] | None = vector.render()
+        return as_rgb(frames[self.k] if frames else None)
