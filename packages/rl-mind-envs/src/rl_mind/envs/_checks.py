@@ -1,0 +1,152 @@
+"""Argument checks that every GridWorld class shares, so that each mistake has one message."""
+
+import math
+import numbers
+import sys
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+MAX_CELLS = 4_000_000
+MAX_COLORS = 1024
+
+Cell = tuple[int, int]
+
+
+def checked_int(name: str, value: object, low: int, high: int | None = None) -> int:
+    """Return `value` as an int in `[low, high]`."""
+    expected = f"an integer >= {low}" if high is None else f"an integer from {low} to {high}"
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise ValueError(f"{name} must be {expected}, got {value!r}")
+    if value < low or (high is not None and value > high):
+        raise ValueError(f"{name} must be {expected}, got {value}")
+    return int(value)
+
+
+def checked_seed(name: str, value: object) -> int | None:
+    """Return a seed as the plain int that Gymnasium wants, or None."""
+    return None if value is None else checked_int(name, value, 0)
+
+
+def checked_float(name: str, value: object, bounds: tuple[float, float] | None = None) -> float:
+    """Return `value` as a finite float, within `bounds` if given."""
+    if not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise ValueError(f"{name} must be a finite number, got {value!r}")
+    if bounds is not None and not bounds[0] <= float(value) <= bounds[1]:
+        raise ValueError(f"{name} must be from {bounds[0]} to {bounds[1]}, got {value!r}")
+    return float(value)
+
+
+def checked_flag(name: str, value: object) -> bool:
+    """Return `value` as a bool; a string such as "False" is refused, not read as true."""
+    if not isinstance(value, int | np.integer | np.bool_) or value not in (0, 1):
+        raise ValueError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
+def checked_shape(h: object, w: object) -> Cell:
+    """Return `(h, w)`, refusing a grid too large to build before anything is allocated."""
+    rows, columns = checked_int("h", h, 1), checked_int("w", w, 1)
+    if not 2 <= rows * columns <= MAX_CELLS:
+        raise ValueError(
+            f"h × w must be from 2 (a start and a goal) to {MAX_CELLS:,} cells, "
+            f"got {rows} × {columns}"
+        )
+    return rows, columns
+
+
+def number_array(name: str, value: object) -> NDArray[Any]:
+    """Return `value` as an array of bools, ints or floats."""
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} must be numbers in rows of equal length: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold numbers, got {value!r:.80}")
+    return array
+
+
+def checked_cell(name: str, value: object, shape: Cell) -> Cell:
+    """Return `value` as a `(row, column)` inside the grid."""
+    cell = number_array(name, value)
+    if cell.shape != (2,) or (cell != np.floor(cell)).any():
+        raise ValueError(f"{name} must be a (row, column) pair of integers, got {value!r:.80}")
+    if (cell < 0).any() or (cell >= shape).any():
+        raise ValueError(
+            f"{name}={tuple(cell.tolist())} is outside the {shape[0]} × {shape[1]} grid: "
+            f"rows run from 0 to {shape[0] - 1} and columns from 0 to {shape[1] - 1}"
+        )
+    return int(cell[0]), int(cell[1])
+
+
+def checked_plane(name: str, value: object, shape: Cell) -> NDArray[Any]:
+    """Return `value` as an `(h, w)` array of numbers."""
+    plane = number_array(name, value)
+    if plane.shape != shape:
+        hint = ": it looks transposed, pass its `.T`" if plane.shape == shape[::-1] else ""
+        raise ValueError(f"{name} must have shape (h, w) = {shape}, got {plane.shape}{hint}")
+    return plane
+
+
+def checked_starts(
+    name: str, value: object, blocked: NDArray[np.bool_], goal: Cell
+) -> NDArray[Any]:
+    """Turn a cell or an array into `(h, w)` weights: zero on obstacles and the goal, at most 1."""
+    shape = (blocked.shape[0], blocked.shape[1])
+    if number_array(name, value).ndim < 2:
+        start = checked_cell(name, value, shape)
+        if start == goal or blocked[start]:
+            place = "the goal" if start == goal else "an obstacle"
+            raise ValueError(f"{name}={start} is on {place}: start on a floor cell")
+        weights = np.zeros(shape)
+        weights[start] = 1.0
+        return weights
+    weights = checked_plane(name, value, shape).astype(np.float64)
+    invalid = ~np.isfinite(weights) | (weights < 0)
+    if invalid.any():
+        where = tuple(np.argwhere(invalid)[0].tolist())
+        raise ValueError(f"{name} weights must be finite and >= 0, got {weights[where]} at {where}")
+    weights[blocked] = weights[goal] = 0.0
+    if not weights.any():
+        raise ValueError(
+            f"{name} weights are all zero outside the obstacles and the goal: "
+            "give a floor cell a positive weight"
+        )
+    weights /= weights.max()
+    return weights
+
+
+def checked_actions(actions: ArrayLike, n_envs: int | None) -> NDArray[np.int64]:
+    """Return `(n_envs,)` actions, or a single one, as int64. Whole floats are accepted."""
+    array = np.asarray(actions)
+    if array.dtype == np.int64 and array.shape == (n_envs,) and array.view(np.uint64).max() < 4:
+        return array
+    if array.dtype.kind not in "biuf":
+        raise _bad_action(actions)
+    if array.size == 1 and (array.ndim == 0 or n_envs is None):
+        array = array.reshape(())
+    elif array.shape in ((n_envs,), (n_envs, 1)):
+        array = array.reshape(-1)
+    else:
+        expected = "a single action" if n_envs is None else f"one action or {n_envs}, one per copy"
+        raise ValueError(f"step expects {expected}, got an array of shape {array.shape}")
+    valid = (array >= 0) & (array <= 3)
+    if array.dtype.kind == "f":
+        valid &= array == np.floor(array)
+    if not valid.all():
+        raise _bad_action(array[~valid][0].item())
+    return array.astype(np.int64)
+
+
+def _bad_action(action: object) -> ValueError:
+    return ValueError(f"action must be 0 (up), 1 (right), 2 (down) or 3 (left), got {action!r:.80}")
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, however many library calls lie between."""
+    level, frame = 2, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("rl_mind", "gymnasium")):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, stacklevel=level)

@@ -1,0 +1,197 @@
+"""The map as a Matplotlib figure, with a legend and what an agent has learnt drawn over it."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rl_mind.envs._checks import number_array
+from rl_mind.envs._map import GridMap
+from rl_mind.envs._picture import AGENT, Frame, Tiles, draw_agent, draw_background, tile_size
+from rl_mind.envs._rules import MOVES
+from rl_mind.envs._screen import import_extra
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MAX_LEGEND_FLOORS = 10
+_MAX_LABELLED_SIDE = 16
+
+
+def draw_figure(
+    grid_map: GridMap,
+    style: Callable[[int], Tiles],
+    agents: NDArray[np.int64],
+    values: ArrayLike | None,
+    policy: ArrayLike | None,
+    trajectory: ArrayLike | None,
+    title: str | None,
+    ax: "Axes | None",
+) -> "Figure":
+    """Draw the map with agents at `(n, 2)` walled positions; see `render_map` for the rest."""
+    # Checked first, so that a refused call leaves no half-drawn figure open.
+    value_table = None if values is None else _per_cell("values", values, grid_map).max(axis=-1)
+    chances = None if policy is None else _action_probabilities(policy, grid_map)
+    path = None if trajectory is None else _positions(trajectory, grid_map)
+    if ax is None:
+        pyplot = import_extra("matplotlib.pyplot", "matplotlib", "render_map()")
+        height = float(np.clip(5.6 * (grid_map.h + 2) / (grid_map.w + 2), 2.6, 5.6))
+        ax = pyplot.subplots(figsize=(7.2, height + 0.6), layout="compressed")[1]
+
+    size = tile_size(grid_map, 1280)
+    tiles = style(size)
+    picture = draw_background(grid_map, tiles)
+    is_floor = grid_map.grid[1:-1, 1:-1] < grid_map.n_colors
+    if value_table is not None:
+        value_table = np.where(is_floor, value_table, np.nan)
+        _paint_values(ax, picture, size, value_table, beside_arrows=chances is not None)
+    hollow = tiles.hollow or value_table is not None or chances is not None
+    for agent in np.unique(agents, axis=0):
+        draw_agent(picture, agent, size, hollow)
+    ax.imshow(picture, extent=(-1.5, grid_map.w + 0.5, grid_map.h + 0.5, -1.5))
+    if chances is not None:
+        _draw_arrows(ax, chances * is_floor[..., None], beside_values=value_table is not None)
+    if path is not None:
+        color = tuple(np.divide(AGENT, 255))
+        ax.plot(path[:, 1], path[:, 0], color=color, linewidth=2.5, alpha=0.85, label="trajectory")
+        ax.plot(
+            path[0, 1], path[0, 0], "s", color=color, markeredgecolor="white", label="its start"
+        )
+    ax.set(xlabel="column", ylabel="row", title=title or "")
+    for axis, count in ((ax.xaxis, grid_map.w), (ax.yaxis, grid_map.h)):
+        axis.set_ticks(range(0, count, -(-count // 10)))
+    _add_legend(ax, grid_map, style(48), hollow if len(agents) else None, value_table is None)
+    figure: Any = ax.figure
+    return figure.figure  # type: ignore[no-any-return]
+
+
+def _per_cell(name: str, table: ArrayLike, grid_map: GridMap) -> NDArray[np.float64]:
+    """Return a table as `(h, w, 1)`, or `(h, w, 4)` if it has an entry per action."""
+    array, h, w = number_array(name, table).astype(np.float64), grid_map.h, grid_map.w
+    if array.shape not in ((h, w), (h * w,), (h, w, 4), (h * w, 4)):
+        raise ValueError(
+            f"{name} must have shape {(h, w)} or {(h * w,)}, or one of them with a last axis of 4 "
+            f"actions, got {array.shape}" + (": it looks transposed" * (array.shape == (w, h)))
+        )
+    return array.reshape(h, w, -1)
+
+
+def _action_probabilities(policy: ArrayLike, grid_map: GridMap) -> NDArray[np.float64]:
+    table = _per_cell("policy", policy, grid_map)
+    chances = table if table.shape[-1] == 4 else (table == np.arange(4)).astype(np.float64)
+    valid = (chances >= 0).all(axis=-1) & np.isclose(chances.sum(axis=-1), 1, atol=1e-3)
+    invalid = np.argwhere(~valid & (grid_map.grid[1:-1, 1:-1] < grid_map.n_colors))
+    if len(invalid):
+        where = tuple(invalid[0].tolist())
+        raise ValueError(
+            "policy must hold an action from 0 to 3, or 4 probabilities, on every floor cell, got "
+            f"{table[where].squeeze()} at {where}; for a Q-table, pass its argmax(-1)"
+        )
+    return chances
+
+
+def _positions(trajectory: ArrayLike, grid_map: GridMap) -> NDArray[Any]:
+    path = number_array("trajectory", trajectory)
+    if path.size == 0 or path.ndim == 0 or path.shape[1:] not in ((), (2,)):
+        raise ValueError(f"trajectory must have shape (T,) or (T, 2) with T > 0, got {path.shape}")
+    if path.ndim == 1:
+        path = np.stack(np.divmod(path, grid_map.w), axis=-1)
+    valid = ((path >= 0) & (path < (grid_map.h, grid_map.w)) & (path % 1 == 0)).all(axis=1)
+    valid[valid] = ~grid_map.obstacle_mask[tuple(path[valid].astype(np.int64).T)]
+    if not valid.all():
+        raise ValueError(
+            f"trajectory[{valid.argmin()}] is at {tuple(path[valid.argmin()].tolist())}, not a free "
+            "cell: give cell indices or inner positions (agent_pos - 1)"
+        )
+    return path
+
+
+def _paint_values(
+    ax: "Axes", picture: Frame, size: int, values: NDArray[np.float64], beside_arrows: bool
+) -> None:
+    from matplotlib import cm, colors
+
+    known = np.isfinite(values)
+    scale = cm.ScalarMappable(colors.Normalize(), "viridis")
+    scale.set_array(values[known])
+    ax.figure.colorbar(scale, ax=ax, label="value", location="bottom", aspect=35)
+    shades = scale.to_rgba(values[known], bytes=True)[:, :3]
+    cells = picture.reshape(values.shape[0] + 2, size, -1, size, 3).swapaxes(1, 2)[1:-1, 1:-1]
+    cells[known] = shades[:, None, None]
+    if max(values.shape) <= _MAX_LABELLED_SIDE:
+        for (row, column), shade in zip(np.argwhere(known), shades, strict=True):
+            value = values[row, column]
+            ax.text(
+                column,
+                row + 0.27 * beside_arrows,
+                f"{value:.2f}" if abs(value) < 10 and value % 1 else f"{value:.3g}",
+                color="black" if shade[1] > 150 else "white",
+                fontsize=min(9, 80 / max(values.shape)),
+                ha="center",
+                va="center",
+            )
+
+
+def _draw_arrows(ax: "Axes", chances: NDArray[np.float64], beside_values: bool) -> None:
+    """Draw an arrow per action, as long as it is likely; a sure one is centred on its cell."""
+    rows, columns, actions = np.nonzero(chances > 0.01)
+    likelihood = chances[rows, columns, actions]
+    length = (0.42 if beside_values else 0.6) * np.sqrt(likelihood)
+    down, right = np.array(MOVES)[actions].T * length
+    back = np.where(likelihood > 0.99, 0.5, 0.0)
+    length_limit = np.where(likelihood > 0.99, 1.0, 0.75)
+    ax.quiver(
+        columns - back * right,
+        rows - back * down - 0.13 * beside_values,
+        right * length_limit,
+        down * length_limit,
+        angles="xy",
+        scale_units="xy",
+        units="xy",
+        scale=1,
+        width=0.08,
+        headwidth=3.5,
+        headlength=2.8,
+        headaxislength=2.6,
+        facecolor="black",
+        edgecolor="white",
+        linewidth=0.6,
+    )
+
+
+def _add_legend(
+    ax: "Axes", grid_map: GridMap, tiles: Tiles, hollow_agent: bool | None, floors_shown: bool
+) -> None:
+    """Add a legend made of the tiles themselves; `hollow_agent` is None with no agent drawn."""
+    from matplotlib import image, legend_handler, patches, transforms
+
+    entries = {}
+    if hollow_agent is not None:
+        entries["agent"] = np.full_like(tiles.sprites[0], 255)
+        draw_agent(entries["agent"], np.zeros(2, np.int64), 48, hollow_agent)
+    entries["goal"] = tiles.sprites[grid_map.feature_goal]
+    entries["wall"] = tiles.sprites[grid_map.feature_wall]
+    entries["obstacle"] = tiles.sprites[grid_map.feature_obstacle]
+    for color in range(min(grid_map.n_colors, _MAX_LEGEND_FLOORS) if floors_shown else 0):
+        entries["floor" if grid_map.n_colors == 1 else f"floor {color}"] = tiles.sprites[color]
+
+    class TileHandler(legend_handler.HandlerBase):
+        def legend_artist(self, legend: Any, handle: Any, fontsize: Any, box: Any) -> Any:
+            bounds = transforms.Bbox.from_bounds(0, -box.ydescent, box.height, box.height)
+            tile = image.BboxImage(transforms.TransformedBbox(bounds, box.get_transform()))
+            tile.set_data(entries[handle.get_label()])
+            box.add_artist(tile)
+            return tile
+
+    handles = [patches.Patch(label=label) for label in entries]
+    ax.legend(
+        handles=[*handles, *ax.get_legend_handles_labels()[0]],
+        handler_map={patches.Patch: TileHandler()},
+        loc="upper left",
+        bbox_to_anchor=(1.01, 1),
+        handleheight=2,
+        labelspacing=0.3,
+        frameon=False,
+    )

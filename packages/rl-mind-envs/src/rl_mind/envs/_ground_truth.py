@@ -1,0 +1,65 @@
+"""What a perfect agent would achieve."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rl_mind.envs._checks import Cell
+from rl_mind.envs._rules import GridRules, walled
+
+
+def distances_to(goal: Cell, blocked: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Return `(h, w)` steps to `goal`, -1 where it cannot be reached."""
+    h, w = blocked.shape
+    # Plain Python costs the same on any map; a NumPy wavefront crawls along a long corridor.
+    unvisited = np.pad(~blocked, 1).reshape(-1).tolist()
+    distances = np.full((h + 2, w + 2), -1, dtype=np.int64)
+    write = distances.reshape(-1).data
+    front, steps, stride = [walled(goal[0] * w + goal[1], w)], 0, w + 2
+    unvisited[front[0]] = False
+    while front:
+        reached, front = front, []
+        for cell in reached:
+            write[cell] = steps
+            for neighbour in (cell - stride, cell + 1, cell + stride, cell - 1):
+                if unvisited[neighbour]:
+                    unvisited[neighbour] = False
+                    front.append(neighbour)
+        steps += 1
+    return distances[1:-1, 1:-1].copy()
+
+
+def optimal_values(rules: GridRules, max_steps: int, gamma: float) -> NDArray[np.float64]:
+    """Return `(h, w)` best returns of an episode from each cell: 0 on the goal, NaN on obstacles.
+
+    A return depends only on when the goal is reached, and is monotonic in that time. So the best
+    plan arrives as soon as possible, as late as possible, or never.
+    """
+
+    def walking(steps: NDArray[np.int64]) -> NDArray[np.float64]:
+        return rules.step_reward * (steps if gamma == 1 else (1 - gamma**steps) / (1 - gamma))
+
+    distances = rules.grid_map.distances
+    in_time = (distances > 0) & (distances <= max_steps)
+    arrival = distances
+    if rules.step_reward + gamma * rules.goal_reward > rules.goal_reward:  # Lingering pays.
+        # Stepping to and fro wastes an even number of steps; only a bump wastes a single one.
+        exact = ((max_steps - distances) % 2 == 0) | (_steps_with_a_bump(rules) <= max_steps)
+        arrival = np.where(exact, max_steps, max_steps - 1)
+    before = np.where(in_time, arrival - 1, 0)
+    arriving = walking(before) + gamma**before * rules.goal_reward
+    values = np.maximum(np.where(in_time, arriving, -np.inf), walking(np.array(max_steps)))
+    values[rules.grid_map.obstacle_mask] = np.nan
+    values[rules.grid_map.pos_goal] = 0.0
+    return values
+
+
+def _steps_with_a_bump(rules: GridRules) -> NDArray[np.float64]:
+    """Return `(h, w)` fewest steps to the goal of a walk that is blocked at least once."""
+    distances = rules.grid_map.distances.reshape(-1)
+    can_bump = (rules.next_cell == np.arange(len(distances))[:, None]).any(axis=1)
+    steps = np.where(can_bump & (distances > 0), distances + 1, np.inf)
+    while True:
+        shorter = np.minimum(steps, 1 + steps[rules.next_cell.T].min(axis=0))
+        if np.array_equal(shorter, steps):
+            return steps.reshape(rules.grid_map.distances.shape)
+        steps = shorter

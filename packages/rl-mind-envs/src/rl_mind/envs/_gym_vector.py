@@ -1,0 +1,96 @@
+"""Real `GridWorldEnv`s on one map, behind the interface of a single environment."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import SyncVectorEnv
+from numpy.typing import ArrayLike, NDArray
+
+from rl_mind.envs._checks import checked_actions, checked_int, checked_seed
+from rl_mind.envs._picture import Frame, draw_frames
+from rl_mind.envs._screen import ScreenEnv
+from rl_mind.envs._single import GridWorldEnv
+
+
+class GymVectorGridWorldEnv(ScreenEnv[NDArray[np.float32]]):
+    """`n_envs` `GridWorldEnv`s in a `SyncVectorEnv`: one that ends resets on the next step.
+
+    Args:
+        n_envs: How many copies there are.
+        make_env_kwargs: `GridWorldEnv`'s arguments.
+        base_seed: Seeds the one map; by default the seed in `make_env_kwargs`, else fresh entropy.
+        render_mode: By default the mode in `make_env_kwargs`. The copies are tiled in one picture.
+
+    Attributes:
+        envs: The copies.
+        vector_env: The `SyncVectorEnv` that steps them.
+        grid_map: The map they share.
+    """
+
+    def __init__(
+        self,
+        n_envs: int,
+        make_env_kwargs: Mapping[str, Any] | None = None,
+        base_seed: int | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        settings = dict(make_env_kwargs or {})
+        super().__init__(settings.get("render_mode") if render_mode is None else render_mode)
+        self.n_envs = checked_int("n_envs", n_envs, 1)
+        self.base_seed = checked_seed("base_seed", base_seed)
+        if self.base_seed is not None:
+            settings["seed"] = self.base_seed
+        # Copies in human mode would each take over the window in turn.
+        settings["render_mode"] = self.render_mode and "rgb_array"
+        model = GridWorldEnv(**settings)
+        model._draw_floors(None)
+        self.grid_map = model.grid_map
+        self.vector_env = SyncVectorEnv([partial(copy.deepcopy, model)] * self.n_envs)
+        self.envs = [env for env in self.vector_env.envs if isinstance(env, GridWorldEnv)]
+        self.single_action_space = model.action_space
+        self.single_observation_space = model.observation_space
+        self.action_space = self.vector_env.action_space
+        self.observation_space = self.vector_env.observation_space
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[NDArray[np.float32], dict[str, Any]]:
+        """Start every copy. Copy `i` draws its starts from `seed + i`, or from `seed[i]`."""
+        seeds: int | list[int | None] | None
+        if isinstance(seed, Sequence | np.ndarray):
+            seeds = [checked_seed("seed", one) for one in seed]
+            if len(seeds) != self.n_envs:
+                raise ValueError(f"seed must be an int or {self.n_envs} of them, got {len(seeds)}")
+        else:
+            seeds = checked_seed("seed", seed)
+            super().reset(seed=seeds)
+        result: Any = self.vector_env.reset(seed=seeds, options=options and dict(options))
+        if self.render_mode == "human":
+            self.render()
+        return result  # type: ignore[no-any-return]
+
+    def step(self, actions: ArrayLike) -> tuple[NDArray[np.float32], Any, Any, Any, dict[str, Any]]:
+        """Apply `(n_envs,)` actions, or one to all; return what `SyncVectorEnv` does."""
+        self.envs[0]._require_reset("step()")
+        checked = np.broadcast_to(checked_actions(actions, self.n_envs), self.n_envs)
+        result: Any = self.vector_env.step(checked)
+        if self.render_mode == "human":
+            self.render()
+        return result  # type: ignore[no-any-return]
+
+    def _frame(self) -> Frame:
+        self.envs[0]._require_reset("render()")
+        agents = np.array([env.agent_pos for env in self.envs])
+        seen = np.array([env.see_pos for env in self.envs])
+        return draw_frames(self.grid_map, self.envs[0]._tiles, agents, seen)
+
+    def close(self) -> None:
+        """Close the copies and the window."""
+        self.vector_env.close()
+        super().close()

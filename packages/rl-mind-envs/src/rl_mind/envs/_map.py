@@ -1,0 +1,210 @@
+"""The immutable map that every GridWorld class shares."""
+
+import hashlib
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rl_mind.envs import _checks as checks
+from rl_mind.envs._ground_truth import distances_to
+from rl_mind.envs._rules import GridRules, compile_rules, frozen
+from rl_mind.envs._text import format_map, parse_map
+
+_maps_in_use: "WeakValueDictionary[bytes, GridMap]" = WeakValueDictionary()
+
+
+class GridMap:
+    """An immutable layout: floors, obstacles, a goal and where episodes start.
+
+    Equal maps are one object, so any number of environments costs the memory of one map.
+
+    Args:
+        h: Rows of the inner grid. `h * w` is at most 4,000,000.
+        w: Columns of the inner grid.
+        obstacle_mask: `(h, w)`, true on obstacles.
+        n_colors: How many kinds of floor there are, at most 1,024.
+        pos_goal: The goal's inner `(row, column)`.
+        pos_agent: The start: a cell, or `(h, w)` weights (ignored on obstacles and the goal).
+        floors: `(h, w)` colours. By default they are drawn uniformly, from `seed`.
+        seed: Seeds the floors' colours.
+
+    Attributes:
+        grid: `(h + 2, w + 2)` cell values with the wall around them: a floor's colour,
+            `feature_wall`, `feature_obstacle` or `feature_goal`.
+    """
+
+    h: int
+    w: int
+    n_colors: int
+    feature_wall: int
+    feature_obstacle: int
+    feature_goal: int
+    pos_goal: checks.Cell
+    grid: NDArray[np.int16]
+    _digest: str
+    _start_cells: NDArray[np.int64]
+    _start_weights: NDArray[np.float64]
+    _rules_in_use: "WeakValueDictionary[tuple[bool, float, float], GridRules]"
+
+    def __new__(
+        cls,
+        h: int = 10,
+        w: int = 10,
+        obstacle_mask: ArrayLike | None = None,
+        n_colors: int = 1,
+        pos_goal: ArrayLike = (0, 0),
+        pos_agent: ArrayLike = (1, 1),
+        *,
+        floors: ArrayLike | None = None,
+        seed: int | None = None,
+    ) -> "GridMap":
+        shape = checks.checked_shape(h, w)
+        n_colors = checks.checked_int("n_colors", n_colors, 1, checks.MAX_COLORS)
+        blocked = np.zeros(shape, dtype=bool)
+        if obstacle_mask is not None:
+            blocked = _checked_codes("obstacle_mask", obstacle_mask, shape, 2).astype(bool)
+        goal = checks.checked_cell("pos_goal", pos_goal, shape)
+        if blocked[goal]:
+            raise ValueError(f"pos_goal={goal} is on an obstacle: clear it in obstacle_mask")
+        weights = checks.checked_starts("pos_agent", pos_agent, blocked, goal).reshape(-1)
+        if floors is None:
+            generator = np.random.default_rng(checks.checked_seed("seed", seed))
+            inner = generator.integers(0, n_colors, shape).astype(np.int16)
+        else:
+            inner = _checked_codes("floors", floors, shape, n_colors)
+        inner[blocked], inner[goal] = n_colors + 1, n_colors + 2
+        starts = np.flatnonzero(weights)
+        return _shared(np.pad(inner, 1, constant_values=n_colors), starts, weights[starts])
+
+    @staticmethod
+    def from_text(text: str) -> "GridMap":
+        """Read a map: `#` is an obstacle, `.` or a digit a floor, `S` a start, `G` the goal."""
+        return GridMap(**parse_map(text))
+
+    @staticmethod
+    def from_file(path: str | os.PathLike[str]) -> "GridMap":
+        """Read a map from a UTF-8 text file, as `from_text` does."""
+        try:
+            return GridMap.from_text(Path(path).read_text(encoding="utf-8"))
+        except UnicodeDecodeError as error:
+            raise ValueError(f"{path} is not UTF-8 text ({error}): save it as UTF-8") from None
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+
+    def to_text(self) -> str:
+        """Write the map so that `from_text` gives back this very map."""
+        return format_map(self.grid[1:-1, 1:-1], self._start_cells, self._start_weights)
+
+    def with_colors(self, n_colors: int, seed: int | None = None) -> "GridMap":
+        """Return the same layout with its floors drawn afresh among `n_colors`."""
+        starts = self._spread(self._start_weights)
+        return GridMap(
+            self.h, self.w, self.obstacle_mask, n_colors, self.pos_goal, starts, seed=seed
+        )
+
+    def rules(
+        self, see_obstacle: bool = True, step_reward: float = 0.0, goal_reward: float = 1.0
+    ) -> GridRules:
+        """Return the rules on this map as look-up tables, shared by all who ask for the same."""
+        key = (
+            checks.checked_flag("see_obstacle", see_obstacle),
+            checks.checked_float("step_reward", step_reward),
+            checks.checked_float("goal_reward", goal_reward),
+        )
+        rules = self._rules_in_use.get(key)
+        if rules is None:
+            rules = self._rules_in_use[key] = compile_rules(self, *key)
+        return rules
+
+    @cached_property
+    def obstacle_mask(self) -> NDArray[np.bool_]:
+        """`(h, w)`, true on obstacles."""
+        return frozen(self.grid[1:-1, 1:-1] == self.feature_obstacle)
+
+    @cached_property
+    def start_probabilities(self) -> NDArray[np.float64]:
+        """`(h, w)`: how likely an episode is to start in each cell."""
+        return frozen(self._spread(self._start_weights / self._start_weights.sum()))
+
+    @cached_property
+    def distances(self) -> NDArray[np.int64]:
+        """`(h, w)`: the fewest steps from each cell to the goal; -1 if there is no way there."""
+        return frozen(distances_to(self.pos_goal, self.obstacle_mask))
+
+    @cached_property
+    def _start_cdf(self) -> NDArray[np.float64]:
+        total = np.cumsum(self._start_weights)
+        return frozen(total / total[-1])
+
+    def _start_at(self, uniform: Any) -> Any:
+        """The start cell that a draw in [0, 1) picks, or one for each of an array of draws."""
+        return self._start_cells[self._start_cdf.searchsorted(uniform, side="right")]
+
+    def _spread(self, per_start: NDArray[np.float64]) -> NDArray[np.float64]:
+        plane = np.zeros((self.h, self.w))
+        plane.put(self._start_cells, per_start)
+        return plane
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"cannot set {name}: a GridMap never changes, make another")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"cannot delete {name}: a GridMap never changes, make another")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _shared, (self.grid, self._start_cells, self._start_weights)
+
+    def __deepcopy__(self, memo: object) -> "GridMap":
+        return self
+
+    def __repr__(self) -> str:
+        return (
+            f"GridMap(h={self.h}, w={self.w}, n_colors={self.n_colors}, pos_goal={self.pos_goal}, "
+            f"obstacles={self.obstacle_mask.sum()}, starts={len(self._start_cells)})"
+        )
+
+
+def _shared(
+    grid: NDArray[np.int16], starts: NDArray[np.int64], weights: NDArray[np.float64]
+) -> GridMap:
+    """Return the one map with this walled grid and these starts."""
+    grid = np.ascontiguousarray(grid)
+    digest = hashlib.sha256(repr(grid.shape).encode())
+    for array in (grid, starts, weights):
+        digest.update(array.data)
+    n_colors = int(grid[0, 0])
+    row, column = np.argwhere(grid == n_colors + 2)[0].tolist()
+    grid_map = object.__new__(GridMap)
+    vars(grid_map).update(
+        h=grid.shape[0] - 2,
+        w=grid.shape[1] - 2,
+        n_colors=n_colors,
+        feature_wall=n_colors,
+        feature_obstacle=n_colors + 1,
+        feature_goal=n_colors + 2,
+        pos_goal=(row - 1, column - 1),
+        grid=frozen(grid),
+        _start_cells=frozen(starts),
+        _start_weights=frozen(weights),
+        _rules_in_use=WeakValueDictionary(),
+        _digest=digest.hexdigest(),
+    )
+    return _maps_in_use.setdefault(digest.digest(), grid_map)
+
+
+def _checked_codes(name: str, value: object, shape: checks.Cell, count: int) -> NDArray[np.int16]:
+    plane = checks.checked_plane(name, value, shape)
+    invalid = ~((plane >= 0) & (plane < count))
+    if plane.dtype.kind == "f":
+        invalid |= plane != np.floor(plane)
+    if invalid.any():
+        where = tuple(np.argwhere(invalid)[0].tolist())
+        raise ValueError(
+            f"{name} must hold integers from 0 to {count - 1}, got {plane[where]} at {where}"
+        )
+    return plane.astype(np.int16)

@@ -1,0 +1,122 @@
+"""Many agents on one map, stepped with a few array reads."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike, NDArray
+
+from rl_mind.envs._base import DEFAULT_START, GridWorldBase, one_hots
+from rl_mind.envs._checks import checked_actions, checked_int, checked_seed
+from rl_mind.envs._map import GridMap
+from rl_mind.envs._rules import walled
+from rl_mind.envs._time_limit import TimeLimitAwareEnv
+
+Floats = NDArray[np.float32]
+Flags = NDArray[np.bool_]
+
+
+class VectorGridWorldEnv(GridWorldBase[Floats]):
+    """`n_envs` copies of `GridWorldEnv` that start together and do not reset themselves.
+
+    It takes `GridWorldEnv`'s arguments. The map is made at construction and shared. A copy's flag
+    is true on its ending step only; it then keeps its observation and earns 0 until `reset`.
+    For copies that reset themselves, use `gymnasium.make_vec("GridWorld-OneHot-v0", n)`.
+
+    Attributes:
+        n_envs: How many copies there are.
+        single_obs_dim: The length of one copy's observation, `n_colors + 3`.
+    """
+
+    def __init__(
+        self,
+        h: int = 10,
+        w: int = 10,
+        obstacle_mask: ArrayLike | None = None,
+        n_colors: int = 1,
+        pos_goal: ArrayLike = (0, 0),
+        pos_agent: ArrayLike = DEFAULT_START,
+        see_obstacle: bool = True,
+        render_mode: str | None = None,
+        n_envs: int = 2,
+        seed: int | None = None,
+        step_reward: float = 0.0,
+        goal_reward: float = 1.0,
+        *,
+        max_steps: int | None = None,
+        map_seed: int | None = None,
+        start_pos: ArrayLike | None = None,
+        grid_map: GridMap | str | None = None,
+    ) -> None:
+        self.n_envs = checked_int("n_envs", n_envs, 1)
+        super().__init__(
+            *(h, w, obstacle_mask, n_colors, pos_goal, pos_agent, see_obstacle, render_mode),
+            *(seed, step_reward, goal_reward),
+            max_steps=max_steps,
+            map_seed=map_seed,
+            start_pos=start_pos,
+            grid_map=grid_map,
+        )
+
+    def _set_up(self) -> None:
+        self._draw_floors(None)
+        self.single_obs_dim = self.n_colors + 3
+        self.single_action_space = spaces.Discrete(4)
+        self.single_observation_space = spaces.Box(0.0, 1.0, (self.single_obs_dim,), np.float32)
+        self.action_space = spaces.MultiDiscrete(np.full(self.n_envs, 4))
+        self.observation_space = spaces.Box(0, 1, (self.n_envs, self.single_obs_dim), np.float32)
+        self._done = np.zeros(self.n_envs, dtype=bool)
+        self._steps = 0
+
+    def _meet_time_limit(self, max_episode_steps: int) -> None:
+        TimeLimitAwareEnv._meet_time_limit(self, max_episode_steps)
+
+    @property
+    def done(self) -> Flags:
+        """`(n_envs,)`: which copies have ended since the last `reset`."""
+        return self._done.copy()
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Floats, dict[str, Any]]:
+        """Start every copy, and return `(n_envs, single_obs_dim)` observations."""
+        if options and "reset_mask" in options:
+            raise ValueError(
+                "VectorGridWorldEnv resets all its copies together: for reset_mask, use "
+                'gymnasium.make_vec("GridWorld-OneHot-v0", n)'
+            )
+        super().reset(seed=checked_seed("seed", seed))
+        self._cell = self.grid_map._start_at(self.np_random.random(self.n_envs))
+        self._move, self._steps, self._done = None, 0, np.zeros(self.n_envs, dtype=bool)
+        return self._observe(self.grid.take(walled(self._cell, self.w))), {}
+
+    def step(  # type: ignore[override]
+        self, actions: ArrayLike
+    ) -> tuple[Floats, Floats, Flags, Flags, dict[str, Any]]:
+        """Apply `(n_envs,)` actions, or one to all, and return a row per copy."""
+        self._require_reset("step()")
+        actions, rules = checked_actions(actions, self.n_envs), self._rules
+        truncated = np.zeros(self.n_envs, dtype=bool)
+        if self._steps < self.max_steps:
+            # A copy that has ended needs no mask: the tables hold it on the goal, at no reward.
+            self._move = move = 4 * self._cell + actions
+            self._cell = rules.next_cell.take(move)
+            reward = rules.reward.take(move).astype(np.float32)
+            on_goal = rules.terminated.take(move)
+            terminated, self._done = on_goal > self._done, on_goal
+            self._steps += 1
+            if self._steps == self.max_steps:
+                truncated, self._done = ~on_goal, np.ones(self.n_envs, dtype=bool)
+        else:
+            reward, terminated = np.zeros(self.n_envs, np.float32), truncated.copy()
+        info = {
+            "reward_per_env": reward.copy(),
+            "terminated_per_env": terminated.copy(),
+            "truncated_per_env": truncated.copy(),
+        }
+        return self._observe(rules.seen_value.take(self._move)), reward, terminated, truncated, info
+
+    def _observe(self, values: NDArray[np.int16]) -> Floats:
+        if self.render_mode == "human":
+            self.render()
+        return one_hots(self.single_obs_dim).take(values, axis=0)
