@@ -2,19 +2,26 @@
 
 import gymnasium as gym
 
+ENTRY_POINTS = {
+    "OneHot": "rl_mind.envs:GridWorldEnv",
+    "MNIST": "rl_mind.envs:GridWorldMnistEnv",
+    "Tabular": "rl_mind.envs:GridWorldTabularEnv",
+}
+
 
 def register_ids() -> None:
     """Register every environment of this module."""
     gym.register(
         "CartPoleContinuous-v1", "rl_mind.envs:ContinuousCartPoleEnv", max_episode_steps=500
     )
-    for name, class_name in (
-        ("OneHot", "GridWorldEnv"),
-        ("MNIST", "GridWorldMnistEnv"),
-        ("Tabular", "GridWorldTabularEnv"),
-    ):
-        # With no map seed, each copy of a vector environment would draw a map of its own.
-        gym.register(f"GridWorld-{name}-v0", f"rl_mind.envs:{class_name}", kwargs={"map_seed": 0})
+    for name, entry_point in ENTRY_POINTS.items():
+        gym.register(
+            f"GridWorld-{name}-v0",
+            entry_point,
+            vector_entry_point=f"rl_mind.envs._batched:make_{name.lower()}_vec",
+            # With no map seed, each copy of a vector environment would draw a map of its own.
+            kwargs={"map_seed": 0},
+        )
     for name, class_name in (
         ("VectorNP", "VectorGridWorldEnv"),
         ("VectorGym", "GymVectorGridWorldEnv"),

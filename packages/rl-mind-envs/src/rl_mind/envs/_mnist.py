@@ -16,7 +16,7 @@ from rl_mind.envs._checks import checked_flag, checked_int
 from rl_mind.envs._map import GridMap
 from rl_mind.envs._mnist_files import load_mnist, resolved_root
 from rl_mind.envs._rules import frozen
-from rl_mind.envs._single import GridWorldEnv
+from rl_mind.envs._single import Array, GridWorldEnv
 
 _MOSAIC_VARIANTS = 16
 
@@ -64,6 +64,8 @@ class GridWorldMnistEnv(GridWorldEnv):
         flatten: Whether observations are `(image_size ** 2,)` or square.
         digit_render_mode: `"text"` prints digits on coloured tiles, `"mnist"` draws a mosaic.
     """
+
+    _observing_draws = True
 
     def __init__(
         self,
@@ -122,6 +124,14 @@ class GridWorldMnistEnv(GridWorldEnv):
     def _observe(self, value: int) -> NDArray[np.float32]:
         pick = self._first[value] + int(self.np_random.random() * self._count[value])
         return self._digits.images[pick].reshape(self._shape).copy()  # type: ignore[no-any-return]
+
+    def _observe_many(self, cells: Array, values: Array, draws: Any) -> Array:
+        offsets = (draws * np.take(self._count, values)).astype(np.int64)
+        picks = np.take(self._first, values) + offsets
+        return self._digits.images.take(picks, axis=0).reshape(-1, *self._shape)
+
+    def _signature(self) -> dict[str, Any]:
+        return {**super()._signature(), "digits": list(self._count), "shape": list(self._shape)}
 
     def _tiles(self, size: int) -> picture.Tiles:
         if self.digit_render_mode == "text":

@@ -13,6 +13,7 @@ from rl_mind.envs._base import GridWorldBase, one_hots
 from rl_mind.envs._checks import checked_actions, checked_seed
 
 ObsT = TypeVar("ObsT")
+Array = NDArray[Any]
 
 # One look-up checks an action and converts it, whether it is an int, a NumPy int or a whole float.
 _ACTIONS = {action: action for action in range(4)}
@@ -23,10 +24,20 @@ class SingleGridWorld(GridWorldBase[ObsT]):
 
     _steps = 0
     _running = False
+    _observing_draws = False  # Whether an observation takes one `np_random.random()`.
 
     @abstractmethod
     def _observe(self, value: int) -> ObsT:
         """Return a fresh observation, given the value of the cell seen."""
+
+    @abstractmethod
+    def _observe_many(self, cells: Array, values: Array, draws: Any) -> Array:
+        """`_observe` for a batch of agents, given their cells, the values seen and their draws."""
+
+    def _signature(self) -> dict[str, Any]:
+        """Plain data that tells this world from any other, but for its step limit."""
+        rules = [self.see_obstacle, self.step_reward, self.goal_reward]
+        return {"world": type(self).__name__, "map": self.grid_map._digest[:16], "rules": rules}
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -103,6 +114,9 @@ class GridWorldEnv(SingleGridWorld[NDArray[np.float32]]):
     def _observe(self, value: int) -> NDArray[np.float32]:
         return one_hots(self._n_colors + 3)[value].copy()
 
+    def _observe_many(self, cells: Array, values: Array, draws: Any) -> Array:
+        return one_hots(self._n_colors + 3).take(values, axis=0)
+
 
 class GridWorldTabularEnv(SingleGridWorld[int]):
     """`GridWorldEnv`'s world, fully observed: the state is the agent's `row * w + column`.
@@ -117,6 +131,9 @@ class GridWorldTabularEnv(SingleGridWorld[int]):
 
     def _observe(self, value: int) -> int:
         return int(self._cell)
+
+    def _observe_many(self, cells: Array, values: Array, draws: Any) -> Array:
+        return cells.copy()
 
     @cached_property
     def P(self) -> dict[int, dict[int, list[tuple[float, int, float, bool]]]]:
