@@ -2,5 +2,6 @@
 
 from rl_mind.batched._base import BatchedEnv
 from rl_mind.batched._draws import Draws
+from rl_mind.batched._factory import make_simulator
 
-__all__ = ["BatchedEnv", "Draws"]
+__all__ = ["BatchedEnv", "Draws", "make_simulator"]

@@ -1,0 +1,65 @@
+"""A pole hinged on a cart (Barto, Sutton and Anderson, 1983), by Euler's method."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rl_mind.batched._maths import ARRAYS, Maths, Value
+from rl_mind.batched._physics import Physics, State
+
+
+class CartPole(Physics):
+    """State: position, speed, angle, spin. Control: the force on the cart."""
+
+    arrays_from = 28
+
+    def __init__(self, env: Any, maths: Maths) -> None:
+        super().__init__(env, maths)
+        # Closures read constants faster than methods read attributes.
+        sin, cos = maths.sin, maths.cos
+        gravity, length, dt = env.gravity, env.length, env.tau
+        mass, pole_mass, moment = env.total_mass, env.masspole, env.polemass_length
+        max_position, max_angle = env.x_threshold, env.theta_threshold_radians
+        self._forces = np.array([-env.force_mag, env.force_mag])
+        self.fixed_reward = None if env._sutton_barto_reward else 1.0
+        penalised = self.fixed_reward is None
+
+        def move(state: State, force: Value) -> tuple[State, Value, Value]:
+            position, speed, angle, spin = state
+            sine, cosine = sin(angle), cos(angle)
+            push = (force + moment * (spin * spin) * sine) / mass
+            angular = (gravity * sine - cosine * push) / (
+                length * (4.0 / 3.0 - pole_mass * (cosine * cosine) / mass)
+            )
+            linear = push - moment * angular * cosine / mass
+            position = position + dt * speed
+            angle = angle + dt * spin
+            failed = (abs(position) > max_position) | (abs(angle) > max_angle)
+            state = position, speed + dt * linear, angle, spin + dt * angular
+            return state, 0.0 - failed if penalised else 1.0, failed
+
+        self.move = move
+
+    def draw_starts(self, generator: np.random.Generator, n: int) -> NDArray[Any]:
+        return generator.uniform(-0.05, 0.05, (n, 4))
+
+    def controls(self, actions: NDArray[Any]) -> Value:
+        return self.maths.column(self._forces.take(actions))
+
+    def give(self, state: NDArray[np.float64], env: Any, fresh: bool) -> None:
+        env.state = state
+        failed = abs(state[0]) > env.x_threshold or abs(state[2]) > env.theta_threshold_radians
+        env.steps_beyond_terminated = 0 if failed and not fresh else None
+
+
+class ContinuousCartPole(CartPole):
+    """The action is a fraction of the full force."""
+
+    def __init__(self, env: Any, maths: Maths) -> None:
+        super().__init__(env, maths)
+        self.fixed_reward = 1.0
+
+    def controls(self, actions: NDArray[Any]) -> Value:
+        fractions = ARRAYS.clip(actions[:, 0].astype(np.float64), -1.0, 1.0)
+        return self.maths.column(self.env.force_mag * fractions)

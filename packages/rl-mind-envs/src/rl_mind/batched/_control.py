@@ -1,0 +1,126 @@
+"""Runs a task's `Physics` on a few copies as floats, or on many as arrays."""
+
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from numpy.typing import ArrayLike
+
+from rl_mind.batched._base import Array, BatchedEnv, Flags, Rewards
+from rl_mind.batched._draws import Draws, Rows
+from rl_mind.batched._infos import Arrays
+from rl_mind.batched._physics import Physics, State
+
+
+class ControlEnv(BatchedEnv):
+    """What the two ways of running a `Physics` share."""
+
+    def __init__(
+        self, physics: Physics, num_envs: int, mode: AutoresetMode, max_episode_steps: int | None
+    ) -> None:
+        def draw(generator: np.random.Generator, n: int) -> Array:
+            return physics.complete_starts(physics.draw_starts(generator, n))
+
+        super().__init__(physics.env, num_envs, mode, max_episode_steps, Draws(num_envs, draw, 64))
+        self._physics = physics
+        self._obs_dim: int = physics.env.observation_space.shape[0]
+        self._obs_shape = (self.num_envs, self._obs_dim)
+        self._state_dim: int = draw(np.random.default_rng(0), 1).shape[1]
+        if physics.observe:
+            self._state_dim -= self._obs_dim
+        reward = physics.fixed_reward
+        self._fixed_rewards = None if reward is None else np.full(self.num_envs, reward)
+        self._set_state({"state": np.zeros((self.num_envs, self._state_dim))})
+
+    def _check_options(self, options: dict[str, Any]) -> None:
+        self._real_start(np.random.default_rng(0), options)
+
+    def _real_start(self, generator: np.random.Generator, options: dict[str, Any]) -> Array:
+        """Lets the real environment read reset options, so that they mean just the same."""
+        env = self._physics.env
+        env.np_random = generator
+        env.reset(options=options)
+        start: Array = self._physics.complete_starts(env.state[None])[0]
+        return start
+
+    def _give(self, row: int, env: Any) -> None:
+        self._physics.give(self._state_of(row), env, fresh=self._began[row] == self._clock)
+
+    def _state_of(self, row: int) -> Array:
+        raise NotImplementedError
+
+    def _get_state(self) -> Arrays:
+        return {"state": np.array([self._state_of(row) for row in range(self.num_envs)])}
+
+    def _settings(self) -> dict[str, Any]:
+        return super()._settings() | {"simulator": type(self._physics).__name__}
+
+
+class FloatControlEnv(ControlEnv):
+    """A loop over Python floats: with few copies, NumPy's cost per call would dominate."""
+
+    _states: list[State]
+
+    def _start(self, rows: Rows, options: dict[str, Any] | None) -> ArrayLike:
+        obs = []
+        for row in rows.tolist():
+            if options is None:
+                start = self._draws.take_one(row)
+            else:
+                start = self._real_start(self._draws.generator(row), options).tolist()
+            self._states[row] = start[: self._state_dim]
+            obs.append(start[-self._obs_dim :])
+        return obs
+
+    def _move(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
+        physics = self._physics
+        moves = map(physics.move, self._states, physics.controls(actions))
+        states, rewards, terminated = zip(*moves)  # noqa: B905 (a keyword slows the call)
+        self._states = list(states)
+        seen = states if physics.observe is None else map(physics.observe, states)
+        return (
+            np.fromiter(chain.from_iterable(seen), np.float32).reshape(self._obs_shape),
+            np.array(rewards) if self._fixed_rewards is None else self._fixed_rewards.copy(),
+            np.array(terminated),
+        )
+
+    def _state_of(self, row: int) -> Array:
+        return np.array(self._states[row])
+
+    def _set_state(self, state: Arrays) -> None:
+        self._states = state["state"].tolist()
+
+
+class ArrayControlEnv(ControlEnv):
+    """One NumPy call per operation for all copies."""
+
+    _states: Array  # [state_dim, B]
+
+    def _start(self, rows: Rows, options: dict[str, Any] | None) -> ArrayLike:
+        if options is None:
+            starts = self._draws.take(rows)
+        else:
+            generators = map(self._draws.generator, rows.tolist())
+            starts = np.array([self._real_start(generator, options) for generator in generators])
+        self._states[:, rows] = starts[:, : self._state_dim].T
+        return starts[:, -self._obs_dim :]
+
+    def _move(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
+        physics = self._physics
+        state, reward, terminated = physics.move(tuple(self._states), physics.controls(actions))
+        self._states = np.array(state)
+        obs = np.empty(self._obs_shape, np.float32)
+        for index, component in enumerate(physics.observe(state) if physics.observe else state):
+            obs[:, index] = component
+        if self._fixed_rewards is not None:
+            reward = self._fixed_rewards.copy()
+        if terminated is False:
+            terminated = np.zeros(self.num_envs, np.bool_)
+        return obs, reward, terminated
+
+    def _state_of(self, row: int) -> Array:
+        return self._states[:, row].copy()
+
+    def _set_state(self, state: Arrays) -> None:
+        self._states = state["state"].T.copy()

@@ -1,0 +1,137 @@
+"""Chooses a batched simulator for an environment, but only when sure that it is equal."""
+
+import copy
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.vector import AutoresetMode
+
+from rl_mind.batched._acrobot import Acrobot
+from rl_mind.batched._base import BatchedEnv
+from rl_mind.batched._cartpole import CartPole, ContinuousCartPole
+from rl_mind.batched._control import ArrayControlEnv, FloatControlEnv
+from rl_mind.batched._maths import ARRAYS, FLOATS, agrees_with_scalars
+from rl_mind.batched._mountain_car import ContinuousMountainCar, MountainCar
+from rl_mind.batched._pendulum import Pendulum
+from rl_mind.batched._physics import Physics
+from rl_mind.batched._request import plain_request
+from rl_mind.batched._tabular import TabularEnv
+
+Build = Callable[[int, AutoresetMode, int | None], BatchedEnv]
+Understood = Mapping[str, Callable[[Any], bool]]
+
+
+def _anything(value: object) -> bool:
+    return True
+
+
+def _plain_number(value: object) -> bool:
+    """A NumPy number would change the precision of Gymnasium's arithmetic."""
+    return type(value) in (int, float)
+
+
+def _probability(value: object) -> bool:
+    """An int would change the dtype of `info["prob"]`."""
+    return isinstance(value, float)
+
+
+_CONTROL, _TEXT = "gymnasium.envs.classic_control", "gymnasium.envs.toy_text"
+# Per entry point: its equations (None if it has a table), and the argument values understood.
+_TASKS: dict[str, tuple[type[Physics] | None, Understood]] = {
+    f"{_CONTROL}.cartpole:CartPoleEnv": (CartPole, {"sutton_barto_reward": _anything}),
+    "rl_mind.envs:ContinuousCartPoleEnv": (ContinuousCartPole, {"sutton_barto_reward": _anything}),
+    f"{_CONTROL}.pendulum:PendulumEnv": (Pendulum, {"g": _plain_number}),
+    f"{_CONTROL}.acrobot:AcrobotEnv": (Acrobot, {}),
+    f"{_CONTROL}.mountain_car:MountainCarEnv": (MountainCar, {"goal_velocity": _plain_number}),
+    f"{_CONTROL}.continuous_mountain_car:Continuous_MountainCarEnv": (
+        ContinuousMountainCar,
+        {"goal_velocity": _plain_number},
+    ),
+    f"{_TEXT}.frozen_lake:FrozenLakeEnv": (
+        None,
+        dict.fromkeys(["desc", "map_name", "is_slippery", "reward_schedule"], _anything)
+        | {"success_rate": _probability},
+    ),
+    f"{_TEXT}.cliffwalking:CliffWalkingEnv": (None, {"is_slippery": _anything}),
+    f"{_TEXT}.taxi:TaxiEnv": (
+        None,
+        dict.fromkeys(["is_rainy", "fickle_probability"], _anything)
+        | {"rainy_probability": _probability, "fickle_passenger": lambda fickle: not fickle},
+    ),
+}
+_TRIAL_STEPS = 16
+
+
+def make_simulator(
+    spec: EnvSpec | str,
+    num_envs: int,
+    autoreset_mode: AutoresetMode = AutoresetMode.NEXT_STEP,
+    kwargs: Mapping[str, Any] | None = None,
+) -> BatchedEnv | None:
+    """A fast equal of `SyncVectorEnv` over `num_envs` copies of `gymnasium.make(spec, **kwargs)`.
+
+    Args:
+        spec: A registered id, or its spec.
+        num_envs: The number of copies.
+        autoreset_mode: When an ended copy starts again.
+        kwargs: What would go to `gymnasium.make`, `max_episode_steps` included.
+
+    Returns:
+        None unless the entry point and every argument are known, there is no wrapper or render
+        mode, and a short trial against the real environment gives the same bits on this machine.
+    """
+    spec = gym.spec(spec) if isinstance(spec, str) else spec
+    request = plain_request(spec, kwargs or {})
+    if request is None or not isinstance(spec.entry_point, str) or spec.entry_point not in _TASKS:
+        return None
+    (arguments, limit), (physics, understood) = request, _TASKS[spec.entry_point]
+    if not all(name in understood and understood[name](value) for name, value in arguments.items()):
+        return None
+    if arguments.get("desc") is None and arguments.get("map_name", "") is None:
+        return None  # Each copy of FrozenLake would draw a map of its own.
+    try:
+        env = load_env_creator(spec.entry_point)(**arguments)
+    except TypeError:
+        return None  # An argument of another Gymnasium version: let `gymnasium.make` say so.
+
+    build: Build
+    if physics is None:
+        build = partial(TabularEnv, env)
+    else:
+        many = num_envs >= physics.arrays_from
+        runner, maths = (ArrayControlEnv, ARRAYS) if many else (FloatControlEnv, FLOATS)
+        if not agrees_with_scalars(maths):
+            return None
+        build = partial(runner, physics(env, maths))
+    if not _passes_trial(build(1, AutoresetMode.NEXT_STEP, None), env):
+        return None
+    simulator = build(num_envs, autoreset_mode, limit)
+    simulator.spec = spec
+    return simulator
+
+
+def _passes_trial(simulator: BatchedEnv, env: Any) -> bool:
+    """Whether one simulated copy follows the real one, whose rules a new version might change."""
+    space = copy.deepcopy(env.action_space)
+    space.seed(0)
+    simulator.reset(seed=0)
+    env.reset(seed=0)
+    for _ in range(_TRIAL_STEPS):
+        action = space.sample()
+        obs, reward, terminated, truncated, info = env.step(action)
+        *got, got_info = simulator.step(np.array([action]))
+        expected = [obs, reward, terminated, truncated, *info.values()]
+        got += [got_info.get(key, [None]) for key in info]
+        if not all(np.array_equal(a[0], b) for a, b in zip(got, expected, strict=True)):
+            return False
+        if terminated:
+            break
+    # Observations are rounded to float32, so the exact state is compared too.
+    twin = copy.copy(env)
+    simulator.hand_over([twin])
+    same_draws = twin.np_random.random() == env.np_random.random()
+    return same_draws and np.array_equal(getattr(twin, "state", 0), getattr(env, "state", 0))

@@ -1,0 +1,50 @@
+"""What a classic-control task tells the simulators that run it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rl_mind.batched._maths import Maths, Value
+
+State = Sequence[Value]
+
+
+class Physics(ABC):
+    """A task's equations, for one copy or for all according to `maths`.
+
+    Args:
+        env: The real, unwrapped environment, whose constants are used.
+        maths: `FLOATS` or `ARRAYS`.
+    """
+
+    # From this many copies on, arrays are faster than a loop over floats.
+    arrays_from: ClassVar[int]
+    # The reward of every step, if it never changes; what `move` returns is then not read.
+    fixed_reward: float | None = None
+    # `observe(state)` gives the observation's components. None: they are the state's.
+    observe: Callable[[State], State] | None = None
+    # `move(state, control)` gives the next state, the reward and whether the episode terminates.
+    move: Callable[[State, Value], tuple[State, Value, Value]]
+
+    def __init__(self, env: Any, maths: Maths) -> None:
+        self.env = env
+        self.maths = maths
+
+    @abstractmethod
+    def draw_starts(self, generator: np.random.Generator, n: int) -> NDArray[Any]:
+        """The values of `env.state` after each of `n` plain resets, `[n, ...]`."""
+
+    @abstractmethod
+    def controls(self, actions: NDArray[Any]) -> Value:
+        """What `move` needs of the actions, computed in the precision that Gymnasium uses."""
+
+    def complete_starts(self, starts: NDArray[Any]) -> NDArray[Any]:
+        """`[n, state_dim + obs_dim]` from `env.state`s; just the states if they are observed."""
+        return starts
+
+    def give(self, state: NDArray[np.float64], env: Any, fresh: bool) -> None:
+        """Writes a state into a real environment; `fresh` if its episode has not moved yet."""
+        env.state = state
