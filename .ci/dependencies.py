@@ -1,0 +1,43 @@
+"""Print a requirements file for the test suite, with the lowest or the newest dependencies."""
+
+import argparse
+import tomllib
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from workspace import NAMES, ROOT, distributions
+
+
+def lowest() -> dict[str, Version]:
+    """The lowest version of each third-party package that the five accept together."""
+    bounds: dict[str, Version] = {}
+    for need in (need for member in distributions() for need in member.requirements):
+        for bound in need.specifier:
+            if need.name not in NAMES and bound.operator == ">=":
+                bounds[need.name] = max(Version(bound.version), bounds.get(need.name, Version("0")))
+    return bounds
+
+
+def development() -> list[Requirement]:
+    """What hatch's default environment installs, without its pins."""
+    hatch = tomllib.loads((ROOT / "hatch.toml").read_text("utf-8"))
+    needs = [Requirement(line) for line in hatch["envs"]["default"]["dependencies"]]
+    for need in needs:
+        need.specifier = SpecifierSet()
+    return needs
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("versions", choices=["lowest", "newest"])
+    lines = [f"--editable packages/{name}" for name in NAMES] + list(map(str, development()))
+    if parser.parse_args().versions == "lowest":
+        # The last patch release of that series: some first releases were withdrawn.
+        lines += [f"{name}=={version}.*" for name, version in lowest().items()]
+    print("\n".join(lines))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""Rules of the monorepo that no single install shows."""
+
+import tomllib
+
+import pytest
+
+from dependencies import development, lowest
+from lint_imports import lint_imports
+from tests.packaging.scratch import copy_repository
+from workspace import META, NAMES, ROOT, Distribution, distributions
+
+
+def settings(path):
+    return tomllib.loads(path.read_text("utf-8"))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_distribution_has_real_files_of_its_own(name):
+    folder = Distribution(name).folder
+    for file in ("README.md", "LICENSE", "CHANGELOG.md"):
+        assert (folder / file).is_file() and not (folder / file).is_symlink()
+    assert (folder / "LICENSE").read_bytes() == (ROOT / "LICENSE").read_bytes()
+
+
+def test_the_meta_package_pins_the_four_members():
+    needs = [need for need in Distribution(META).requirements if need.marker is None]
+    pins = {need.name: str(need.specifier) for need in needs if need.name in NAMES}
+    assert pins == {each.name: f"=={each.version}" for each in distributions() if each.name != META}
+
+
+def test_every_extra_that_is_asked_for_exists():
+    # pip only warns about an unknown extra.
+    for need in (need for member in distributions() for need in member.requirements):
+        if need.name in NAMES:
+            project = settings(Distribution(need.name).pyproject)["project"]
+            assert need.extras <= project.get("optional-dependencies", {}).keys()
+
+
+def test_the_root_project_repeats_the_extras():
+    root = settings(ROOT / "pyproject.toml")["project"]["optional-dependencies"]
+    meta = settings(Distribution(META).pyproject)["project"]["optional-dependencies"]
+    assert root == {extra: [f"rl-mind[{extra}] @ {{root:uri}}/packages/rl-mind"] for extra in meta}
+
+
+def test_every_dependency_has_a_lower_bound_and_is_installed_for_the_tests():
+    declared = {need.name for each in distributions() for need in each.requirements} - set(NAMES)
+    assert lowest().keys() == declared
+    assert declared - {need.name for need in development()} <= {"numpy"}
+
+
+def test_every_import_contract_can_fail(tmp_path, capfd):
+    root = copy_repository(tmp_path)
+    for portion, module, forbidden in [
+        ("core", "data", "gymnasium"),
+        ("envs", "batched", "torch"),
+        ("envs", "envs", "rl_mind.returns"),
+        ("collect", "env", "rl_mind.batched"),
+        ("collect", "collectors", "rl_mind.stats"),
+    ]:
+        path = root / f"packages/rl-mind-{portion}/src/rl_mind/{module}/_leak.py"
+        path.write_text(f"def leak():\n    import {forbidden}\n")
+    assert lint_imports(root) != 0
+    report = capfd.readouterr().out
+    assert " 0 kept" in report
+    assert "rl_mind.envs._leak -> rl_mind.returns" in report
+    assert "rl_mind.collectors._leak -> rl_mind.stats" in report
