@@ -1,0 +1,45 @@
+"""The code in the manual and the READMEs runs, and their links lead somewhere."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.docs.pages import PACKAGE_READMES, PAGES, links_of, name_of, python_of
+
+WITH_CODE = [page for page in PAGES if python_of(page.read_text("utf-8"))]
+
+
+@pytest.mark.parametrize("page", WITH_CODE, ids=name_of)
+def test_the_code_of_a_page_runs(page, tmp_path):
+    # As a script of its own, so that a page that forgets `import rl_mind.envs` fails as it would
+    # for a reader. Line numbers in a traceback are the page's.
+    script = tmp_path / "page.py"
+    script.write_text(python_of(page.read_text("utf-8")), "utf-8")
+    done = subprocess.run(
+        [sys.executable, script],
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONUTF8": "1"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def test_only_python_blocks_are_taken_and_they_keep_their_lines():
+    page = (
+        "Text\n```python\na = 1\n```\n```py\nb\n```\n- Item\n\n    ```python\n    c = 3\n    ```\n"
+    )
+    assert python_of(page).splitlines() == ["", "", "a = 1", *[""] * 7, "c = 3"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_relative_links_lead_to_files(page):
+    links = [link.partition("#")[0] for link in links_of(page.read_text("utf-8"))]
+    relative = [link for link in links if link and "://" not in link]
+    assert [link for link in relative if not (page.parent / link).exists()] == []
+    if page in PACKAGE_READMES:
+        assert relative == [], "on a package index there is nothing beside the README"
