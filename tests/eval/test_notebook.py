@@ -5,6 +5,7 @@ import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import IPython
 import IPython.display
@@ -51,9 +52,16 @@ def enter(monkeypatch):
 
 @pytest.fixture
 def dashboards(monkeypatch):
-    started = []
+    """The arguments of each TensorBoard that is started and then displayed."""
+    ports, started = {}, []
+
+    def start(arguments):
+        ports[1234] = arguments
+        return SimpleNamespace(info=SimpleNamespace(port=1234))
+
     monkeypatch.setenv("PATH", os.environ["PATH"])
-    monkeypatch.setattr("tensorboard.notebook.start", lambda s: started.append(shlex.split(s)))
+    monkeypatch.setattr("tensorboard.manager.start", start)
+    monkeypatch.setattr("tensorboard.notebook.display", lambda port: started.append(ports[port]))
     return started
 
 
@@ -126,6 +134,13 @@ def test_colab_starts_the_dashboard_at_once(folder, enter, dashboards):
     enter("colab")
     setup_tensorboard()
     assert dashboards == [["--logdir", str(folder.resolve() / "outputs")]]
+
+
+def test_a_failed_start_gives_the_reason_and_the_command(enter, dashboards, monkeypatch):
+    enter("colab")
+    monkeypatch.setattr("tensorboard.manager.start", lambda _: SimpleNamespace(stderr="no port"))
+    with pytest.raises(RuntimeError, match=r"no port.*--logdir"):
+        setup_tensorboard()
 
 
 def test_video_is_printed_in_a_script_and_embedded_in_a_notebook(enter, capsys):

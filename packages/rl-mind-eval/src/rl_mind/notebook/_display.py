@@ -60,13 +60,17 @@ def _command(logs: Path) -> str:
 
 
 def _show_dashboard(logs: Path) -> None:
-    dashboard = require("tensorboard.notebook", "The dashboard")
+    manager = require("tensorboard.manager", "The dashboard")
     # TensorBoard starts itself by name, and a kernel's PATH often lacks its own environment.
     scripts = str(Path(sys.executable).parent)
     if not shutil.which("tensorboard"):
         os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", os.defpath), scripts])
     logs.mkdir(parents=True, exist_ok=True)
-    dashboard.start(shlex.join(["--logdir", str(logs)]))
+    # `tensorboard.notebook.start` reports by updating a display, which never shows under a button.
+    launch = manager.start(["--logdir", str(logs)])
+    if not hasattr(launch, "info"):
+        raise RuntimeError(f"TensorBoard did not start: {launch}. Try by hand: {_command(logs)}")
+    require("tensorboard.notebook", "The dashboard").display(launch.info.port)
 
 
 def _offer_dashboard(logs: Path) -> None:
@@ -77,6 +81,8 @@ def _offer_dashboard(logs: Path) -> None:
     def show(_button: object) -> None:
         with output:
             output.clear_output()
+            print("Starting TensorBoard...")
+            output.clear_output(wait=True)
             _show_dashboard(logs)
 
     button.on_click(show)
