@@ -27,10 +27,10 @@ def test_every_public_name_is_in_the_reference(module, api):
 
 
 def test_every_page_tutorial_and_example_is_in_the_navigation():
-    files = [file for kind in ("md", "ipynb", "py") for file in DOCS.rglob(f"*.{kind}")]
+    files = [*DOCS.rglob("*.md"), *DOCS.glob("tutorials/*.ipynb"), *DOCS.glob("examples/*.py")]
     pages = {file.relative_to(DOCS).with_suffix(".md").as_posix() for file in files}
     listed = re.findall(r'"([^"]+\.md)"', (DOCS / "zensical.toml").read_text("utf-8"))
-    assert set(listed) == {page for page in pages if ".ipynb_checkpoints" not in page}
+    assert set(listed) == pages
 
 
 def test_no_page_needs_a_network():

@@ -3,6 +3,7 @@
 import tomllib
 
 import pytest
+from mypy.main import process_options
 
 from dependencies import development, lowest
 from lint_imports import lint_imports
@@ -64,3 +65,14 @@ def test_every_import_contract_can_fail(tmp_path, capfd):
     assert " 0 kept" in report
     assert "rl_mind.envs._leak -> rl_mind.returns" in report
     assert "rl_mind.collectors._leak -> rl_mind.stats" in report
+
+
+def test_mypy_is_strict_on_all_source_and_sees_one_namespace(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    sources, options = process_options([])
+    patterns = ("packages/*/src/**/*.py", "docs/examples/*.py", ".ci/*.py")
+    modules = {ROOT / source.path: source.module for source in sources}
+    assert modules.keys() == {file for pattern in patterns for file in ROOT.glob(pattern)}
+    for file, module in modules.items():
+        assert (module.split(".")[0] == "rl_mind") == file.is_relative_to(ROOT / "packages")
+    assert options.disallow_untyped_defs and options.warn_return_any

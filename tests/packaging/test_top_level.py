@@ -26,7 +26,8 @@ def test_type_checkers_are_shown_the_same_modules():
     for module in RE_EXPORTED:
         assert f"from rl_mind.{module} import *" in source
     for module in (module for member in distributions() for module in member.modules):
-        assert f"from rl_mind import {module} as {module}" in source
+        assert f"import rl_mind.{module} as _{module}\n" in source
+        assert f" {module} = _{module}\n" in source
 
 
 def test_an_unknown_name_is_an_attribute_error():

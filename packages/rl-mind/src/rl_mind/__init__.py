@@ -41,24 +41,24 @@ _EXPORTS = {
 }
 
 if TYPE_CHECKING:
-    from rl_mind import actors as actors
-    from rl_mind import batched as batched
-    from rl_mind import checkpoint as checkpoint
-    from rl_mind import collectors as collectors
-    from rl_mind import core as core
-    from rl_mind import data as data
-    from rl_mind import env as env
-    from rl_mind import envs as envs
-    from rl_mind import evaluation as evaluation
-    from rl_mind import experiment as experiment
-    from rl_mind import mazemdp_env as mazemdp_env
-    from rl_mind import nn as nn
-    from rl_mind import notebook as notebook
-    from rl_mind import plots as plots
-    from rl_mind import profiles as profiles
-    from rl_mind import rendering as rendering
-    from rl_mind import returns as returns
-    from rl_mind import stats as stats
+    import rl_mind.actors as _actors
+    import rl_mind.batched as _batched
+    import rl_mind.checkpoint as _checkpoint
+    import rl_mind.collectors as _collectors
+    import rl_mind.core as _core
+    import rl_mind.data as _data
+    import rl_mind.env as _env
+    import rl_mind.envs as _envs
+    import rl_mind.evaluation as _evaluation
+    import rl_mind.experiment as _experiment
+    import rl_mind.mazemdp_env as _mazemdp_env
+    import rl_mind.nn as _nn
+    import rl_mind.notebook as _notebook
+    import rl_mind.plots as _plots
+    import rl_mind.profiles as _profiles
+    import rl_mind.rendering as _rendering
+    import rl_mind.returns as _returns
+    import rl_mind.stats as _stats
     from rl_mind.collectors import *
     from rl_mind.core import *
     from rl_mind.data import *
@@ -67,6 +67,26 @@ if TYPE_CHECKING:
     from rl_mind.nn import *
     from rl_mind.notebook import *
     from rl_mind.rendering import *
+
+    # Assigned, because Pyright cannot follow `from rl_mind import x` into another portion.
+    actors = _actors
+    batched = _batched
+    checkpoint = _checkpoint
+    collectors = _collectors
+    core = _core
+    data = _data
+    env = _env
+    envs = _envs
+    evaluation = _evaluation
+    experiment = _experiment
+    mazemdp_env = _mazemdp_env
+    nn = _nn
+    notebook = _notebook
+    plots = _plots
+    profiles = _profiles
+    rendering = _rendering
+    returns = _returns
+    stats = _stats
 else:
     # Hidden from type checkers, to which a module `__getattr__` makes every typo a valid name.
     _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
