@@ -75,11 +75,11 @@ class GridWorldBase(ScreenEnv[ObsT], ABC):
         self.max_steps = checks.checked_int(
             "max_steps", layout.h * layout.w if max_steps is None else max_steps, 1
         )
-        _warn_if_cut_off(layout)
 
         floor_seed = self.map_seed if self.seed is None else self.seed
         if layout.n_colors != self._n_colors and floor_seed is not None:
             layout = layout.with_colors(self._n_colors, floor_seed)
+        _warn_if_cut_off(layout)
         self._rules = layout.rules(see_obstacle, step_reward, goal_reward)
         self._set_up()
 

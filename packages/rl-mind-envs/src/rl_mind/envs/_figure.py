@@ -8,7 +8,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.envs._checks import number_array
 from rl_mind.envs._map import GridMap
-from rl_mind.envs._picture import AGENT, Frame, Tiles, draw_agent, draw_background, tile_size
+from rl_mind.envs._picture import (
+    AGENT,
+    Frame,
+    Tiles,
+    covers_goal,
+    draw_agent,
+    draw_background,
+    tile_size,
+)
 from rl_mind.envs._rules import MOVES
 from rl_mind.envs._screen import import_extra
 
@@ -49,7 +57,7 @@ def draw_figure(
         _paint_values(ax, picture, size, value_table, beside_arrows=chances is not None)
     hollow = tiles.hollow or value_table is not None or chances is not None
     for agent in np.unique(agents, axis=0):
-        draw_agent(picture, agent, size, hollow)
+        draw_agent(picture, agent, size, hollow or covers_goal(grid_map, agent))
     ax.imshow(picture, extent=(-1.5, grid_map.w + 0.5, grid_map.h + 0.5, -1.5))
     if chances is not None:
         _draw_arrows(ax, chances * is_floor[..., None], beside_values=value_table is not None)
@@ -63,8 +71,7 @@ def draw_figure(
     for axis, count in ((ax.xaxis, grid_map.w), (ax.yaxis, grid_map.h)):
         axis.set_ticks(range(0, count, -(-count // 10)))
     _add_legend(ax, grid_map, style(48), hollow if len(agents) else None, value_table is None)
-    figure: Any = ax.figure
-    return figure.figure  # type: ignore[no-any-return]
+    return ax.figure.figure  # The axes may be in a sub-figure.
 
 
 def _per_cell(name: str, table: ArrayLike, grid_map: GridMap) -> NDArray[np.float64]:
@@ -102,8 +109,8 @@ def _positions(trajectory: ArrayLike, grid_map: GridMap) -> NDArray[Any]:
     valid[valid] = ~grid_map.obstacle_mask[tuple(path[valid].astype(np.int64).T)]
     if not valid.all():
         raise ValueError(
-            f"trajectory[{valid.argmin()}] is at {tuple(path[valid.argmin()].tolist())}, not a free "
-            "cell: give cell indices or inner positions (agent_pos - 1)"
+            f"trajectory[{valid.argmin()}] is at {tuple(path[valid.argmin()].tolist())}, not a "
+            "free cell: give cell indices or inner positions (agent_pos - 1)"
         )
     return path
 

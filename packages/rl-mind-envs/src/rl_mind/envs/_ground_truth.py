@@ -1,5 +1,7 @@
 """What a perfect agent would achieve."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,7 +37,7 @@ def optimal_values(rules: GridRules, max_steps: int, gamma: float) -> NDArray[np
     plan arrives as soon as possible, as late as possible, or never.
     """
 
-    def walking(steps: NDArray[np.int64]) -> NDArray[np.float64]:
+    def walking(steps: NDArray[np.int64]) -> NDArray[np.floating[Any]]:
         return rules.step_reward * (steps if gamma == 1 else (1 - gamma**steps) / (1 - gamma))
 
     distances = rules.grid_map.distances

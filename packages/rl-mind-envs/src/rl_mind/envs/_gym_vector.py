@@ -70,19 +70,19 @@ class GymVectorGridWorldEnv(ScreenEnv[NDArray[np.float32]]):
         else:
             seeds = checked_seed("seed", seed)
             super().reset(seed=seeds)
-        result: Any = self.vector_env.reset(seed=seeds, options=options and dict(options))
+        obs, info = self.vector_env.reset(seed=seeds, options=options and dict(options))
         if self.render_mode == "human":
             self.render()
-        return result  # type: ignore[no-any-return]
+        return obs, info
 
     def step(self, actions: ArrayLike) -> tuple[NDArray[np.float32], Any, Any, Any, dict[str, Any]]:
         """Apply `(n_envs,)` actions, or one to all; return what `SyncVectorEnv` does."""
         self.envs[0]._require_reset("step()")
         checked = np.broadcast_to(checked_actions(actions, self.n_envs), self.n_envs)
-        result: Any = self.vector_env.step(checked)
+        obs, reward, terminated, truncated, info = self.vector_env.step(checked)
         if self.render_mode == "human":
             self.render()
-        return result  # type: ignore[no-any-return]
+        return obs, reward, terminated, truncated, info
 
     def _frame(self) -> Frame:
         self.envs[0]._require_reset("render()")

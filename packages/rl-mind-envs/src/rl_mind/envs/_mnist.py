@@ -123,12 +123,14 @@ class GridWorldMnistEnv(GridWorldEnv):
 
     def _observe(self, value: int) -> NDArray[np.float32]:
         pick = self._first[value] + int(self.np_random.random() * self._count[value])
-        return self._digits.images[pick].reshape(self._shape).copy()  # type: ignore[no-any-return]
+        image: Array = self._digits.images[pick]
+        return image.reshape(self._shape).copy()
 
     def _observe_many(self, cells: Array, values: Array, draws: Any) -> Array:
         offsets = (draws * np.take(self._count, values)).astype(np.int64)
         picks = np.take(self._first, values) + offsets
-        return self._digits.images.take(picks, axis=0).reshape(-1, *self._shape)
+        images: Array = self._digits.images.take(picks, axis=0)
+        return images.reshape(-1, *self._shape)
 
     def _signature(self) -> dict[str, Any]:
         return {**super()._signature(), "digits": list(self._count), "shape": list(self._shape)}

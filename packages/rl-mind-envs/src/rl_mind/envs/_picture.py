@@ -48,7 +48,8 @@ class Tiles:
     def assemble(self) -> Frame:
         """Return the whole map as one picture."""
         rows, size = len(self.index), self.sprites.shape[1]
-        return self.sprites[self.index].swapaxes(1, 2).reshape(rows * size, -1, 3)
+        cells: Frame = self.sprites[self.index]
+        return cells.swapaxes(1, 2).reshape(rows * size, -1, 3)
 
 
 def tile_size(grid_map: GridMap, pixels: int = 640) -> int:
@@ -144,6 +145,11 @@ def draw_agent(picture: Frame, position: NDArray[Any], size: int, hollow: bool) 
         paint(patch, coverage, color)
 
 
+def covers_goal(grid_map: GridMap, position: NDArray[Any]) -> bool:
+    """Whether a solid agent at this walled position would hide the goal."""
+    return bool(grid_map.grid[position[0], position[1]] == grid_map.feature_goal)
+
+
 def draw_background(grid_map: GridMap, tiles: Tiles) -> Frame:
     """Return the map with no agent on it."""
     picture, size = tiles.assemble(), tiles.sprites.shape[1]
@@ -180,5 +186,5 @@ def draw_frames(
         panel[...] = background
         if (row, column) != tuple(agent):  # What blocked the agent is outlined in its colour.
             paint(panel[row * size :, column * size :][:size, :size], outline, AGENT)
-        draw_agent(panel, agent, size, tiles.hollow)
+        draw_agent(panel, agent, size, tiles.hollow or covers_goal(grid_map, agent))
     return frame

@@ -112,7 +112,8 @@ class GridWorldEnv(SingleGridWorld[NDArray[np.float32]]):
         self.observation_space = spaces.Box(0.0, 1.0, (self.n_colors + 3,), np.float32)
 
     def _observe(self, value: int) -> NDArray[np.float32]:
-        return one_hots(self._n_colors + 3)[value].copy()
+        row: Array = one_hots(self._n_colors + 3)[value]
+        return row.copy()
 
     def _observe_many(self, cells: Array, values: Array, draws: Any) -> Array:
         return one_hots(self._n_colors + 3).take(values, axis=0)
@@ -127,7 +128,8 @@ class GridWorldTabularEnv(SingleGridWorld[int]):
 
     def _set_up(self) -> None:
         self.action_space = spaces.Discrete(4)
-        self.observation_space = spaces.Discrete(self.h * self.w)
+        states: spaces.Space[Any] = spaces.Discrete(self.h * self.w)
+        self.observation_space = states
 
     def _observe(self, value: int) -> int:
         return int(self._cell)
