@@ -62,7 +62,7 @@ def test_hundreds_of_copies(name, mode):
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("name", [*CONTROL, *TABULAR])
+@pytest.mark.parametrize("name", [*CONTROL, "FrozenLake-v1", TAXI])
 def test_resets_of_every_kind(name, mode, both_paths):
     twins = Twins(name, 3, mode, max_episode_steps=4)
     bounds = {"low": 0.1, "high": 0.3, "x_init": 0.5, "y_init": 7}

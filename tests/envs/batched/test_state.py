@@ -1,5 +1,6 @@
 """Handing over to real environments, saving, and who owns which memory."""
 
+import copy
 import itertools
 import pickle
 
@@ -58,6 +59,17 @@ def test_a_saved_state_resumes_exactly(name, mode, both_paths):
     twins.reset(reset_mask=np.array([True, False]))
     twins.run(30)
     assert_identical(state, pickle.loads(frozen))
+
+
+@pytest.mark.parametrize("name", [*CONTROL, "FrozenLake-v1"])
+def test_pickles_and_deep_copies_carry_on_alone(name, both_paths):
+    twins = Twins(name, 2, AutoresetMode.SAME_STEP, max_episode_steps=4)
+    twins.reset(seed=4)
+    for clone in (copy.deepcopy, lambda simulator: pickle.loads(pickle.dumps(simulator))):
+        original, twins.fast = twins.fast, clone(twins.fast)
+        original.step(twins.actions())
+        twins.run(10, np.float64 if "Continuous" in name else None)
+        twins.assert_same_hidden_state()
 
 
 def test_a_mismatched_state_is_refused_and_changes_nothing():

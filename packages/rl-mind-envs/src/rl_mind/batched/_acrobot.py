@@ -15,7 +15,7 @@ _GRAVITY = 9.8
 class Acrobot(Physics):
     """State: the two angles, the two spins. Control: the torque at the elbow."""
 
-    arrays_from = 28
+    arrays_from = 22
 
     def __init__(self, env: Any, maths: Maths) -> None:
         super().__init__(env, maths)

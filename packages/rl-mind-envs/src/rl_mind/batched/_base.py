@@ -59,6 +59,7 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
 
         self._draws = draws or Draws(num_envs)
         self._all_rows: Rows = np.arange(num_envs)
+        self._no_flags = np.zeros(num_envs, np.bool_)
         self._same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
         self._has_reset = False
         # One clock and each episode's start time spare an array operation per step.
@@ -163,7 +164,7 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
             self._began[started] = clock
 
         if clock < self._no_timeout_before:
-            truncated = np.zeros(len(terminated), np.bool_)
+            truncated = self._no_flags.copy()
             ended = terminated.nonzero()[0]
         else:
             truncated = self._began <= clock - self._limit
@@ -205,10 +206,11 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
             position = self._draws.generator(row).bit_generator.state
             env.unwrapped.np_random.bit_generator.state = position
             self._give(row, env.unwrapped)
-            while isinstance(env, gym.Wrapper):
-                if isinstance(env, gym.wrappers.TimeLimit):
-                    env._elapsed_steps = self._clock - int(self._began[row])
-                env = env.env
+            layer: Any = env
+            while isinstance(layer, gym.Wrapper):
+                if isinstance(layer, gym.wrappers.TimeLimit):
+                    vars(layer)["_elapsed_steps"] = self._clock - int(self._began[row])
+                layer = layer.env
         return self._mask(self._waiting)
 
     def state_dict(self) -> dict[str, Any]:
@@ -272,6 +274,6 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
         return obs
 
     def _mask(self, rows: Rows) -> Flags:
-        mask = np.zeros(self.num_envs, np.bool_)
+        mask = self._no_flags.copy()
         mask[rows] = True
         return mask

@@ -12,7 +12,7 @@ from rl_mind.batched._physics import Physics, State
 class CartPole(Physics):
     """State: position, speed, angle, spin. Control: the force on the cart."""
 
-    arrays_from = 28
+    arrays_from = 20
 
     def __init__(self, env: Any, maths: Maths) -> None:
         super().__init__(env, maths)

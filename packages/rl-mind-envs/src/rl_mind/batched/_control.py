@@ -1,5 +1,6 @@
 """Runs a task's `Physics` on a few copies as floats, or on many as arrays."""
 
+from abc import abstractmethod
 from itertools import chain
 from typing import Any
 
@@ -12,6 +13,9 @@ from rl_mind.batched._draws import Draws, Rows
 from rl_mind.batched._infos import Arrays
 from rl_mind.batched._physics import Physics, State
 
+# Ready-made dtypes spare NumPy a look-up at each call.
+_FLOAT32, _BOOL = np.dtype(np.float32), np.dtype(np.bool_)
+
 
 class ControlEnv(BatchedEnv):
     """What the two ways of running a `Physics` share."""
@@ -19,14 +23,12 @@ class ControlEnv(BatchedEnv):
     def __init__(
         self, physics: Physics, num_envs: int, mode: AutoresetMode, max_episode_steps: int | None
     ) -> None:
-        def draw(generator: np.random.Generator, n: int) -> Array:
-            return physics.complete_starts(physics.draw_starts(generator, n))
-
-        super().__init__(physics.env, num_envs, mode, max_episode_steps, Draws(num_envs, draw, 64))
+        draws = Draws(num_envs, physics.draw, block=64)
+        super().__init__(physics.env, num_envs, mode, max_episode_steps, draws)
         self._physics = physics
         self._obs_dim: int = physics.env.observation_space.shape[0]
         self._obs_shape = (self.num_envs, self._obs_dim)
-        self._state_dim: int = draw(np.random.default_rng(0), 1).shape[1]
+        self._state_dim: int = physics.draw(np.random.default_rng(0), 1).shape[1]
         if physics.observe:
             self._state_dim -= self._obs_dim
         reward = physics.fixed_reward
@@ -47,8 +49,9 @@ class ControlEnv(BatchedEnv):
     def _give(self, row: int, env: Any) -> None:
         self._physics.give(self._state_of(row), env, fresh=self._began[row] == self._clock)
 
+    @abstractmethod
     def _state_of(self, row: int) -> Array:
-        raise NotImplementedError
+        """One copy's state, as a new array."""
 
     def _get_state(self) -> Arrays:
         return {"state": np.array([self._state_of(row) for row in range(self.num_envs)])}
@@ -79,10 +82,11 @@ class FloatControlEnv(ControlEnv):
         states, rewards, terminated = zip(*moves)  # noqa: B905 (a keyword slows the call)
         self._states = list(states)
         seen = states if physics.observe is None else map(physics.observe, states)
+        obs = np.fromiter(chain.from_iterable(seen), _FLOAT32, self._obs_dim * self.num_envs)
         return (
-            np.fromiter(chain.from_iterable(seen), np.float32).reshape(self._obs_shape),
+            obs.reshape(self._obs_shape),
             np.array(rewards) if self._fixed_rewards is None else self._fixed_rewards.copy(),
-            np.array(terminated),
+            np.array(terminated, _BOOL),
         )
 
     def _state_of(self, row: int) -> Array:
@@ -95,7 +99,7 @@ class FloatControlEnv(ControlEnv):
 class ArrayControlEnv(ControlEnv):
     """One NumPy call per operation for all copies."""
 
-    _states: Array  # [state_dim, B]
+    _states: State  # A `[B]` array per component.
 
     def _start(self, rows: Rows, options: dict[str, Any] | None) -> ArrayLike:
         if options is None:
@@ -103,24 +107,25 @@ class ArrayControlEnv(ControlEnv):
         else:
             generators = map(self._draws.generator, rows.tolist())
             starts = np.array([self._real_start(generator, options) for generator in generators])
-        self._states[:, rows] = starts[:, : self._state_dim].T
+        for index, component in enumerate(self._states):
+            component[rows] = starts[:, index]
         return starts[:, -self._obs_dim :]
 
     def _move(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
         physics = self._physics
-        state, reward, terminated = physics.move(tuple(self._states), physics.controls(actions))
-        self._states = np.array(state)
-        obs = np.empty(self._obs_shape, np.float32)
+        state, reward, terminated = physics.move(self._states, physics.controls(actions))
+        self._states = state
+        obs = np.empty(self._obs_shape, _FLOAT32)
         for index, component in enumerate(physics.observe(state) if physics.observe else state):
             obs[:, index] = component
         if self._fixed_rewards is not None:
             reward = self._fixed_rewards.copy()
         if terminated is False:
-            terminated = np.zeros(self.num_envs, np.bool_)
+            terminated = self._no_flags.copy()
         return obs, reward, terminated
 
     def _state_of(self, row: int) -> Array:
-        return self._states[:, row].copy()
+        return np.array([component[row] for component in self._states])
 
     def _set_state(self, state: Arrays) -> None:
-        self._states = state["state"].T.copy()
+        self._states = tuple(state["state"].T.copy())

@@ -11,6 +11,10 @@ Rows = NDArray[np.intp]
 Draw = Callable[[np.random.Generator, int], NDArray[Any]]
 
 
+def _uniform(generator: np.random.Generator, n: int) -> NDArray[np.float64]:
+    return generator.random(n)
+
+
 class Draws:
     """The random numbers that each copy's own `np_random` would give, drawn ahead in blocks.
 
@@ -24,9 +28,7 @@ class Draws:
         block: How many draws are made ahead.
     """
 
-    def __init__(
-        self, num_envs: int, draw: Draw = np.random.Generator.random, block: int = 256
-    ) -> None:
+    def __init__(self, num_envs: int, draw: Draw = _uniform, block: int = 256) -> None:
         example = draw(np.random.default_rng(0), 1)
         self._draw = draw
         self._block = block

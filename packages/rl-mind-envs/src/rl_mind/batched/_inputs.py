@@ -12,7 +12,9 @@ Seed = int | np.integer[Any] | Sequence[int | None] | NDArray[np.integer[Any]] |
 
 def is_integer(value: object, at_least: int) -> bool:
     """Whether `value` is a Python or NumPy integer (not a bool) of at least this size."""
-    return isinstance(value, int | np.integer) and value is not True and bool(value >= at_least)
+    return (
+        isinstance(value, int | np.integer) and type(value) is not bool and int(value) >= at_least
+    )
 
 
 def positive_integer(name: str, value: int) -> int:

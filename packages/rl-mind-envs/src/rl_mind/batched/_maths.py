@@ -7,6 +7,7 @@ scalars, provided the operations keep Gymnasium's order.
 
 import math
 from collections.abc import Callable
+from ctypes import c_float
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -36,6 +37,16 @@ class Maths:
     # The same for several arrays, which the equations then take as a tuple.
     columns: Callable[..., Value]
 
+    def __reduce__(self) -> str:
+        """Pickles and deep copies refer to the constant by its name."""
+        return "ARRAYS" if self is ARRAYS else "FLOATS"
+
+
+def _narrow_float(x: float, condition: bool, to: type[Any] = np.float32) -> float:
+    if not condition:
+        return x
+    return c_float(x).value if to is np.float32 else float(to(x))  # ctypes is the quicker.
+
 
 def _narrow_arrays(x: Value, condition: Value, to: type[Any] = np.float32) -> Value:
     return np.where(condition, np.asarray(x, to), np.asarray(x, np.float64))
@@ -48,7 +59,7 @@ FLOATS = Maths(
     clip=lambda x, low, high: low if x < low else high if x > high else x,
     where=lambda condition, x, y: x if condition else y,
     any=bool,
-    narrow=lambda x, condition, to=np.float32: float(to(x)) if condition else x,
+    narrow=_narrow_float,
     column=np.ndarray.tolist,
     columns=lambda *arrays: zip(*map(np.ndarray.tolist, arrays), strict=True),
 )

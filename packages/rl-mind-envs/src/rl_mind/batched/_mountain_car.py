@@ -52,7 +52,7 @@ class ContinuousMountainCar(_Valley):
     value becomes a Python float: so each quantity here has a flag that tells if it is float32.
     """
 
-    arrays_from = 16
+    arrays_from = 12
 
     def __init__(self, env: Any, maths: Maths) -> None:
         super().__init__(env, maths)

@@ -15,7 +15,7 @@ _START_BOUNDS = np.array([pi, 1.0])
 class Pendulum(Physics):
     """State: angle from upright, spin. Control: the motor's acceleration and its cost."""
 
-    arrays_from = 20
+    arrays_from = 16
 
     def __init__(self, env: Any, maths: Maths) -> None:
         super().__init__(env, maths)

@@ -33,6 +33,14 @@ class Physics(ABC):
         self.env = env
         self.maths = maths
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickles and deep copies are built anew, as the equations are closures."""
+        return type(self), (self.env, self.maths)
+
+    def draw(self, generator: np.random.Generator, n: int) -> NDArray[Any]:
+        """The next `n` starts, laid out by `complete_starts`."""
+        return self.complete_starts(self.draw_starts(generator, n))
+
     @abstractmethod
     def draw_starts(self, generator: np.random.Generator, n: int) -> NDArray[Any]:
         """The values of `env.state` after each of `n` plain resets, `[n, ...]`."""
