@@ -1,0 +1,122 @@
+"""Turns timings into a table, a picture and the results section of docs/speed.md."""
+
+import os
+import platform
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.benchmarks.rows import FLAT, MEMORY_LIMIT, OLD, Entry, Row
+
+HEADER = "| Work | rl-mind | Against | Its time | Ratio | Target | |\n|---|--:|---|--:|--:|--:|---|"
+_BEGIN, _END = "<!-- results -->", "<!-- end of results -->"
+
+
+@dataclass(frozen=True)
+class Result:
+    """Seconds per unit of work, for rl-mind and for one rival."""
+
+    row: Row
+    rival: Entry
+    ours: float
+    theirs: float
+
+    @property
+    def ratio(self):
+        return self.theirs / self.ours
+
+    @property
+    def missed(self):
+        return self.rival.target is not None and self.ratio < self.rival.target
+
+
+def _duration(seconds):
+    value, unit = (seconds * 1e3, "ms") if seconds >= 1e-3 else (seconds * 1e6, "µs")
+    return f"{value:.3g} {unit}" if value < 999.5 else f"{value:.0f} {unit}"
+
+
+def _times(ratio):
+    return f"{ratio:.{2 if ratio < 10 else 1 if ratio < 100 else 0}f}×"
+
+
+def table_lines(results):
+    """Markdown lines for the results of one row."""
+    for index, result in enumerate(results):
+        row, target = result.row, result.rival.target
+        ours = ["", ""] if index else [row.title, f"{_duration(result.ours)} / {row.unit}"]
+        verdict = "**missed**" if result.missed else "met"
+        cells = [*ours, result.rival.name, _duration(result.theirs), _times(result.ratio)]
+        cells += ["", ""] if target is None else [f"{target:.2g}×", verdict]
+        yield f"| {' | '.join(cells)} |"
+
+
+def memory_line(ratio, capacity):
+    verdict = "met" if ratio <= MEMORY_LIMIT else "**missed**"
+    return (
+        f"A full `ReplayBuffer` of {capacity:,} rows grows the process by {ratio:.3f} times its "
+        f"tensors' bytes (target: at most {MEMORY_LIMIT}; {verdict})."
+    )
+
+
+def machine():
+    cpuinfo = Path("/proc/cpuinfo")
+    named = cpuinfo.exists() and re.search(r"model name\s*: (.+)", cpuinfo.read_text())
+    processor = named[1] if named else platform.processor()
+    return (
+        f"{processor} ({platform.machine()}), {os.cpu_count()} cores, {platform.system()}, "
+        f"Python {platform.python_version()}"
+    )
+
+
+def draw(results, path):
+    """A bar per rival, with a tick at the target; returns whether there was any to draw."""
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+
+    results = [result for result in results if result.rival.target != FLAT]
+    if not results:
+        return False
+    blue, orange, red = "#2a6fb0", "#e08a1e", "#c0392b"
+    figure = Figure(figsize=(10, 1.3 + 0.3 * len(results)), layout="constrained")
+    ax = figure.subplots()
+    labels, previous = [], None
+    for y, result in enumerate(results):
+        rival, colour = result.rival, blue if result.rival.name == OLD else orange
+        labels.append("" if result.row is previous else result.row.title.replace("`", ""))
+        if y and result.row is not previous:
+            ax.axhline(y - 0.5, color="0.9", linewidth=0.8, zorder=0)
+        previous = result.row
+        ax.barh(y, result.ratio - 1, left=1, height=0.6, color=colour)
+        if rival.target is not None:
+            ax.vlines(rival.target, y - 0.42, y + 0.42, color="black", linewidth=1.5)
+        ax.annotate(
+            f"{_times(result.ratio)} {rival.name}{' (missed)' if result.missed else ''}",
+            (max(result.ratio, rival.target or 1), y),
+            xytext=(5, 0),
+            textcoords="offset points",
+            va="center",
+            fontsize=9,
+            color=red if result.missed else "black",
+        )
+    ratios = [ratio for result in results for ratio in (result.ratio, result.rival.target or 1)]
+    ticks = [1, 2, 5, 10, 20, 50, 100, 200]
+    ax.set_xscale("log")
+    ax.set_xticks(ticks, [f"{tick}×" for tick in ticks])
+    ax.set_yticks(range(len(results)), labels)
+    ax.set(xlim=(min(1, *ratios) * 0.95, max(ratios) * 5), ylim=(len(results) - 0.4, -0.6))
+    ax.set_xlabel("How many times as fast rl-mind is (logarithmic)")
+    ax.minorticks_off()
+    ax.tick_params(axis="y", length=0)
+    ax.spines[["top", "right", "left"]].set_visible(False)
+    tick = Line2D([], [], color="black", marker="|", markersize=12, mew=1.5, linestyle="")
+    ax.legend([tick], ["target"], loc="lower right", frameon=False)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=110)
+    return True
+
+
+def publish(page, text):
+    """Replaces the results section of a page."""
+    head, rest = page.read_text(encoding="utf-8").split(_BEGIN)
+    _, tail = rest.split(_END)
+    page.write_text(f"{head}{_BEGIN}\n\n{text}\n\n{_END}{tail}", encoding="utf-8")

@@ -1,0 +1,130 @@
+"""What is measured, against whom, and the targets."""
+
+from dataclasses import dataclass
+
+OLD = "rl-mind 0.4.0"
+# "Flat" allows for noise and for cache misses in a larger buffer.
+FLAT = 1 / 1.2
+MEMORY_LIMIT = 1.05
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A workload, as `module.function`. Of several `variants` (arguments), the fastest counts."""
+
+    name: str
+    workload: str
+    variants: tuple[dict, ...]
+    target: float | None = None  # The least acceptable ratio of its time to ours.
+
+
+@dataclass(frozen=True)
+class Row:
+    key: str
+    title: str
+    unit: str
+    ours: Entry
+    rivals: tuple[Entry, ...]
+
+
+def _row(key, title, unit, workload, arguments, old=None, peers=(), only_ours=None):
+    ours = Entry("rl-mind", f"workloads.{workload}", (arguments | (only_ours or {}),))
+    return Row(key, title, unit, ours, (Entry(OLD, ours.workload, (arguments,), old), *peers))
+
+
+def _peer(name, workload, target, *variants):
+    return Entry(name, f"peers.{workload}", variants, target)
+
+
+def _step(num_envs, old, envpool):
+    arguments = {"name": "CartPole-v1", "num_envs": num_envs}
+    threads = [arguments | {"num_threads": n} for n in (0, 1)]  # 0 lets EnvPool choose.
+    title = f"`VecEnv.step`, CartPole, {num_envs:,} copies"
+    peer = _peer("EnvPool", "envpool_step", envpool, *threads)
+    return _row(f"step-{num_envs}", title, "call", "step", arguments, old, [peer])
+
+
+def _rollout(num_envs, n_steps, old, sb3):
+    arguments = {"num_envs": num_envs, "n_steps": n_steps}
+    title = f"`RolloutCollector`, {num_envs} copies"
+    peer = _peer("Stable-Baselines3", "sb3_rollout", sb3, arguments)
+    return _row(f"rollout-{num_envs}", title, "vector step", "rollout", arguments, old, [peer])
+
+
+def _flat(key, title, unit, workload, arguments, name):
+    larger = Entry("rl-mind", f"workloads.{workload}", (arguments | {name: 10 * arguments[name]},))
+    return Row(
+        key, title, unit, larger, (Entry("a tenth of it", larger.workload, (arguments,), FLAT),)
+    )
+
+
+def _simulator(name):
+    arguments = {"name": name, "num_envs": 64}
+    task = name.split("-")[0]
+    return _row(f"task-{task}", f"`VecEnv.step`, {task}, 64 copies", "call", "step", arguments)
+
+
+_REPLAY = {"capacity": 100_000}
+_WALKERS = {"name": "BipedalWalker-v3", "num_envs": 16}
+
+ROWS = [
+    _step(8, old=5, envpool=1.5),
+    _step(1024, old=70, envpool=5),
+    _rollout(8, 128, old=2, sb3=4),
+    _rollout(256, 32, old=10, sb3=12),
+    _row("episodes", "`EpisodeCollector`, 16 copies, 64 episodes", "step", "episodes", {}, 2.5),
+    _row("off-policy", "`add(collect(1))`, `sample(256)`, Pendulum", "call", "off_policy", {}, 2.5),
+    _row(
+        "replay",
+        "add 1 row, sample 256 of 100,000",
+        "call",
+        "replay",
+        _REPLAY,
+        2.5,
+        [
+            _peer("Tianshou", "tianshou_replay", 2, _REPLAY),
+            _peer(
+                "TorchRL",
+                "torchrl_replay",
+                6,
+                *[
+                    _REPLAY | {"buffer": name}
+                    for name in ("ReplayBuffer", "TensorDictReplayBuffer")
+                ],
+            ),
+        ],
+    ),
+    _row("evaluator", "`Evaluator.run`, Pendulum, 10 copies", "call", "evaluate", {}, 3),
+    _row("soft-update", "`soft_update`", "call", "soft_update", {}, 1),
+    _row(
+        "async",
+        "`async`, BipedalWalker, 16 copies, 2 workers",
+        "call",
+        "step",
+        _WALKERS,
+        1.5,
+        [_peer("AsyncVectorEnv", "gymnasium_async_step", 1, _WALKERS)],
+        only_ours={"backend": "async", "num_workers": 2},
+    ),
+    _flat(
+        "flat-rollout",
+        "`RolloutCollector`, 8 copies, 1,280 steps",
+        "vector step",
+        "rollout",
+        {"num_envs": 8, "n_steps": 128},
+        "n_steps",
+    ),
+    _flat(
+        "flat-replay", "add 1 row, sample 256 of 1,000,000", "call", "replay", _REPLAY, "capacity"
+    ),
+    *map(
+        _simulator,
+        [
+            "Pendulum-v1",
+            "Acrobot-v1",
+            "MountainCar-v0",
+            "MountainCarContinuous-v0",
+            "FrozenLake-v1",
+        ],
+    ),
+]
