@@ -14,7 +14,7 @@ from rl_mind.envs._picture import (
     Tiles,
     covers_goal,
     draw_agent,
-    draw_background,
+    enlarge_goal,
     tile_size,
 )
 from rl_mind.envs._rules import MOVES
@@ -45,16 +45,18 @@ def draw_figure(
     path = None if trajectory is None else _positions(trajectory, grid_map)
     if ax is None:
         pyplot = import_extra("matplotlib.pyplot", "matplotlib", "render_map()")
-        height = float(np.clip(5.6 * (grid_map.h + 2) / (grid_map.w + 2), 2.6, 5.6))
+        legend_height = 0.3 * (6 + min(grid_map.n_colors, _MAX_LEGEND_FLOORS))
+        height = min(max(5.6 * (grid_map.h + 2) / (grid_map.w + 2), legend_height), 5.6)
         ax = pyplot.subplots(figsize=(7.2, height + 0.6), layout="compressed")[1]
 
     size = tile_size(grid_map, 1280)
     tiles = style(size)
-    picture = draw_background(grid_map, tiles)
+    picture = tiles.assemble()
     is_floor = grid_map.grid[1:-1, 1:-1] < grid_map.n_colors
     if value_table is not None:
         value_table = np.where(is_floor, value_table, np.nan)
         _paint_values(ax, picture, size, value_table, beside_arrows=chances is not None)
+    enlarge_goal(picture, grid_map, size)
     hollow = tiles.hollow or value_table is not None or chances is not None
     for agent in np.unique(agents, axis=0):
         draw_agent(picture, agent, size, hollow or covers_goal(grid_map, agent))
@@ -145,20 +147,19 @@ def _draw_arrows(ax: "Axes", chances: NDArray[np.float64], beside_values: bool) 
     """Draw an arrow per action, as long as it is likely; a sure one is centred on its cell."""
     rows, columns, actions = np.nonzero(chances > 0.01)
     likelihood = chances[rows, columns, actions]
-    length = (0.42 if beside_values else 0.6) * np.sqrt(likelihood)
+    sure = likelihood > 0.99
+    length = np.where(sure, 0.6, 0.5 * np.sqrt(likelihood)) * (0.7 if beside_values else 1)
     down, right = np.array(MOVES)[actions].T * length
-    back = np.where(likelihood > 0.99, 0.5, 0.0)
-    length_limit = np.where(likelihood > 0.99, 1.0, 0.75)
     ax.quiver(
-        columns - back * right,
-        rows - back * down - 0.13 * beside_values,
-        right * length_limit,
-        down * length_limit,
+        columns - sure * right / 2,
+        rows - sure * down / 2 - 0.13 * beside_values,
+        right,
+        down,
         angles="xy",
         scale_units="xy",
         units="xy",
         scale=1,
-        width=0.08,
+        width=0.08 if sure.all() else 0.05,
         headwidth=3.5,
         headlength=2.8,
         headaxislength=2.6,

@@ -49,7 +49,8 @@ def optimal_values(rules: GridRules, max_steps: int, gamma: float) -> NDArray[np
         arrival = np.where(exact, max_steps, max_steps - 1)
     before = np.where(in_time, arrival - 1, 0)
     arriving = walking(before) + gamma**before * rules.goal_reward
-    values = np.maximum(np.where(in_time, arriving, -np.inf), walking(np.array(max_steps)))
+    never = walking(np.array(max_steps))
+    values = np.where(in_time & (arriving > never), arriving, never)
     values[rules.grid_map.obstacle_mask] = np.nan
     values[rules.grid_map.pos_goal] = 0.0
     return values

@@ -11,11 +11,11 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.envs import _picture as picture
-from rl_mind.envs._base import DEFAULT_START
 from rl_mind.envs._checks import checked_flag, checked_int
 from rl_mind.envs._map import GridMap
 from rl_mind.envs._mnist_files import load_mnist, resolved_root
 from rl_mind.envs._rules import frozen
+from rl_mind.envs._settings import DEFAULT_START
 from rl_mind.envs._single import Array, GridWorldEnv
 
 _MOSAIC_VARIANTS = 16

@@ -25,7 +25,7 @@ FLOORS = (
     (255, 170, 187),
     (119, 170, 221),
     (187, 204, 51),
-    (200, 200, 200),
+    (68, 187, 153),
 )
 WALL, OBSTACLE, GOAL = (48, 48, 56), (112, 104, 96), (0, 114, 178)
 AGENT, INK, WHITE = (213, 94, 0), (30, 30, 30), (255, 255, 255)
@@ -133,7 +133,8 @@ def _agent_layers(size: int, hollow: bool) -> list[tuple[NDArray[Any], Color]]:
 
 def _patch(picture: Frame, position: NDArray[Any], size: int) -> Frame:
     """Return the view of `picture` around a cell: on huge maps, larger than it, to be seen."""
-    side = min(max(size, max(picture.shape) // 80), *picture.shape[:2])
+    longest = max(picture.shape)
+    side = size if size * 64 >= longest else min(longest // 32, *picture.shape[:2])
     corner = np.clip(position * size - (side - size) // 2, 0, np.array(picture.shape[:2]) - side)
     return picture[corner[0] : corner[0] + side, corner[1] : corner[1] + side]
 
@@ -141,7 +142,7 @@ def _patch(picture: Frame, position: NDArray[Any], size: int) -> Frame:
 def draw_agent(picture: Frame, position: NDArray[Any], size: int, hollow: bool) -> None:
     """Draw the agent at a walled `(row, column)`."""
     patch = _patch(picture, position, size)
-    for coverage, color in _agent_layers(len(patch), hollow):
+    for coverage, color in _agent_layers(len(patch), hollow and len(patch) == size):
         paint(patch, coverage, color)
 
 
@@ -150,13 +151,11 @@ def covers_goal(grid_map: GridMap, position: NDArray[Any]) -> bool:
     return bool(grid_map.grid[position[0], position[1]] == grid_map.feature_goal)
 
 
-def draw_background(grid_map: GridMap, tiles: Tiles) -> Frame:
-    """Return the map with no agent on it."""
-    picture, size = tiles.assemble(), tiles.sprites.shape[1]
+def enlarge_goal(picture: Frame, grid_map: GridMap, size: int) -> None:
+    """Draw the goal larger than its cell, if that is too small to be seen."""
     goal = _patch(picture, np.add(grid_map.pos_goal, 1), size)
     if len(goal) > size:
         goal[...] = _plain_sprites(1, len(goal))[-1]
-    return picture
 
 
 def draw_frames(
@@ -177,7 +176,8 @@ def draw_frames(
             "one frame: render fewer copies, or use render_map(), which draws them on one map"
         )
     tiles = style(size)
-    background = draw_background(grid_map, tiles)
+    background = tiles.assemble()
+    enlarge_goal(background, grid_map, size)
     outline = np.pad(np.zeros((size - 2 * (size // 8),) * 2), size // 8, constant_values=1)
     frame = np.full((rows * height - gap, columns * width - gap, 3), 255, np.uint8)
     for copy, (agent, (row, column)) in enumerate(zip(agents, seen, strict=True)):
