@@ -1,0 +1,26 @@
+"""Containers of experience, and the buffers that replay it."""
+
+from rl_mind.data._batches import Episode, RecurrentRollout, Rollout, Transitions
+from rl_mind.data._nstep import NStepAccumulator, NStepTransitions, n_step_transitions
+from rl_mind.data._prioritized import PrioritizedBatch, PrioritizedBuffer
+from rl_mind.data._ring import ReplayBuffer, RingBuffer
+from rl_mind.data._sampling import minibatches, sample_mixed
+from rl_mind.data._sequences import SequenceBuffer, Sequences
+
+__all__ = [
+    "Episode",
+    "NStepAccumulator",
+    "NStepTransitions",
+    "PrioritizedBatch",
+    "PrioritizedBuffer",
+    "RecurrentRollout",
+    "ReplayBuffer",
+    "RingBuffer",
+    "Rollout",
+    "SequenceBuffer",
+    "Sequences",
+    "Transitions",
+    "minibatches",
+    "n_step_transitions",
+    "sample_mixed",
+]

@@ -1,0 +1,105 @@
+"""One real environment that resets itself, and can be restored by replaying its episode.
+
+Pickling loses the state of Box2D and MuJoCo. Instead we keep how the episode began and the actions
+since, play them again in a new environment, and check that it ends up where the old one was.
+"""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rl_mind.env._backend import Info, snapshot
+from rl_mind.env._recipe import Env
+
+# Bounds the memory that an endless episode takes. A longer one cannot be restored.
+MAX_REPLAYED_STEPS = 200_000
+
+
+class Copy:
+    """After `reset` or `step`, `obs`, `next_obs` and `info` hold the outcome."""
+
+    def __init__(self, env: Env, same_step_reset: bool) -> None:
+        self.env = env
+        self.same_step_reset = same_step_reset
+        self.awaiting_reset = False
+        self.obs: Any = None
+        self.next_obs: Any = None
+        self.info: Info = {}
+        # The first reset matters too: some environments build their layout from its seed.
+        self._first_start: dict[str, Any] | None = None
+        self._start: dict[str, Any] | None = None
+        self._actions: list[Any] = []
+        self._return = 0.0
+
+    def reset(self, seed: int | None = None, options: Info | None = None) -> None:
+        generator = self._generator_state() if seed is None else None
+        start = {"seed": seed, "generator": generator, "options": snapshot(options)}
+        obs, self.info = self.env.reset(seed=seed, options=options)
+        self.obs = self.next_obs = snapshot(obs)
+        self._first_start = self._first_start or start
+        self._start, self._actions, self._return = start, [], 0.0
+        self.awaiting_reset = False
+
+    def step(self, action: Any) -> tuple[float, bool, bool]:
+        """Take an `action` that nobody else changes; return the reward and the two flags."""
+        if self.awaiting_reset:
+            self.reset()
+            return 0.0, False, False
+        obs, reward, terminated, truncated, self.info = self.env.step(snapshot(action))
+        self.obs = self.next_obs = snapshot(obs)
+        reward = reward.item() if isinstance(reward, np.ndarray) else float(reward)
+        self._return += reward
+        if len(self._actions) <= MAX_REPLAYED_STEPS:
+            self._actions.append(action)
+        if not (terminated or truncated):
+            return reward, False, False
+        if self.same_step_reset:
+            ending = {"final_obs": self.obs, "final_info": copy.copy(self.info)}
+            self.reset()
+            self.next_obs, self.info = ending["final_obs"], ending | self.info
+        else:
+            self.awaiting_reset = True
+        return reward, bool(terminated), bool(truncated)
+
+    def state_dict(self) -> dict[str, Any]:
+        actions: Any = list(self._actions)
+        if actions and isinstance(actions[0], np.ndarray | np.generic):
+            actions = np.stack(actions)
+        return {
+            "first_start": self._first_start,
+            "start": self._start,
+            "actions": actions,
+            "obs": self.obs,
+            "return": self._return,
+            "generator": None if self.obs is None else self._generator_state(),
+        }
+
+    def replay(self, state: Mapping[str, Any]) -> None:
+        """Bring a new copy to the saved point, or raise a `ValueError` that says what differs."""
+        if len(state["actions"]) > MAX_REPLAYED_STEPS:
+            raise ValueError(f"its episode is longer than {MAX_REPLAYED_STEPS} steps")
+        for start in (state["first_start"], state["start"]) if state["start"] else ():
+            if start["generator"] is not None:
+                self.env.unwrapped.np_random.bit_generator.state = start["generator"]
+            self.reset(start["seed"], snapshot(start["options"]))
+        for action in state["actions"]:
+            self.step(action)
+        if state["obs"] is None:
+            return
+        replayed = {"obs": self.obs, "return": self._return, "generator": self._generator_state()}
+        for key, what in (("obs", "observation"), ("return", "return"), ("generator", "np_random")):
+            if not _same(replayed[key], state[key]):
+                raise ValueError(f"replaying its episode gives another {what}")
+
+    def _generator_state(self) -> Mapping[str, Any]:
+        return self.env.unwrapped.np_random.bit_generator.state
+
+
+def _same(first: Any, second: Any) -> bool:
+    if isinstance(first, Mapping) and isinstance(second, Mapping):
+        return set(first) == set(second) and all(_same(first[key], second[key]) for key in first)
+    if isinstance(first, tuple | list) and isinstance(second, tuple | list):
+        return len(first) == len(second) and all(map(_same, first, second))
+    return bool(np.array_equal(first, second, equal_nan=np.asarray(first).dtype.kind == "f"))

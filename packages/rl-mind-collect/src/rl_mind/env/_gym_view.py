@@ -1,0 +1,76 @@
+"""`VecEnv.gym_env`: the same copies, as a Gymnasium vector environment."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from rl_mind.env._backend import Info
+from rl_mind.env._engine import Engine
+from rl_mind.env._recipe import Env
+from rl_mind.env._sync import SyncCopies
+
+
+class GymView(VectorEnv[Any, Any, Any]):
+    """Has the methods of `SyncVectorEnv`. Those that need real copies end a batched back end."""
+
+    def __init__(self, engine: Engine) -> None:
+        backend = engine.backend
+        self._engine = engine
+        self.num_envs = engine.num_envs
+        self.autoreset_mode = engine.recipe.autoreset_mode
+        self.metadata = {**backend.metadata, "autoreset_mode": self.autoreset_mode}
+        self.render_mode = backend.render_mode
+        self.single_observation_space = backend.single_observation_space
+        self.single_action_space = backend.single_action_space
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    @property
+    def envs(self) -> list[Env]:
+        """The live copies, each with its wrappers."""
+        copies = self._engine.real_copies()
+        if not isinstance(copies, SyncCopies):
+            raise RuntimeError(
+                'with backend="async" the copies live in other processes. Use gym_env.call, '
+                'get_attr and set_attr, or backend="sync".'
+            )
+        return copies.envs
+
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
+        return self._engine.reset(seed, options)
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
+        space = self.action_space
+        if not isinstance(space, spaces.Dict | spaces.Tuple):
+            actions = np.asarray(actions)
+            usual = actions.shape == space.shape and actions.dtype == space.dtype
+            # Simulators trust their input. Real copies take anything else in their own way.
+            if not usual or not (isinstance(space, spaces.Box) or actions in space):
+                self._engine.real_copies()
+        obs, _, reward, terminated, truncated = self._engine.advance(actions)
+        return obs, reward, terminated, truncated, self._engine.backend.last_info()
+
+    def render(self) -> tuple[Any, ...]:
+        return self.call("render")
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Call a method of every copy, or read an attribute."""
+        return tuple(self._engine.real_copies().call(name, args, kwargs))
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """Read an attribute of every copy."""
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Set an attribute of every copy: to one value, or to a list or tuple of one each."""
+        if not isinstance(values, list | tuple):
+            values = [values] * self.num_envs
+        if len(values) != self.num_envs:
+            raise ValueError(f"expected one value or {self.num_envs}, got {len(values)}")
+        self._engine.real_copies().set_attr(name, values)
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._engine.backend.close()

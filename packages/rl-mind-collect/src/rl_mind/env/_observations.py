@@ -1,0 +1,70 @@
+"""From Gymnasium's batched observations to tensors."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import Space, spaces
+from numpy.typing import NDArray
+from torch import Tensor
+
+from rl_mind.core import TensorStruct, make_struct
+from rl_mind.core._keyed import tuple_key
+
+ToTensors = Callable[[Any], Any]
+"""Takes batched observations that nobody else holds, and may reuse their memory."""
+
+
+def observation_converter(space: Space[Any], keep_dtype: bool = False, key: str = "") -> ToTensors:
+    """The converter for observations from `space`, which sits under `key` in a larger one."""
+    if isinstance(space, spaces.Discrete):
+        return partial(_to_tensor, np.dtype(np.int64), space.start if space.start else None)
+    if isinstance(space, spaces.Box | spaces.MultiBinary | spaces.MultiDiscrete):
+        start = space.start if isinstance(space, spaces.MultiDiscrete) else None
+        return partial(_to_tensor, np.dtype(space.dtype if keep_dtype else np.float32), start)
+    if is_index_tuple(space):
+        return partial(_to_indices, index_tuple_as_one(space).start)
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = [
+            (name, place, observation_converter(part, keep_dtype, f"{key}[{place!r}]"))
+            for name, place, part in subspaces(space)
+        ]
+        return partial(_to_struct, parts)
+    wrapper = "FilterObservation, which can drop that key" if key else "TransformObservation"
+    raise TypeError(
+        f"observation{key} is a {type(space).__name__} space, which has no tensor form. "
+        f"Pass wrappers=[...] with gymnasium.wrappers.{wrapper}."
+    )
+
+
+def subspaces(space: spaces.Dict | spaces.Tuple) -> list[tuple[Any, Any, Space[Any]]]:
+    """For each part: its key in a struct, its key or position in Gymnasium, and its space."""
+    if isinstance(space, spaces.Dict):
+        return [(key, key, part) for key, part in space.spaces.items()]
+    return [(tuple_key(place), place, part) for place, part in enumerate(space.spaces)]
+
+
+def is_index_tuple(space: Space[Any]) -> bool:
+    """Whether this is a Tuple of Discrete spaces, which one `[B, k]` tensor can hold."""
+    return isinstance(space, spaces.Tuple) and all(isinstance(x, spaces.Discrete) for x in space)
+
+
+def index_tuple_as_one(space: Any) -> spaces.MultiDiscrete:
+    """The MultiDiscrete space with the same values as a Tuple of Discrete spaces."""
+    return spaces.MultiDiscrete([x.n for x in space], start=[x.start for x in space])
+
+
+def _to_tensor(dtype: np.dtype[Any], start: Any, batch: NDArray[Any]) -> Tensor:
+    if start is not None:
+        batch = batch.astype(np.int64) - start
+    return torch.from_numpy(batch if batch.dtype == dtype else batch.astype(dtype))
+
+
+def _to_indices(start: NDArray[Any], batch: tuple[NDArray[Any], ...]) -> Tensor:
+    return torch.from_numpy(np.stack(batch, axis=1, dtype=np.int64) - start)
+
+
+def _to_struct(parts: list[tuple[Any, Any, ToTensors]], batch: Any) -> TensorStruct:
+    return make_struct({name: convert(batch[place]) for name, place, convert in parts})

@@ -1,0 +1,140 @@
+"""Worker processes that either answer, or are all stopped with an error that says why."""
+
+import contextlib
+import itertools
+import multiprocessing
+import os
+import signal
+import time
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from gymnasium.vector.utils import CloudpickleWrapper
+
+from rl_mind.env._recipe import Recipe
+from rl_mind.env._worker import serve
+
+_SECONDS_TO_START = 120.0
+_SECONDS_TO_CLOSE = 2.0
+_SECONDS_BETWEEN_CHECKS = 0.2
+_workers_started = itertools.count()
+
+
+@dataclass(frozen=True)
+class _Worker:
+    process: BaseProcess
+    pipe: Connection
+    running: Any  # A shared integer: the copy at work.
+
+
+class Pool:
+    """One process per share of the copies. `greetings` holds what each said once ready."""
+
+    def __init__(self, recipe: Recipe, shares: Sequence[range], timeout: float | None) -> None:
+        self._timeout = timeout
+        self._workers: list[_Worker] = []
+        self._stop = weakref.finalize(self, _stop, self._workers, os.getpid())
+        if isinstance(recipe.source, str) and recipe.source in gym.registry:
+            # A spawned worker knows nothing of what this process registered.
+            recipe = replace(recipe, source=gym.registry[recipe.source])
+        try:
+            for share in shares:
+                self._workers.append(_start(recipe, share))
+            patience = None if timeout is None else max(timeout, _SECONDS_TO_START)
+            self.greetings = self._replies(patience)
+        except BaseException:
+            self._stop()
+            raise
+
+    def ask(self, method: str, arguments: Sequence[tuple[Any, ...]] | None = None) -> list[Any]:
+        """Call `method` on every worker's copies, with one tuple of arguments per worker."""
+        if not self._stop.alive:
+            raise RuntimeError(
+                "the workers have stopped, after close(), an error or an interruption. "
+                "Build a new VecEnv."
+            )
+        try:
+            for worker, own in zip(self._workers, arguments or itertools.repeat(()), strict=False):
+                with contextlib.suppress(OSError):  # A dead worker is reported when we listen.
+                    worker.pipe.send((method, own))
+            return self._replies(self._timeout)
+        except BaseException:
+            # Unread replies would answer the next request.
+            self._stop()
+            raise
+
+    def close(self) -> None:
+        """Let the copies close, then end the processes."""
+        if self._stop.alive:
+            self._timeout = _SECONDS_TO_CLOSE
+            with contextlib.suppress(RuntimeError, TimeoutError):
+                self.ask("close")
+            self._stop()
+
+    def _replies(self, timeout: float | None) -> list[Any]:
+        deadline = None if timeout is None else time.monotonic() + timeout
+        results = []
+        for worker in self._workers:
+            # A process that the worker itself started may hold the pipe open after it died.
+            while not worker.pipe.poll(_SECONDS_BETWEEN_CHECKS):
+                if not worker.process.is_alive() and not worker.pipe.poll():
+                    raise _death(worker)
+                if deadline is not None and time.monotonic() > deadline:
+                    raise TimeoutError(
+                        f"copy {worker.running.value} of the environment gave no answer in "
+                        f"{timeout:g} s. If it is only slow, raise worker_timeout."
+                    )
+            try:
+                result, failure = worker.pipe.recv()
+            except (EOFError, OSError):
+                raise _death(worker) from None
+            if failure is not None:
+                raise RuntimeError(
+                    f"copy {worker.running.value} of the environment failed in its worker:\n\n"
+                    f"{failure}"
+                )
+            results.append(result)
+        return results
+
+
+def _start(recipe: Recipe, share: range) -> _Worker:
+    ours, theirs = multiprocessing.Pipe()
+    running = multiprocessing.RawValue("q", share[0])
+    # Follows the user's seeding without consuming any of their random numbers.
+    entropy = [torch.initial_seed(), next(_workers_started)]
+    seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+    get_recipe = CloudpickleWrapper(recipe)  # type: ignore[arg-type]
+    process = multiprocessing.Process(
+        target=serve, args=(theirs, get_recipe, share, running, seed), daemon=True
+    )
+    process.start()
+    theirs.close()
+    return _Worker(process, ours, running)
+
+
+def _death(worker: _Worker) -> RuntimeError:
+    worker.process.join(_SECONDS_TO_CLOSE)
+    code = worker.process.exitcode
+    cause = f"signal {-code}, {signal.strsignal(-code)}" if code and code < 0 else f"code {code}"
+    return RuntimeError(
+        f"the worker died ({cause}) at or after copy {worker.running.value} of the environment. "
+        'Try backend="sync" to debug it. On macOS and Windows, a script that starts workers '
+        'needs an `if __name__ == "__main__":` guard.'
+    )
+
+
+def _stop(workers: list[_Worker], owner: int) -> None:
+    if os.getpid() != owner:
+        return  # A forked process inherited the pool.
+    for worker in workers:
+        worker.process.kill()
+    for worker in workers:
+        worker.process.join()
+        worker.pipe.close()

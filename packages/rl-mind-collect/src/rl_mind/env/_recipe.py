@@ -1,0 +1,88 @@
+"""How to build one copy of an environment, or a fast simulator of many."""
+
+import functools
+import inspect
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+Env = gym.Env[Any, Any]
+EnvSource = str | EnvSpec | Callable[..., Env]
+Wrapper = Callable[[Env], Env]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that `VecEnv` was told about its copies."""
+
+    source: EnvSource
+    wrappers: Sequence[Wrapper]
+    kwargs: Mapping[str, Any]
+    same_step_reset: bool
+
+    @property
+    def autoreset_mode(self) -> AutoresetMode:
+        return AutoresetMode.SAME_STEP if self.same_step_reset else AutoresetMode.NEXT_STEP
+
+    @property
+    def label(self) -> str:
+        """A name for messages and saved states."""
+        if isinstance(self.source, str | EnvSpec):
+            return self.source if isinstance(self.source, str) else self.source.id
+        return "an environment from a factory"
+
+    def make(self, render_mode: str | None = None) -> Env:
+        """One fresh, wrapped copy; with `render_mode`, if given, in place of the recipe's own."""
+        rendering = {} if render_mode is None else {"render_mode": render_mode}
+        if isinstance(self.source, str | EnvSpec):
+            try:
+                env = gym.make(self.source, **{**self.kwargs, **rendering})
+            except gym.error.UnregisteredEnv as error:
+                error.add_note("For rl-mind's own environments, import rl_mind.envs first.")
+                raise
+        elif callable(self.source):
+            takes_mode = rendering and "render_mode" in inspect.signature(self.source).parameters
+            env = self.source(**{**self.kwargs, **(rendering if takes_mode else {})})
+            if not isinstance(env, gym.Env):
+                raise TypeError(f"the factory must return a gymnasium.Env, got {env!r}")
+            if rendering and not takes_mode:
+                env.unwrapped.render_mode = render_mode
+        else:
+            raise TypeError(
+                "env_name must be a Gymnasium id or a function that makes an environment, "
+                f"got {self.source!r}"
+            )
+        for wrapper in self.wrappers:
+            env = wrapper(env)
+        return env
+
+    def make_simulator(self, num_envs: int) -> VectorEnv[Any, Any, Any] | None:
+        """A batched simulator that vouches for giving what real copies would, if there is one."""
+        if self.wrappers or not isinstance(self.source, str) or self.source not in gym.registry:
+            return None
+        for entry in _simulator_entries().get(self.source, ()):
+            try:
+                factory = entry.load()
+            except (ImportError, AttributeError) as error:
+                warnings.warn(f"ignoring the simulator {entry.value}: {error}", stacklevel=2)
+                continue
+            simulator: VectorEnv[Any, Any, Any] | None = factory(
+                gym.registry[self.source], num_envs, self.autoreset_mode, self.kwargs
+            )
+            if simulator is not None:
+                return simulator
+        return None
+
+
+@functools.cache
+def _simulator_entries() -> dict[str, list[EntryPoint]]:
+    entries: dict[str, list[EntryPoint]] = {}
+    for entry in entry_points(group="rl_mind.simulators"):
+        entries.setdefault(entry.name, []).append(entry)
+    return entries

@@ -1,0 +1,164 @@
+"""The sync back end: real environments, stepped one after another in this process."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
+
+from rl_mind.env._backend import Info, Outcome, Seeds, merge_infos, snapshot, split_reset_mask
+from rl_mind.env._copy import Copy
+from rl_mind.env._recipe import Recipe
+from rl_mind.env._simulator import Simulator
+
+
+class SyncCopies:
+    """The copies numbered `indices`. `on_copy` hears of each one before it runs."""
+
+    def __init__(
+        self, recipe: Recipe, indices: range, on_copy: Callable[[int], None] | None = None
+    ) -> None:
+        self._indices, self._on_copy = indices, on_copy
+        self._copies: list[Copy] = []
+        self._simulator_state: dict[str, Any] | None = None
+        try:
+            for index in indices:
+                self._announce(index)
+                self._copies.append(Copy(recipe.make(), recipe.same_step_reset))
+            self.envs = [copy.env for copy in self._copies]
+            self._check_alike()
+        except BaseException:
+            self.close()
+            raise
+        first = self.envs[0]
+        self.single_observation_space = first.observation_space
+        self.single_action_space = first.action_space
+        self.metadata = dict(first.metadata)
+        self.render_mode = first.render_mode
+        self._action_space = batch_space(first.action_space, len(indices))
+
+    def reset(self, *, seed: Seeds, options: Info | None) -> tuple[Any, Info]:
+        options, mask = split_reset_mask(options, len(self._copies))
+        return self.reset_some(seed, options, mask), self.last_info()
+
+    def reset_some(self, seeds: Seeds, options: Info | None, mask: Sequence[bool]) -> Any:
+        """Reset the copies where `mask` is true, and return the observations of all."""
+        for index, copy, seed, chosen in zip(self._indices, self._copies, seeds, mask, strict=True):
+            copy.info = {}
+            if chosen:
+                with self._running(index):
+                    copy.reset(seed, options)
+        return self._batch([copy.obs for copy in self._copies])
+
+    def advance(self, actions: Any) -> Outcome:
+        rows = iterate(self._action_space, snapshot(actions))
+        outcomes = []
+        for index, copy, action in zip(self._indices, self._copies, rows, strict=True):
+            self._announce(index)
+            try:
+                outcomes.append(copy.step(action))
+            except Exception as error:
+                error.add_note(f"Raised by copy {index} of the environment.")
+                raise
+        reward, terminated, truncated = zip(*outcomes, strict=True)
+        obs = self._batch([copy.obs for copy in self._copies])
+        if any(terminated) or any(truncated):
+            next_obs = self._batch([copy.next_obs for copy in self._copies])
+        else:
+            next_obs = snapshot(obs)
+        return obs, next_obs, np.array(reward), np.array(terminated), np.array(truncated)
+
+    def infos(self) -> list[Info]:
+        """The last info of each copy."""
+        return [copy.info for copy in self._copies]
+
+    def last_info(self) -> Info:
+        return merge_infos(self.infos())
+
+    def call(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+        """Each copy's attribute `name`; called with the arguments if it is a method."""
+        results = []
+        for index, env in zip(self._indices, self.envs, strict=True):
+            with self._running(index):
+                found = env.get_wrapper_attr(name)
+                results.append(found(*args, **kwargs) if callable(found) else found)
+        return results
+
+    def set_attr(self, name: str, values: Sequence[Any]) -> None:
+        for env, value in zip(self.envs, values, strict=True):
+            env.set_wrapper_attr(name, value)
+
+    def take_over(self, simulator: Simulator) -> None:
+        """Carry on from where `simulator` stands."""
+        for copy, waiting in zip(self._copies, simulator.hand_over(self.envs), strict=True):
+            copy.awaiting_reset = waiting
+        # Episodes under way have no recorded start, so a replay begins from this state.
+        if simulator.can_save():
+            self._simulator_state = snapshot(simulator.state_dict()["simulator"])
+
+    def state_dict(self) -> dict[str, Any]:
+        copies = [copy.state_dict() for copy in self._copies]
+        if all(copy["start"] for copy in copies):
+            self._simulator_state = None
+        return {"simulator": self._simulator_state, "copies": copies}
+
+    def replay(self, states: Sequence[Mapping[str, Any]]) -> None:
+        """Bring new copies to the points saved under `"copies"`."""
+        for index, copy, state in zip(self._indices, self._copies, states, strict=True):
+            self._announce(index)
+            try:
+                copy.replay(state)
+            except ValueError as error:
+                raise ValueError(
+                    f"copy {index} of the environment cannot be restored: {error}. It must be "
+                    "built as when saved, draw only from np_random, and keep nothing from earlier "
+                    "episodes (as NormalizeObservation does). To go on with fresh episodes, leave "
+                    "its collector or evaluator out of the objects to load."
+                ) from error
+
+    def close(self) -> None:
+        for copy in self._copies:
+            copy.env.close()
+
+    def _announce(self, index: int) -> None:
+        if self._on_copy is not None:
+            self._on_copy(index)
+
+    @contextlib.contextmanager
+    def _running(self, index: int) -> Iterator[None]:
+        self._announce(index)
+        try:
+            yield
+        except Exception as error:
+            error.add_note(f"Raised by copy {index} of the environment.")
+            raise
+
+    def _batch(self, rows: list[Any]) -> Any:
+        space = self.single_observation_space
+        try:
+            return concatenate(space, rows, create_empty_array(space, len(rows)))
+        except (ValueError, TypeError) as error:
+            raise ValueError(
+                f"the environment gave observations that do not fit its space {space}: {error}"
+            ) from error
+
+    def _check_alike(self) -> None:
+        if len({id(env.unwrapped) for env in self.envs}) < len(self.envs):
+            raise ValueError("the factory returned one environment twice: make a new one each time")
+        first = self.envs[0]
+        for index, env in zip(self._indices, self.envs, strict=True):
+            check_same_spaces(
+                index,
+                (first.observation_space, first.action_space),
+                (env.observation_space, env.action_space),
+            )
+
+
+def check_same_spaces(index: int, expected: tuple[Any, ...], found: tuple[Any, ...]) -> None:
+    """Refuse a copy whose observation and action spaces differ from the first copy's."""
+    if found != expected:
+        raise ValueError(
+            f"all copies must have the same spaces, but copy {index} has {found} and another "
+            f"has {expected}"
+        )

@@ -1,0 +1,220 @@
+"""`VecEnv`: the torch side of a vector environment."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+from gymnasium import Space, spaces
+from torch import Tensor
+
+from rl_mind.core import TensorStruct
+from rl_mind.core._checks import whole_number
+from rl_mind.core._plain import check_settings
+from rl_mind.core._tree import build, map_tensors
+from rl_mind.env._actions import action_converter
+from rl_mind.env._engine import BackendName, Engine, seeds_per_copy
+from rl_mind.env._gym_view import GymView
+from rl_mind.env._interface import EnvStep
+from rl_mind.env._observations import observation_converter
+from rl_mind.env._recipe import Env, EnvSource, Recipe, Wrapper
+
+Seed = int | np.integer[Any] | Sequence[int | None] | None
+
+
+class VecEnv:
+    """`num_envs` copies of a Gymnasium environment that step together and reset themselves.
+
+    | Space | Tensor |
+    |---|---|
+    | Box, MultiBinary, MultiDiscrete | `[B, *shape]`; observations are float32 |
+    | Discrete | long `[B]`, counted from 0 whatever its `start` |
+    | Tuple of Discrete | long `[B, k]` |
+    | Dict | a struct with a field per key |
+    | any other Tuple | a struct with the fields `item_0`, `item_1`... |
+
+    Args:
+        env_name: A Gymnasium id, or a function that makes one environment.
+        num_envs: The number of copies, `B`.
+        seed: For the first reset. Copy `i` gets `seed + i`, or `seed[i]` from a list.
+        same_step_reset: If true, the step that ends an episode also starts the next. If false,
+            the step after it ignores its action and starts the next.
+        wrappers: Applied to each copy, the last outermost.
+        backend: `"auto"` takes a batched simulator when one gives exactly the same numbers, else
+            `"sync"`, which steps real copies in turn. `"async"` steps them in worker processes.
+        device: Where the returned tensors go.
+        keep_dtype: Keep the observation space's dtype, so that uint8 images stay uint8.
+        num_workers: For `"async"`. By default one per core.
+        worker_timeout: For `"async"`: the seconds to wait for a worker, or `None` for ever.
+        **kwargs: For `gymnasium.make`, or for the function.
+    """
+
+    def __init__(
+        self,
+        env_name: EnvSource,
+        num_envs: int,
+        seed: Seed = None,
+        same_step_reset: bool = False,
+        wrappers: Sequence[Wrapper] = (),
+        *,
+        backend: Literal["auto"] | BackendName = "auto",
+        device: torch.device | str = "cpu",
+        keep_dtype: bool = False,
+        num_workers: int | None = None,
+        worker_timeout: float | None = 60.0,
+        **kwargs: Any,
+    ) -> None:
+        if callable(wrappers):
+            raise TypeError(f"wrappers must be a list: pass wrappers=[{wrappers!r}]")
+        self.env_name = env_name
+        self.num_envs = whole_number("num_envs", num_envs)
+        self.same_step_reset = bool(same_step_reset)
+        self.wrappers = tuple(wrappers)
+        self.env_kwargs = kwargs
+        self.device = torch.device(device)
+        self.keep_dtype = keep_dtype
+        self._on_cpu = self.device.type == "cpu"
+        self._seeds = seeds_per_copy(seed, self.num_envs)
+        self._seeded = self._closed = False
+
+        recipe = Recipe(env_name, self.wrappers, kwargs, self.same_step_reset)
+        self._engine = Engine(recipe, self.num_envs, backend, num_workers, worker_timeout)
+        self.gym_env = GymView(self._engine)
+        self.observation_space: Space[Any] = self.gym_env.single_observation_space
+        self.action_space: Space[Any] = self.gym_env.single_action_space
+        try:
+            self._to_tensors = observation_converter(self.observation_space, keep_dtype)
+            self._to_arrays = action_converter(self.action_space, self.num_envs)
+        except TypeError:
+            self.close()
+            raise
+
+    def reset(self, *, seed: Seed = None, options: dict[str, Any] | None = None) -> Tensor:
+        """Start an episode in every copy, and return the observations `[B, ...]`."""
+        self._check_open()
+        if seed is None and not self._seeded:
+            seed = self._seeds
+        obs, _ = self._engine.reset(seed, options)
+        self._seeded = True
+        tensors: Tensor = map_tensors(lambda x: x.to(self.device), self._to_tensors(obs))
+        return tensors
+
+    def step(self, actions: Tensor | TensorStruct) -> EnvStep:
+        """Apply `actions` `[B, ...]`. Unfit ones raise before any copy steps."""
+        if self._closed:
+            self._check_open()
+        obs, next_obs, reward, terminated, truncated = self._engine.advance(
+            self._to_arrays(actions)
+        )
+        fields = {
+            "obs": self._to_tensors(obs),
+            "next_obs": self._to_tensors(next_obs),
+            "reward": torch.from_numpy(reward.astype(np.float32)),
+            "terminated": torch.from_numpy(terminated),
+            "truncated": torch.from_numpy(truncated),
+        }
+        step = build(EnvStep, fields)
+        return step if self._on_cpu else step.to(self.device)
+
+    def close(self) -> None:
+        """Release the copies and any workers. Leaving a `with` block does this."""
+        self._closed = True
+        self.gym_env.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"VecEnv({self.env_name!r}, {self.num_envs}, backend={self.backend!r})"
+
+    @property
+    def backend(self) -> BackendName:
+        """How the copies are stepped now: `"batched"`, `"sync"` or `"async"`."""
+        return self._engine.backend_name
+
+    @property
+    def info(self) -> dict[str, Any]:
+        """The info of the last step or reset, in Gymnasium's vector layout."""
+        return self._engine.backend.last_info() if self._engine.ready else {}
+
+    @property
+    def gym_unwrapped(self) -> tuple[Any, ...]:
+        """The live copies, without wrappers. A batched back end becomes `"sync"` to give them."""
+        return tuple(env.unwrapped for env in self.gym_env.envs)
+
+    def make_copy(self, *, render_mode: str | None = None) -> Env:
+        """A new Gymnasium environment, built and wrapped like the copies."""
+        return self._engine.recipe.make(render_mode)
+
+    @property
+    def observation_dim(self) -> int:
+        """The number of values in one Box observation."""
+        if isinstance(self.observation_space, spaces.Box):
+            return math.prod(self.observation_space.shape)
+        raise self._does_not_apply("observation_dim", "observation")
+
+    @property
+    def n_states(self) -> int:
+        """The number of Discrete observations."""
+        if isinstance(self.observation_space, spaces.Discrete):
+            return int(self.observation_space.n)
+        raise self._does_not_apply("n_states", "observation")
+
+    @property
+    def action_dim(self) -> int:
+        """The number of values in one Box action."""
+        if isinstance(self.action_space, spaces.Box):
+            return math.prod(self.action_space.shape)
+        raise self._does_not_apply("action_dim", "action")
+
+    @property
+    def n_actions(self) -> int:
+        """The number of Discrete actions."""
+        if isinstance(self.action_space, spaces.Discrete):
+            return int(self.action_space.n)
+        raise self._does_not_apply("n_actions", "action")
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether actions come from a Box."""
+        return isinstance(self.action_space, spaces.Box)
+
+    def state_dict(self) -> dict[str, Any]:
+        """What it takes to carry on exactly from here, even mid-episode."""
+        seeding = {"seeds": list(self._seeds), "seeded": self._seeded}
+        return {**self._settings(), **seeding, **self._engine.state_dict()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Carry on from a saved state, in new copies. If that fails, nothing changes."""
+        self._check_open()
+        check_settings(self, state, **self._settings())
+        seeds, seeded = list(state["seeds"]), state["seeded"]
+        self._engine.load_state_dict(state)
+        self._seeds, self._seeded = seeds, seeded
+
+    def _settings(self) -> dict[str, object]:
+        return {
+            "env_name": self._engine.recipe.label,
+            "num_envs": self.num_envs,
+            "same_step_reset": self.same_step_reset,
+        }
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise RuntimeError("this VecEnv is closed: build a new one")
+
+    def _does_not_apply(self, name: str, side: Literal["observation", "action"]) -> TypeError:
+        space = getattr(self, f"{side}_space")
+        other = f"{side}_space"
+        if isinstance(space, spaces.Box):
+            other = f"{side}_dim"
+        elif isinstance(space, spaces.Discrete):
+            other = "n_actions" if side == "action" else "n_states"
+        return TypeError(
+            f"{name} does not apply to {self._engine.recipe.label}, whose {side} space is "
+            f"{space}. Use {other}."
+        )

@@ -1,0 +1,116 @@
+"""Wrappers that disturb an actor's training actions.
+
+They return a plain `Action`: a `log_prob` would no longer describe the action taken.
+"""
+
+from typing import Any
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from rl_mind.core import Action, Actor, RecurrentActor, StateT
+from rl_mind.core._checks import number_between, whole_number
+
+
+class _Wrapper(Actor[Action]):
+    def __init__(self, actor: Actor[Any]) -> None:
+        super().__init__()
+        if isinstance(actor, RecurrentActor):
+            raise TypeError(
+                f"{type(self).__name__} wraps an Actor, but {type(actor).__name__} is recurrent. "
+                "Use RecurrentEpsilonGreedy, or add the noise in its forward."
+            )
+        self.actor = actor
+
+    def act(self, obs: Any) -> Tensor:
+        """The wrapped actor's evaluation actions, undisturbed."""
+        return self.actor.act(obs)
+
+
+class GaussianNoise(_Wrapper):
+    """Adds normal noise to continuous actions.
+
+    Args:
+        actor: The actor to disturb.
+        sigma: The noise's standard deviation. Assign the attribute to anneal it.
+        low: Where to clip the noisy action from below: a number, or `[action_dim]`.
+        high: Where to clip it from above.
+    """
+
+    def __init__(
+        self,
+        actor: Actor[Any],
+        sigma: float,
+        *,
+        low: ArrayLike | None = None,
+        high: ArrayLike | None = None,
+    ) -> None:
+        super().__init__(actor)
+        self.sigma = number_between("sigma", sigma, 0)
+        self._low = torch.asarray(-torch.inf if low is None else low, copy=True)
+        self._high = torch.asarray(torch.inf if high is None else high, copy=True)
+        if not (self._low <= self._high).all():
+            raise ValueError(f"low must not exceed high, got {low} and {high}")
+
+    def forward(self, obs: Any) -> Action:
+        """Noisy actions `[B, action_dim]`."""
+        value = self.actor(obs).value
+        if not value.is_floating_point():
+            raise TypeError(
+                f"GaussianNoise needs continuous actions, got {value.dtype}: use EpsilonGreedy"
+            )
+        noisy = value + self.sigma * torch.randn_like(value)
+        return Action(noisy.clamp(self._low.to(value), self._high.to(value)))
+
+
+class EpsilonGreedy(_Wrapper):
+    """Replaces each discrete action by a uniform one with probability `epsilon`.
+
+    Args:
+        actor: The actor to disturb.
+        epsilon: From 0 to 1. Assign the attribute to anneal it.
+        n_actions: The number of actions.
+    """
+
+    def __init__(self, actor: Actor[Any], epsilon: float, n_actions: int) -> None:
+        super().__init__(actor)
+        self.epsilon = number_between("epsilon", epsilon, 0, 1)
+        self.n_actions = whole_number("n_actions", n_actions)
+
+    def forward(self, obs: Any) -> Action:
+        """Actions `[B]`, some of them random."""
+        return _sometimes_random(self.actor(obs).value, self.epsilon, self.n_actions)
+
+
+class RecurrentEpsilonGreedy(RecurrentActor[Action, StateT]):
+    """`EpsilonGreedy` for an actor with memory."""
+
+    def __init__(self, actor: RecurrentActor[Any, StateT], epsilon: float, n_actions: int) -> None:
+        super().__init__()
+        self.actor = actor
+        self.epsilon = number_between("epsilon", epsilon, 0, 1)
+        self.n_actions = whole_number("n_actions", n_actions)
+
+    def initial_state(self, batch_size: int) -> StateT:
+        """The wrapped actor's initial state."""
+        return self.actor.initial_state(batch_size)
+
+    def forward(self, obs: Any, state: StateT) -> tuple[Action, StateT]:
+        """Actions `[B]`, some of them random, and the next state."""
+        action, state = self.actor(obs, state)
+        return _sometimes_random(action.value, self.epsilon, self.n_actions), state
+
+    def act(self, obs: Any, state: StateT) -> tuple[Tensor, StateT]:
+        """The wrapped actor's evaluation actions, undisturbed."""
+        return self.actor.act(obs, state)
+
+
+def _sometimes_random(value: Tensor, epsilon: float, n_actions: int) -> Action:
+    if value.is_floating_point():
+        raise TypeError(
+            f"epsilon-greedy needs integer actions, got {value.dtype}: take the argmax of the "
+            "Q-values, or use GaussianNoise for continuous actions"
+        )
+    explores = torch.rand(value.shape, device=value.device) < epsilon
+    return Action(torch.where(explores, torch.randint_like(value, n_actions), value))

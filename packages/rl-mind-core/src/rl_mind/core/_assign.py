@@ -1,0 +1,84 @@
+"""All-or-nothing writes into a tree: every field is checked before any is written."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rl_mind.core._tree import Node, check_same_rider, field_names, mixed_kinds, shared_class
+
+Write = tuple[str, Tensor, Tensor]
+"""A field's path, the tensor to write into, and the tensor to write."""
+
+
+def plan_writes(target: object, source: object, path: str) -> list[Write]:
+    """Pair the tensors of two trees, with each source detached and fit for its target.
+
+    `source` may be of a subclass of `target`'s class: only the fields they share are paired.
+    """
+    writes: list[Write] = []
+    _pair(target, source, path, writes)
+    return writes
+
+
+def _pair(target: object, source: object, path: str, writes: list[Write]) -> None:
+    if isinstance(target, Node):
+        if not isinstance(source, Node):
+            raise TypeError(mixed_kinds(target, source, path))
+        if type(source) is not type(target):
+            _check_has_fields(type(target), type(source), path)
+        for name in field_names(type(target)):
+            _pair(getattr(target, name), getattr(source, name), f"{path}.{name}", writes)
+    elif isinstance(target, Tensor) and isinstance(source, Tensor):
+        if source.requires_grad:
+            source = source.detach()
+        if source.dtype != target.dtype or source.device != target.device:
+            source = _convert(source, target, path)
+        writes.append((path, target, source))
+    else:
+        check_same_rider(target, source, path)
+
+
+def _check_has_fields(target: type, source: type, path: str) -> None:
+    shared_class(target, source, path)
+    missing = [name for name in field_names(target) if name not in field_names(source)]
+    if missing:
+        raise TypeError(
+            f"{path} holds {target.__name__}, but got {source.__name__}, which lacks {missing}. "
+            f"Store {source.__name__} from the start, or supply the missing fields."
+        )
+
+
+def _convert(source: Tensor, target: Tensor, path: str) -> Tensor:
+    converted = source.to(target.dtype)
+    between_floats = source.is_floating_point() and target.is_floating_point()
+    if not between_floats and not torch.equal(converted.to(source.dtype), source):
+        raise ValueError(
+            f"{path} is stored as {target.dtype}, which cannot hold these {source.dtype} values. "
+            "Give the field one dtype from the first batch on."
+        )
+    return converted.to(target.device)
+
+
+def assign(target: Node, index: Any, source: Node) -> None:
+    """Do `target[index] = source` for every tensor, with no broadcasting."""
+    writes = plan_writes(target, source, type(target).__name__)
+    for path, into, rows in writes:
+        expected = into[index].shape
+        if rows.shape != expected:
+            raise ValueError(
+                f"{path} must have shape {tuple(expected)} to fill this index, got "
+                f"{tuple(rows.shape)}. Nothing is broadcast: give one row per indexed row."
+            )
+    # Copies, because a source may be a view of a target.
+    sources = [rows.clone() for _, _, rows in writes]
+    if writes and isinstance(index, Tensor | np.ndarray | list):
+        # Torch lets any write to a repeated row win, so fields could end up from different rows.
+        positions = torch.arange(len(writes[0][1]))[torch.as_tensor(index).cpu()]
+        if positions.ndim == 1:
+            index, last = np.unique(positions.numpy()[::-1], return_index=True)
+            sources = [rows[len(positions) - 1 - last] for rows in sources]
+    with torch.no_grad():
+        for (_, into, _), rows in zip(writes, sources, strict=True):
+            into[index] = rows

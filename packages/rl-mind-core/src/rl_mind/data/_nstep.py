@@ -1,0 +1,106 @@
+"""Transitions that span several steps."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Generic
+
+import torch
+from torch import Tensor
+
+from rl_mind.core import ActionT, TensorStruct
+from rl_mind.core._checks import number_between, whole_number
+from rl_mind.core._plain import check_settings, from_plain, to_plain
+from rl_mind.core._tree import map_tensors
+from rl_mind.data._batches import Rollout, check_rollout
+from rl_mind.data._continuity import continues
+
+
+@dataclass(frozen=True)
+class NStepTransitions(TensorStruct, Generic[ActionT]):
+    """Jumps of `k <= n` steps. The learning target is `reward + discount * V(next_obs)`.
+
+    Attributes:
+        obs: `[N, ...]`.
+        action: `[N, ...]`, the first of the `k` actions.
+        reward: `[N]`, the discounted sum of the `k` rewards.
+        next_obs: `[N, ...]`, `k` steps later. `k < n` where the episode ended sooner.
+        terminated: `[N]`, true where nothing follows `next_obs`.
+        discount: `[N]`, `gamma ** k`, or 0 where `terminated`.
+    """
+
+    obs: Tensor
+    action: ActionT
+    reward: Tensor
+    next_obs: Tensor
+    terminated: Tensor
+    discount: Tensor
+
+
+def n_step_transitions(
+    rollout: Rollout[ActionT], n: int, gamma: float
+) -> NStepTransitions[ActionT]:
+    """One jump from each step of a `[T, B]` rollout, flat and in the order of `flatten()`.
+
+    A jump stops at the end of its episode or of the rollout. For a stream of short rollouts,
+    `NStepAccumulator` waits for the missing steps instead.
+    """
+    check_rollout(rollout)
+    n, gamma = whole_number("n", n), number_between("gamma", gamma, 0, 1)
+    steps, copies = rollout.terminated.shape
+    done = rollout.done
+    column = torch.arange(copies, device=done.device)
+    last = torch.arange(steps, device=done.device)[:, None].expand(steps, copies)
+    reward = rollout.reward.to(torch.promote_types(rollout.reward.dtype, torch.float32), copy=True)
+    discount = torch.full_like(reward, gamma)
+    for _ in range(min(n, steps) - 1):
+        goes_on = ~done[last, column] & (last < steps - 1)
+        last = last + goes_on
+        reward = torch.where(goes_on, reward + discount * rollout.reward[last, column], reward)
+        discount = torch.where(goes_on, discount * gamma, discount)
+    terminated = rollout.terminated[last, column]
+    jumps = NStepTransitions(
+        obs=map_tensors(Tensor.clone, rollout.obs),
+        action=map_tensors(Tensor.clone, rollout.action),
+        reward=reward,
+        next_obs=map_tensors(lambda obs: obs[last, column], rollout.next_obs),
+        terminated=terminated,
+        discount=discount.masked_fill(terminated, 0),
+    )
+    return map_tensors(lambda tensor: tensor.flatten(0, 1), jumps)
+
+
+class NStepAccumulator(Generic[ActionT]):
+    """Turns one collector's successive rollouts, however short, into n-step transitions.
+
+    It holds back the last `n - 1` steps until it has seen what follows them.
+    """
+
+    def __init__(self, n: int, gamma: float) -> None:
+        self.n = whole_number("n", n)
+        self.gamma = number_between("gamma", gamma, 0, 1)
+        self._held: Rollout[ActionT] | None = None
+
+    def push(self, rollout: Rollout[ActionT]) -> NStepTransitions[ActionT]:
+        """Take the next `[T, B]` rollout, and return the jumps now complete (maybe none)."""
+        check_rollout(rollout)
+        if self._held is not None and len(rollout):
+            # Where the collector started afresh, the old episode counts as cut short.
+            truncated = self._held.truncated.clone()
+            truncated[-1] |= ~continues(self._held, rollout)
+            rollout = Rollout.cat([dataclasses.replace(self._held, truncated=truncated), rollout])
+        steps, copies = rollout.terminated.shape
+        complete = max(steps - (self.n - 1), 0)
+        jumps = n_step_transitions(rollout, self.n, self.gamma)[: complete * copies]
+        if complete < steps:
+            self._held = rollout[complete:].detach().clone()
+        return jumps
+
+    def state_dict(self) -> dict[str, Any]:
+        """The steps held back."""
+        return {"n": self.n, "gamma": self.gamma, "held": to_plain(self._held)}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Restore an accumulator with the same `n` and `gamma`."""
+        check_settings(self, state, n=self.n, gamma=self.gamma)
+        self._held = from_plain(state["held"])

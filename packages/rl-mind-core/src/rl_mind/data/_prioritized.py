@@ -1,0 +1,129 @@
+"""Prioritised replay (Schaul et al., 2016)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Generic
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rl_mind.core import TensorStruct
+from rl_mind.core._checks import number_between, whole_number
+from rl_mind.core._plain import check_settings
+from rl_mind.core._tree import named_tensors
+from rl_mind.data._ring import RingBuffer, StructT
+from rl_mind.data._sum_tree import SumTree
+
+# Keeps a row with no error left from never being drawn again.
+_PRIORITY_FLOOR = 1e-6
+
+
+@dataclass(frozen=True)
+class PrioritizedBatch(TensorStruct, Generic[StructT]):
+    """Rows drawn by priority.
+
+    Attributes:
+        data: `[N, ...]`, the rows.
+        weights: `[N]`, importance weights to multiply the losses by. The largest is 1.
+        ids: `[N]`, the rows' serial numbers, for `update_priorities`.
+    """
+
+    data: StructT
+    weights: Tensor
+    ids: Tensor
+
+
+class PrioritizedBuffer(Generic[StructT]):
+    """A ring buffer that draws row `i` with probability proportional to `priority_i ** alpha`.
+
+    New rows get the highest priority seen so far. The other arguments are `RingBuffer`'s.
+    """
+
+    def __init__(
+        self,
+        capacity: int | float,
+        *,
+        alpha: float = 0.6,
+        device: torch.device | str | None = None,
+        generator: torch.Generator | None = None,
+    ) -> None:
+        self._ring: RingBuffer[StructT] = RingBuffer(capacity, device=device, generator=generator)
+        self.capacity = self._ring.capacity
+        self.alpha = number_between("alpha", alpha, 0)
+        self._tree = SumTree(self.capacity)
+        self._highest = 1.0
+        self._added = 0
+
+    def __len__(self) -> int:
+        return len(self._ring)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({len(self)} of {self.capacity} rows)"
+
+    def add(self, transitions: StructT) -> None:
+        """Copy in a flat batch `[N, ...]`: all of it or nothing."""
+        self._ring.add(transitions)
+        ids = np.arange(self._added, self._added + len(transitions), dtype=np.int64)
+        self._tree.set(ids[-self.capacity :] % self.capacity, self._highest)
+        self._added += len(ids)
+
+    def sample(self, batch_size: int, beta: float = 0.4) -> PrioritizedBatch[StructT]:
+        """Draw `batch_size` rows, with replacement.
+
+        Args:
+            batch_size: The number of rows.
+            beta: How much of the sampling bias the weights undo, from 0 (none) to 1 (all).
+        """
+        batch_size = whole_number("batch_size", batch_size)
+        beta = number_between("beta", beta, 0, 1)
+        self._ring._check_not_empty()
+        uniform = torch.rand(batch_size, dtype=torch.float64, generator=self._ring._generator)
+        rows = self._tree.find(uniform.numpy() * self._tree.total)
+        chances = self._tree.weights[rows]
+        weights = torch.from_numpy((chances.min() / chances) ** beta)
+        newest = self._added - 1
+        ids = torch.from_numpy(newest - (newest - rows) % self.capacity)
+        data = self._ring._take(torch.from_numpy(rows))
+        device = named_tensors(data)[0][1].device
+        return PrioritizedBatch(data, weights.to(device, torch.float32), ids.to(device))
+
+    def update_priorities(self, ids: Tensor, errors: Tensor) -> None:
+        """Give the rows `ids` `[N]` the priorities `abs(errors)` `[N]`, usually TD errors.
+
+        Rows overwritten since they were sampled are skipped. A repeated row gets its last error.
+        """
+        if ids.ndim != 1 or ids.is_floating_point() or errors.shape != ids.shape:
+            raise ValueError(
+                "ids and errors must both have shape [N], with the ids of a sampled batch; "
+                f"got {ids.dtype} {tuple(ids.shape)} and {tuple(errors.shape)}"
+            )
+        serials = ids.long().numpy(force=True)
+        priorities = np.abs(errors.detach().cpu().double().numpy()) + _PRIORITY_FLOOR
+        if not np.isfinite(priorities).all():
+            raise ValueError("errors holds NaN or infinity: check the loss that gave them")
+        if ((serials < 0) | (serials >= self._added)).any():
+            raise ValueError(f"ids must come from this buffer's sample: 0 to {self._added - 1}")
+        stored = serials >= self._added - self.capacity
+        weights = priorities[stored] ** self.alpha
+        self._tree.set(serials[stored] % self.capacity, weights)
+        self._highest = float(weights.max(initial=self._highest))
+
+    def state_dict(self) -> dict[str, Any]:
+        """The filled rows and their priorities."""
+        return {
+            "alpha": self.alpha,
+            "ring": self._ring.state_dict(),
+            "weights": torch.from_numpy(self._tree.weights[: len(self)].copy()),
+            "highest": self._highest,
+            "added": self._added,
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Replace the contents with those of a buffer with the same capacity and `alpha`."""
+        check_settings(self, state, alpha=self.alpha)
+        weights, highest, added = state["weights"].numpy(), state["highest"], state["added"]
+        self._ring.load_state_dict(state["ring"])
+        self._tree = SumTree(self.capacity)
+        self._tree.set(np.arange(len(weights), dtype=np.int64), weights)
+        self._highest, self._added = highest, added

@@ -1,0 +1,50 @@
+"""Ways to draw training batches."""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from rl_mind.core import TensorStruct
+from rl_mind.core._checks import number_between, whole_number
+from rl_mind.core._tree import count_rows, join, map_tensors
+from rl_mind.data._ring import RingBuffer, StructT
+
+DataT = TypeVar("DataT", bound=TensorStruct | Tensor)
+
+
+def minibatches(data: DataT, batch_size: int, shuffle: bool = True) -> Iterator[DataT]:
+    """Yield every row of `data` `[N, ...]` once, as copies. The last batch may be smaller."""
+    return _minibatches(data, count_rows(data), whole_number("batch_size", batch_size), shuffle)
+
+
+def _minibatches(data: DataT, rows: int, batch_size: int, shuffle: bool) -> Iterator[DataT]:
+    order = torch.randperm(rows) if shuffle else torch.arange(rows)
+    for start in range(0, rows, batch_size):
+        yield _select(data, order[start : start + batch_size])
+
+
+def _select(data: DataT, index: Tensor) -> DataT:
+    return map_tensors(lambda rows: rows.index_select(0, index.to(rows.device)), data)
+
+
+def sample_mixed(
+    first: RingBuffer[StructT], second: RingBuffer[StructT], batch_size: int, ratio: float = 0.5
+) -> StructT:
+    """Sample one batch from two buffers, such as demonstrations and online data.
+
+    Returns:
+        `[batch_size, ...]`: `round(ratio * batch_size)` rows of `first`, then rows of `second`.
+    """
+    batch_size = whole_number("batch_size", batch_size)
+    from_first = round(number_between("ratio", ratio, 0, 1) * batch_size)
+    shares = {"first": (first, from_first), "second": (second, batch_size - from_first)}
+    for name, (buffer, count) in shares.items():
+        if count and not len(buffer):
+            raise ValueError(
+                f"ratio={ratio} asks for {count} rows of the {name} buffer, which is empty. "
+                "Fill it first, or give it no share."
+            )
+    parts = [buffer.sample(count) for buffer, count in shares.values() if count]
+    return join(torch.cat, parts, "batch")

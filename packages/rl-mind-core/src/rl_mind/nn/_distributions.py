@@ -1,0 +1,92 @@
+"""Action distributions that torch lacks."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.distributions import Categorical
+from torch.nn.functional import softplus
+
+
+class TanhGaussian:
+    """A diagonal Gaussian squashed into `(low, high)` by tanh, as in SAC.
+
+    Args:
+        mean: `[..., action_dim]`, before squashing.
+        log_std: Broadcastable to `mean`.
+        low: The actions' lower bound: a number, or `[action_dim]`.
+        high: Their upper bound. Log-probabilities are densities over `(low, high)`.
+    """
+
+    def __init__(
+        self, mean: Tensor, log_std: Tensor, low: Tensor | float = -1.0, high: Tensor | float = 1.0
+    ) -> None:
+        if log_std.shape != mean.shape:
+            log_std = log_std.expand_as(mean)
+        self._mean, self._log_std = mean, log_std
+        self._centre, self._scale = (high + low) / 2, (high - low) / 2
+        if isinstance(self._scale, Tensor):
+            self._log_scale: Tensor | float = self._scale.log()
+            is_range = bool(self._log_scale.isfinite().all())
+        else:
+            is_range = 0 < self._scale < math.inf
+            self._log_scale = math.log(self._scale) if is_range else math.nan
+        if not is_range:
+            raise ValueError(f"low and high must be finite, with low < high; got {low} and {high}")
+
+    @property
+    def mode(self) -> Tensor:
+        """`[..., action_dim]`, the squashed mean: the usual evaluation action."""
+        return self._squash(self._mean)
+
+    def rsample(self) -> Tensor:
+        """Differentiable actions `[..., action_dim]`."""
+        return self._squash(self._unsquashed(torch.randn_like(self._mean)))
+
+    def rsample_with_log_prob(self) -> tuple[Tensor, Tensor]:
+        """Differentiable actions `[..., action_dim]` and their log-probabilities `[...]`.
+
+        Unlike `log_prob`, this stays exact where tanh rounds to a bound.
+        """
+        noise = torch.randn_like(self._mean)
+        raw = self._unsquashed(noise)
+        return self._squash(raw), self._log_density(raw, noise)
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        """The log-probabilities `[...]` of `action` `[..., action_dim]`, kept inside the bounds."""
+        limit = 1 - torch.finfo(action.dtype).eps
+        raw = ((action - self._centre) / self._scale).clamp(-limit, limit).atanh()
+        return self._log_density(raw, (raw - self._mean) / self._log_std.exp())
+
+    def _unsquashed(self, noise: Tensor) -> Tensor:
+        return torch.addcmul(self._mean, self._log_std.exp(), noise)
+
+    def _squash(self, raw: Tensor) -> Tensor:
+        return raw.tanh() * self._scale + self._centre
+
+    def _log_density(self, raw: Tensor, noise: Tensor) -> Tensor:
+        # log(1 - tanh(x)²) = 2 (log 2 - x - softplus(-2x)), which does not underflow.
+        constant = self._log_scale + 0.5 * math.log(2 * math.pi) + 2 * math.log(2)
+        fixed = -0.5 * noise.square() - constant
+        return (fixed - self._log_std + 2 * (raw + softplus(-2 * raw))).sum(-1)
+
+
+class MaskedCategorical(Categorical):
+    """A categorical distribution over the allowed actions only.
+
+    Args:
+        logits: `[..., n_actions]`.
+        mask: The same shape, true where the action is allowed.
+    """
+
+    def __init__(self, logits: Tensor, mask: Tensor) -> None:
+        if mask.shape != logits.shape:
+            raise ValueError(
+                f"mask must have the shape of logits, {tuple(logits.shape)}, "
+                f"got {tuple(mask.shape)}"
+            )
+        allowed = mask.bool()
+        if not allowed.any(-1).all():
+            rows = (~allowed.any(-1)).nonzero().tolist()
+            raise ValueError(f"mask allows no action at {rows}: allow at least one in each row")
+        super().__init__(logits=logits.masked_fill(~allowed, -torch.inf))

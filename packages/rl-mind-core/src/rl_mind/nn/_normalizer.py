@@ -1,0 +1,61 @@
+"""Running statistics of observations."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from rl_mind.core._checks import number_between, whole_number
+
+
+class RunningNormalizer(nn.Module):
+    """Standardises inputs by the mean and variance of all that `update` has seen.
+
+    Put it inside the actor: its statistics are then saved, copied and evaluated with it. Only
+    `update` changes them, so acting and evaluating never do.
+
+    Args:
+        shape: The shape of one input.
+        clip: The largest absolute output, or `None` for no limit.
+    """
+
+    count: Tensor
+    mean: Tensor
+    var: Tensor
+
+    def __init__(self, shape: int | Sequence[int], *, clip: float | None = 10.0) -> None:
+        super().__init__()
+        sizes = shape if isinstance(shape, Sequence) else [shape]
+        self.shape = tuple(whole_number("shape", size) for size in sizes)
+        self.clip = math.inf if clip is None else number_between("clip", clip, 0)
+        self.register_buffer("count", torch.zeros((), dtype=torch.long))
+        self.register_buffer("mean", torch.zeros(self.shape, dtype=torch.float64))
+        self.register_buffer("var", torch.ones(self.shape, dtype=torch.float64))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Standardise `inputs` `[..., *shape]`. Integers come out as float32."""
+        self._check_shape(inputs)
+        standard = (inputs - self.mean) * (self.var + 1e-8).rsqrt()
+        dtype = inputs.dtype if inputs.is_floating_point() else torch.float32
+        return standard.clamp(-self.clip, self.clip).to(dtype)
+
+    @torch.no_grad()
+    def update(self, inputs: Tensor) -> None:
+        """Add `inputs` `[..., *shape]` to the statistics (Chan et al.'s pairwise update)."""
+        self._check_shape(inputs)
+        if inputs.numel() == 0:
+            return
+        rows = inputs.reshape(-1, *self.shape).to(self.mean)
+        if not rows.isfinite().all():
+            raise ValueError("inputs holds NaN or infinity, which would spoil the statistics")
+        var, mean = torch.var_mean(rows, dim=0, correction=0)
+        share = len(rows) / (int(self.count) + len(rows))
+        shift = mean - self.mean
+        self.var.copy_((1 - share) * self.var + share * var + share * (1 - share) * shift**2)
+        self.mean.add_(share * shift)
+        self.count.add_(len(rows))
+
+    def _check_shape(self, inputs: Tensor) -> None:
+        if self.shape and inputs.shape[-len(self.shape) :] != self.shape:
+            raise ValueError(f"inputs must end in shape {self.shape}, got {tuple(inputs.shape)}")

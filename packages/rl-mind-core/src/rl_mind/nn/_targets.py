@@ -1,0 +1,64 @@
+"""Target networks."""
+
+import torch
+from torch import Tensor, nn
+
+from rl_mind.core._checks import number_between
+
+
+def soft_update(source: nn.Module, target: nn.Module, tau: float) -> None:
+    """Move `target` towards `source`, in place: `target = (1 - tau) * target + tau * source`.
+
+    Buffers, such as batch-norm statistics, follow too; integer ones are copied.
+    """
+    tau = number_between("tau", tau, 0, 1)
+    source_weights, source_buffers = _tensors(source)
+    target_weights, target_buffers = _tensors(target)
+    weights = _pair("parameters", source_weights, target_weights)
+    buffers = _pair("buffers", source_buffers, target_buffers)
+    # Blending a constant, such as an action bound, with itself would round it.
+    pairs = weights + [(new, old) for new, old in buffers if not torch.equal(new, old)]
+    sources, targets = [], []
+    with torch.no_grad():
+        for new, old in pairs if tau > 0 else ():
+            if tau == 1 or not old.is_floating_point():
+                old.copy_(new)
+            else:
+                sources.append(new)
+                targets.append(old)
+        if targets:
+            torch._foreach_mul_(targets, 1 - tau)
+            torch._foreach_add_(targets, sources, alpha=tau)
+
+
+def _tensors(network: nn.Module) -> tuple[list[Tensor], list[Tensor]]:
+    """The parameters and the buffers, in one walk: `parameters()` alone takes longer."""
+    weights: dict[int, Tensor] = {}
+    buffers: dict[int, Tensor] = {}
+    pending: list[nn.Module | None] = [network]
+    seen = set()
+    while pending:
+        module = pending.pop()
+        if module is None or id(module) in seen:
+            continue
+        if module._modules:
+            seen.add(id(module))
+            pending.extend(reversed(module._modules.values()))
+        for weight in module._parameters.values():
+            if weight is not None:
+                weights[id(weight)] = weight
+        for buffer in module._buffers.values():
+            if buffer is not None:
+                buffers[id(buffer)] = buffer
+    return list(weights.values()), list(buffers.values())
+
+
+def _pair(kind: str, sources: list[Tensor], targets: list[Tensor]) -> list[tuple[Tensor, Tensor]]:
+    if [(x.shape, x.device) for x in sources] != [(x.shape, x.device) for x in targets]:
+        found = [[f"{list(x.shape)} on {x.device}" for x in side] for side in (sources, targets)]
+        raise ValueError(
+            f"source and target must have the same architecture, but their {kind} are "
+            f"{found[0]} and {found[1]}. Make the target with copy.deepcopy(source)."
+        )
+    # A layer that both networks share is already up to date.
+    return [(new, old) for new, old in zip(sources, targets, strict=True) if new is not old]

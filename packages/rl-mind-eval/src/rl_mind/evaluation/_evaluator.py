@@ -1,0 +1,205 @@
+"""`Evaluator`: measures an actor during training, and keeps the best one."""
+
+import copy
+import dataclasses
+import inspect
+import math
+import secrets
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, Protocol
+
+from torch import Tensor
+
+from rl_mind.collectors._episodes import DEFAULT_MAX_STEPS
+from rl_mind.collectors._sharing import claim, env_state, load_env_state
+from rl_mind.core import ActionT
+from rl_mind.core._actor import AnyActor
+from rl_mind.core._checks import whole_number
+from rl_mind.core._plain import check_settings
+from rl_mind.env import VecEnvLike
+from rl_mind.evaluation._best_actor import copy_actor, rebuild, saved_form
+from rl_mind.evaluation._measuring import measuring
+from rl_mind.evaluation._play import play_returns
+from rl_mind.evaluation._results import EvalResult, History
+
+if TYPE_CHECKING:
+    from rl_mind.rendering import Trimmer
+
+
+class ScalarWriter(Protocol):
+    """The part of TensorBoard's `SummaryWriter` that the evaluator uses."""
+
+    def add_scalar(self, tag: str, value: float, step: int, /) -> object: ...
+
+
+class Evaluator(Generic[ActionT]):
+    """Plays one episode per copy with `actor.act`, in eval mode, leaving the generators untouched.
+
+    Args:
+        env: The environment to evaluate in. It is best not the training one.
+        every: The number of training steps between evaluations.
+        run_dir: Where `visualize_best` puts its videos.
+        writer: A TensorBoard writer, for `eval/reward` and `eval/<metric>`.
+        fixed_starts: Use the same start states at every evaluation.
+        max_steps: An episode that lasts longer raises an error, rather than never returning.
+        metrics: Gives extra numbers about the actor, by name, to store with each result.
+        score: Ranks the results to pick the best actor. By default, their mean return.
+
+    Attributes:
+        history: The results of `run_if_needed`, in order.
+        best_reward: The mean return of `best_actor`; `-inf` at first.
+    """
+
+    def __init__(
+        self,
+        env: VecEnvLike,
+        every: int,
+        run_dir: Path | str | None = None,
+        writer: ScalarWriter | None = None,
+        *,
+        fixed_starts: bool = False,
+        max_steps: int = DEFAULT_MAX_STEPS,
+        metrics: Callable[[Any], Mapping[str, float]] | None = None,
+        score: Callable[[EvalResult], float] | None = None,
+    ) -> None:
+        if not every >= 0:
+            raise ValueError(f"every must be a number of steps, 0 or more; got {every!r}")
+        self.env = env
+        self.every = every
+        self.run_dir = None if run_dir is None else Path(run_dir)
+        self.writer = writer
+        self.history: list[EvalResult] = History()
+        self.best_reward = -math.inf
+        self._max_steps = whole_number("max_steps", max_steps)
+        self._measure_metrics, self._score_of = metrics, score
+        self._start_seed = _start_seed(env) if fixed_starts else None
+        self._best_actor: Any = None
+        self._saved_best: Mapping[str, Any] | None = None
+        self._best_score = -math.inf
+        self._last_eval_step = 0
+        self._runs_done = 0
+
+    @property
+    def best_actor(self) -> Any:
+        """A copy of the actor at its best evaluation, or `None` before the first."""
+        if self._saved_best is not None:
+            raise RuntimeError(
+                f"the best {self._saved_best['class']} was loaded as weights only. Load an actor "
+                "of that class in the same checkpoint.load call, or pass one to run_if_needed."
+            )
+        return self._best_actor
+
+    @best_actor.setter
+    def best_actor(self, actor: Any) -> None:
+        self._best_actor, self._saved_best = actor, None
+
+    def run(self, actor: AnyActor[ActionT]) -> Tensor:
+        """Play one fresh episode per copy, and return the float32 returns `[num_envs]`."""
+        env: Any = self.env
+        claim(env, self)
+        with measuring(actor, stream=self._runs_done):
+            obs = env.reset() if self._start_seed is None else env.reset(seed=self._start_seed)
+            returns = play_returns(env, obs, actor, self._max_steps)
+        self._runs_done += 1
+        return returns
+
+    def run_if_needed(self, steps: int, actor: AnyActor[ActionT]) -> EvalResult | None:
+        """Evaluate and record, if `every` steps have passed since the last time; else `None`."""
+        if self._saved_best is not None:
+            self.after_load({"actor": actor})
+        if steps - self._last_eval_step < self.every:
+            return None
+        result = self._result_at(whole_number("steps", steps, minimum=0), actor)
+        if self._score_of is None:
+            score, to_beat = result.mean, self.best_reward
+        else:
+            score, to_beat = float(self._score_of(result)), self._best_score
+        if math.isnan(score) or math.isnan(result.mean):
+            raise ValueError(
+                f"the evaluation at step {steps} scored NaN, from the returns "
+                f"{result.rewards.tolist()} and the metrics {result.metrics}"
+            )
+        if score > to_beat:
+            self.best_actor = copy_actor(actor)
+            self.best_reward, self._best_score = result.mean, score
+            result = dataclasses.replace(result, is_best=True)
+        self.history.append(result)
+        self._last_eval_step = result.step
+        if self.writer is not None:
+            for name, value in {**result.metrics, "reward": result.mean}.items():
+                self.writer.add_scalar(f"eval/{name}", value, result.step)
+        return result
+
+    def visualize_best(
+        self,
+        video: bool = False,
+        seed: int = 0,
+        trimmer: "Trimmer | None" = None,
+        fps: int = 30,
+        width: str = "400px",
+    ) -> Any:
+        """Show an episode of the best actor.
+
+        In a notebook this is a player. With `video=True`, or in a script, it is an mp4 under
+        `run_dir/videos`.
+        """
+        from rl_mind.evaluation._video import visualize
+
+        if self.best_actor is None:
+            raise RuntimeError("there is no best actor yet: call run_if_needed during training")
+        settings: dict[str, Any] = {"seed": seed, "trimmer": trimmer, "fps": fps, "width": width}
+        return visualize(self.best_actor, self.env, self.run_dir, video=video, **settings)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The history, the best actor's weights and the environment."""
+        best = None if self._best_actor is None else saved_form(self._best_actor)
+        return {
+            "fixed_starts": self._start_seed is not None,
+            "start_seed": self._start_seed,
+            "env": env_state(self.env),
+            "history": [dict(vars(result)) for result in self.history],
+            "best_actor": self._saved_best or best,
+            "best_reward": self.best_reward,
+            "best_score": self._best_score,
+            "last_step": self._last_eval_step,
+            "runs": self._runs_done,
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Carry on where the saved evaluator stopped."""
+        check_settings(self, state, fixed_starts=self._start_seed is not None)
+        history = History(EvalResult(**result) for result in copy.deepcopy(state["history"]))
+        keys = ("start_seed", "best_actor", "best_reward", "best_score", "last_step", "runs")
+        seed, best, reward, score, last_step, runs = copy.deepcopy([state[key] for key in keys])
+        load_env_state(self.env, state["env"])
+        self.history, self._start_seed = history, seed
+        self.best_reward, self._best_score = reward, score
+        self._last_eval_step, self._runs_done = last_step, runs
+        previous, self._best_actor, self._saved_best = self._best_actor, None, best
+        self.after_load({"previous": previous})
+
+    def after_load(self, objects: Mapping[str, object]) -> None:
+        """Called by `checkpoint.load`: rebuild `best_actor` from an actor of its class."""
+        if self._saved_best is not None:
+            candidates = [*objects.values(), *(getattr(x, "actor", None) for x in objects.values())]
+            actor = rebuild(self._saved_best, candidates)
+            if actor is not None:
+                self.best_actor = actor
+
+    def _result_at(self, steps: int, actor: AnyActor[ActionT]) -> EvalResult:
+        rewards = self.run(actor).detach().clone()
+        measured: Mapping[str, float] = {}
+        if self._measure_metrics is not None:
+            with measuring(actor):
+                measured = self._measure_metrics(actor)
+        metrics = {name: float(value) for name, value in measured.items()}
+        return EvalResult(steps, rewards, False, metrics=metrics)
+
+
+def _start_seed(env: VecEnvLike) -> Any:
+    parameters = inspect.signature(env.reset).parameters.values()
+    if not any(x.name == "seed" or x.kind is x.VAR_KEYWORD for x in parameters):
+        raise TypeError(f"fixed_starts needs {type(env).__name__}.reset to take a seed argument")
+    seeds = getattr(env, "_seeds", [None])
+    return secrets.randbits(31) if None in seeds else list(seeds)
