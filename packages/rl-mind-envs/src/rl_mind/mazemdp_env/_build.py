@@ -4,7 +4,6 @@ import contextlib
 import io
 import random
 from collections.abc import Iterable, Mapping
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -59,14 +58,16 @@ def build_maze(settings: Mapping[str, Any]) -> Any:
 
 def positive_int(name: str, value: object) -> int:
     """`value` as an int, if it is a whole number of at least 1."""
-    if not isinstance(value, Integral) or int(value) < 1:
+    if not isinstance(value, int | np.integer) or int(value) < 1:
         raise ValueError(f"{name} must be an integer of at least 1, got {value!r}")
     return int(value)
 
 
 def _indices(name: str, values: Iterable[int], count: int) -> list[int]:
     listed = list(values) if isinstance(values, Iterable) else None
-    if listed is None or not all(isinstance(i, Integral) and 0 <= i < count for i in listed):
+    if listed is None or not all(
+        isinstance(i, int | np.integer) and 0 <= i < count for i in listed
+    ):
         raise ValueError(f"{name} must list integers from 0 to {count - 1}, got {values!r}")
     return [int(i) for i in dict.fromkeys(listed)]
 

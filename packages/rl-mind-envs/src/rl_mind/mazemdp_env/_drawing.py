@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 # (right, down) for north, south, east and west.
 _MOVES = np.array([(0, -1), (0, 1), (1, 0), (-1, 0)])
+_ARROW: dict[str, Any] = {"units": "xy", "angles": "xy", "scale": 4, "width": 0.04}
+_ARROW |= {"headlength": 3, "headaxislength": 3}
 
 
 class Recorder(Protocol):
@@ -81,9 +83,8 @@ def picture(maze: Any, drawing: Drawing) -> NDArray[np.uint8]:
     states, actions = weights.nonzero()
     if len(states):
         tails = np.stack([columns[states], rows[states]]) + 0.22 * _MOVES[actions].T
-        shape = {"units": "xy", "angles": "xy", "scale": 4, "width": 0.04, "headlength": 3}
         inks = [to_rgba("darkgreen", float(w)) for w in weights[states, actions].clip(0, 1)]
-        axes.quiver(*tails, *_MOVES[actions].T, color=inks, headaxislength=3, **shape)
+        axes.quiver(*tails, *_MOVES[actions].T, color=inks, **_ARROW)
     if drawing.agent is not None:
         centre = (columns[drawing.agent], rows[drawing.agent])
         axes.add_patch(Circle(centre, 0.24, color="tomato", alpha=0.8))

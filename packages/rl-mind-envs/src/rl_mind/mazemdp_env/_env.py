@@ -106,7 +106,7 @@ class MazeMDPEnv(gym.Env[int, int]):
         """Set the title that `render` draws."""
         self._drawing = replace(self._drawing, title=title)
 
-    def render(self) -> Picture:  # type: ignore[override]
+    def render(self) -> Picture:
         """Draw the maze and the agent, with the values and the policy last drawn."""
         agent = self.mdp.current_state if self._drawing.agent is None else self._drawing.agent
         drawing = replace(self._drawing, agent=agent if self.mdp.has_state else None)

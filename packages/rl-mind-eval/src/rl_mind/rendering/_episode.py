@@ -2,15 +2,15 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 from typing import Any, TypeAlias
 
 import gymnasium as gym
 
+from rl_mind.env._recipe import Env, EnvSource, Recipe, Wrapper
 from rl_mind.rendering._frames import Frame, HistoryEntry, as_rgb, keep_signal_handlers
 from rl_mind.rendering._trimmers import Trimmer, extended
 
-Env: TypeAlias = gym.Env[Any, Any]
-Wrapper: TypeAlias = Callable[[Env], Env]
 Policy: TypeAlias = Callable[[Any], Any]
 
 ENDLESS_AFTER = 3000
@@ -18,7 +18,7 @@ ENDLESS_AFTER = 3000
 
 
 def rollout_frames(
-    env_name: str,
+    env_name: EnvSource,
     policy: Policy,
     seed: int | None = 0,
     trimmer: Trimmer | None = None,
@@ -28,28 +28,25 @@ def rollout_frames(
     """Play one episode in a new environment and return its frames, for `animate_frames`.
 
     Args:
-        env_name: A Gymnasium id.
+        env_name: A Gymnasium id, or a function that makes an environment.
         policy: A function from one observation to one action, such as `actor_policy` gives.
             If it has a `reset()` method, that is called before the episode.
         seed: The seed of the episode's `reset`.
         trimmer: Bounds the number of frames kept; by default all are.
-        wrappers: Applied to the environment, in order.
+        wrappers: Applied to the environment, the last outermost.
         **kwargs: Passed to `gymnasium.make`. With no time limit, the episode is cut after 3,000
             steps with a warning; `max_episode_steps` sets another length.
     """
-    with make_rendering_env(env_name, wrappers, kwargs) as env:
+    with closing(make_rendering_env(env_name, wrappers, kwargs)) as env:
         return history_of(episode_frames(env, policy, seed), trimmer)
 
 
 def make_rendering_env(
-    env_name: str, wrappers: Iterable[Wrapper], kwargs: Mapping[str, Any]
+    env_name: EnvSource, wrappers: Iterable[Wrapper], kwargs: Mapping[str, Any]
 ) -> Env:
     """A new environment that renders arrays, whatever `render_mode` is in `kwargs`."""
     keep_signal_handlers()
-    env = gym.make(env_name, **{**kwargs, "render_mode": "rgb_array"})
-    for wrapper in wrappers:
-        env = wrapper(env)
-    return env
+    return Recipe(env_name, tuple(wrappers), kwargs, same_step_reset=False).make("rgb_array")
 
 
 def episode_frames(env: Env, policy: Policy, seed: int | None) -> Iterator[Frame]:

@@ -1,18 +1,14 @@
 """An environment that shows itself as it runs."""
 
-from __future__ import annotations
-
-from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
+from rl_mind.env import VecEnv
 from rl_mind.rendering._frames import Frame, as_rgb
 from rl_mind.rendering._trimmers import Trimmer
 from rl_mind.rendering._viewer import FrameViewer
-
-if TYPE_CHECKING:
-    from rl_mind.env import VecEnv
 
 
 class RenderWidget:
@@ -40,7 +36,7 @@ class RenderWidget:
         k: int = 0,
     ) -> None:
         copies = 1 if isinstance(env, gym.Env) else env.num_envs
-        if not isinstance(k, Integral) or not -copies <= k < copies:
+        if not isinstance(k, int | np.integer) or not -copies <= k < copies:
             raise ValueError(f"k must be the index of a copy, from 0 to {copies - 1}, got {k!r}")
         mode = (env if isinstance(env, gym.Env) else env.gym_env).render_mode
         if mode != "rgb_array":
@@ -74,9 +70,6 @@ class RenderWidget:
     def _render(self) -> Frame:
         if isinstance(self.env, gym.Env):
             return as_rgb(self.env.render())
-        vector = self.env.gym_env
-        if isinstance(vector, gym.vector.SyncVectorEnv):
-            return as_rgb(vector.envs[self.k].render())
-        # Copies in other processes are drawn all together.
-        frames: tuple[object, ...] | None = vector.render()
-        return as_rgb(frames[self.k] if frames else None)
+        if self.env.backend == "async":  # Copies in other processes are drawn all together.
+            return as_rgb(self.env.gym_env.render()[self.k])
+        return as_rgb(self.env.gym_env.envs[self.k].render())

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from numbers import Integral
 
+from rl_mind.core._checks import whole_number
 from rl_mind.rendering._frames import Frame, HistoryEntry, encode_frame
 
 
@@ -19,7 +19,7 @@ class WindowTrimmer(Trimmer):
     """Keeps the last `size` frames."""
 
     def __init__(self, size: int) -> None:
-        self.size = _frame_count("size", size)
+        self.size = whole_number("size", size)
 
     def trim(self, history: Sequence[HistoryEntry]) -> Sequence[HistoryEntry]:
         return history[-self.size :]
@@ -40,7 +40,7 @@ class DecimateTrimmer(Trimmer):
     def __init__(self, capacity: int, keep_ratio: float = 0.5) -> None:
         if not 0 < keep_ratio < 1:
             raise ValueError(f"keep_ratio must be strictly between 0 and 1, got {keep_ratio!r}")
-        self.capacity = _frame_count("capacity", capacity)
+        self.capacity = whole_number("capacity", capacity)
         self.stride = max(2, round(1 / keep_ratio))
 
     def trim(self, history: Sequence[HistoryEntry]) -> Sequence[HistoryEntry]:
@@ -53,9 +53,3 @@ def extended(
     """A new history: `history` and `frame`, trimmed."""
     longer = [*history, (step, encode_frame(frame))]
     return longer if trimmer is None else list(trimmer.trim(longer))
-
-
-def _frame_count(name: str, value: int) -> int:
-    if not isinstance(value, Integral) or value < 1:
-        raise ValueError(f"{name} must be a whole number of frames, at least 1, got {value!r}")
-    return int(value)

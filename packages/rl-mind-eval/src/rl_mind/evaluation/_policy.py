@@ -1,0 +1,95 @@
+"""An actor as a function for one plain Gymnasium environment."""
+
+import copy
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import Space, spaces
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
+
+from rl_mind.core._actor import AnyActor
+from rl_mind.core._runner import Runner
+from rl_mind.core._tree import map_tensors
+from rl_mind.env._actions import action_converter
+from rl_mind.env._observations import observation_converter
+from rl_mind.evaluation._measuring import measuring
+
+
+def actor_policy(
+    actor: AnyActor[Any],
+    action_space: Space[Any],
+    *,
+    observation_space: Space[Any] | None = None,
+    keep_dtype: bool = False,
+) -> "ActorPolicy":
+    """A function from one Gymnasium observation to the action that `actor.act` chooses.
+
+    The actor sees what a `VecEnv` of one copy would give it. It acts in eval mode, and its modes
+    and the global generators are put back. A recurrent actor's state is carried from call to call:
+    the function's `reset()` clears it for a new episode.
+
+    Args:
+        actor: An `Actor` or a `RecurrentActor`.
+        action_space: The environment's.
+        observation_space: The environment's. By default it is inferred from each observation,
+            which is right unless a discrete space has a `start` other than 0.
+        keep_dtype: As for `VecEnv`.
+    """
+    return ActorPolicy(actor, action_space, observation_space, keep_dtype)
+
+
+class ActorPolicy:
+    """The function that `actor_policy` returns."""
+
+    def __init__(
+        self,
+        actor: AnyActor[Any],
+        action_space: Space[Any],
+        observation_space: Space[Any] | None,
+        keep_dtype: bool,
+    ) -> None:
+        self._actor, self._runner = actor, Runner(actor, 1)
+        self._observation_space, self._keep_dtype = observation_space, keep_dtype
+        self._to_arrays = action_converter(action_space, 1)
+        self._batched_actions = batch_space(action_space, 1)
+        self._calls = itertools.count(1)
+
+    def __call__(self, obs: Any) -> Any:
+        """The action for one observation."""
+        space = _space_of(obs) if self._observation_space is None else self._observation_space
+        to_tensors = observation_converter(space, self._keep_dtype)
+        batch = to_tensors(concatenate(space, [obs], create_empty_array(space, 1)))
+        device = _device_of(self._actor)
+        with measuring(self._actor, stream=next(self._calls)):
+            actions = self._runner.act(map_tensors(lambda x: x.to(device), batch))
+        action = next(iterate(self._batched_actions, self._to_arrays(actions)))
+        # A copy, as the environment may change it, and it may be the actor's own memory.
+        return int(action) if isinstance(action, np.integer) else copy.deepcopy(action)
+
+    def reset(self) -> None:
+        """Start a new episode: a recurrent actor forgets the last one."""
+        self._runner.reset()
+
+
+def _device_of(actor: object) -> torch.device:
+    if isinstance(actor, torch.nn.Module):
+        for tensor in itertools.chain(actor.parameters(), actor.buffers()):
+            return tensor.device
+    return torch.device("cpu")
+
+
+def _space_of(obs: object) -> Space[Any]:
+    """A space with the layout of `obs`; its bounds mean nothing."""
+    if isinstance(obs, Mapping):
+        return spaces.Dict({key: _space_of(part) for key, part in obs.items()})
+    if isinstance(obs, tuple):
+        return spaces.Tuple(map(_space_of, obs))
+    if isinstance(obs, str):
+        return spaces.Text(1)
+    array = np.asarray(obs)
+    if array.ndim == 0 and array.dtype.kind in "biu":
+        return spaces.Discrete(1)
+    return spaces.Box(0, 1, array.shape, array.dtype.type)

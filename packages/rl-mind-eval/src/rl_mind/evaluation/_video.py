@@ -1,0 +1,85 @@
+"""An actor's episode, as an mp4 or in the notebook player."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from rl_mind.core._actor import AnyActor
+from rl_mind.env._recipe import Env, EnvSource, Wrapper
+from rl_mind.evaluation._measuring import measuring
+from rl_mind.evaluation._mp4 import write_mp4
+from rl_mind.evaluation._policy import actor_policy
+from rl_mind.notebook import is_notebook, video_display
+from rl_mind.rendering import Trimmer, animate_frames
+from rl_mind.rendering._episode import episode_frames, history_of, make_rendering_env
+from rl_mind.rendering._frames import Frame, check_fps, keep_signal_handlers
+
+
+def record_video(
+    actor: AnyActor[Any],
+    env_name: EnvSource,
+    directory: str | os.PathLike[str],
+    wrappers: Iterable[Wrapper] = (),
+    *,
+    reset_seed: int | None = 0,
+    fps: float | None = None,
+    keep_dtype: bool = False,
+    **kwargs: Any,
+) -> Path:
+    """Record one episode of `actor.act` in a new environment, and return the mp4's path.
+
+    The actor plays in eval mode, and its modes and the global generators are put back.
+
+    Args:
+        actor: An `Actor` or a `RecurrentActor`.
+        env_name: A Gymnasium id, or a function that makes an environment.
+        directory: Created if need be. The video is the first free `rl-video-episode-<n>.mp4`.
+        wrappers: Applied to the environment, the last outermost.
+        reset_seed: The seed of the episode's `reset`.
+        fps: Frames per second. By default the environment's `render_fps`, else 30.
+        keep_dtype: As for `VecEnv`.
+        **kwargs: Passed to `gymnasium.make`. With no time limit, the episode is cut after 3,000
+            steps with a warning; `max_episode_steps` sets another length.
+    """
+    with measuring(actor), closing(make_rendering_env(env_name, wrappers, kwargs)) as env:
+        if fps is None:
+            fps = env.metadata.get("render_fps") or 30
+        return write_mp4(_frames(actor, env, reset_seed, keep_dtype), Path(directory), fps)
+
+
+def visualize(
+    actor: AnyActor[Any],
+    env: Any,
+    run_dir: Path | None,
+    *,
+    video: bool,
+    seed: int,
+    trimmer: Trimmer | None,
+    fps: int,
+    width: str,
+) -> Path | None:
+    """Show `actor` in a new copy of the `VecEnv` `env`; return the mp4's path if there is one."""
+    check_fps(fps)
+    if not hasattr(env, "make_copy"):
+        raise TypeError(
+            f"visualize_best needs the evaluator's env to be a VecEnv, got {type(env).__name__}. "
+            "Use record_video(evaluator.best_actor, env_name, directory)."
+        )
+    keep_signal_handlers()
+    with measuring(actor), closing(env.make_copy(render_mode="rgb_array")) as copy:
+        frames = _frames(actor, copy, seed, env.keep_dtype)
+        if is_notebook() and not video:
+            animate_frames(history_of(frames, trimmer), fps, width)
+            return None
+        path = write_mp4(frames, Path(run_dir or "") / "videos", fps)
+    video_display(path, width=width)
+    return path
+
+
+def _frames(actor: AnyActor[Any], env: Env, seed: int | None, keep_dtype: bool) -> Iterator[Frame]:
+    policy = actor_policy(
+        actor, env.action_space, observation_space=env.observation_space, keep_dtype=keep_dtype
+    )
+    return episode_frames(env, policy, seed)
