@@ -113,7 +113,7 @@ def _roll_back(
             # An environment that refused its state, and is unchanged, may refuse its backup too.
             if not (_turn(objects[name]) and same(handles[name].get(), backups[name])):
                 handles[name].put(backups[name])
-            restored.append(name)
+                restored.append(name)
         except Exception:
             stuck.append(name)
     for name in restored:

@@ -1,0 +1,140 @@
+"""A critic's Q-values against the returns that really followed."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from rl_mind.collectors import EpisodeCollector
+from rl_mind.core import Action, Actor, RecurrentActor
+from rl_mind.core._actor import AnyActor
+from rl_mind.core._checks import number_between
+from rl_mind.data import Episode
+from rl_mind.env import VecEnvLike
+from rl_mind.evaluation._measuring import measuring
+
+
+@dataclass(frozen=True, eq=False)
+class CriticBias:
+    """Predictions and outcomes, one pair for each step that counts.
+
+    Attributes:
+        q_values: `[N]`, what the critic predicted.
+        returns: `[N]`, the discounted returns from those steps on.
+    """
+
+    q_values: Tensor
+    returns: Tensor
+
+    @property
+    def mean(self) -> float:
+        """The mean of `q_values - returns`: positive if the critic overestimates."""
+        return float((self.q_values - self.returns).mean())
+
+    def __repr__(self) -> str:
+        return f"CriticBias(mean={self.mean:g} over {len(self.returns)} steps)"
+
+
+def critic_bias(
+    env: VecEnvLike,
+    actor: AnyActor[Any],
+    critic: Callable[[Any, Tensor], Tensor],
+    gamma: float,
+    *,
+    max_tail: float = 0.05,
+) -> CriticBias:
+    """Play one episode per copy with `actor.act`, and set Q-values against Monte Carlo returns.
+
+    A truncated episode lacks the end of its returns. The critic's own value of its last step
+    stands in for that tail, and only the steps at which the tail's discount is at most `max_tail`
+    count. The other episodes are cut at the same step, or their late steps would be a sample of
+    only those that end early. If no episode is truncated, every step counts.
+
+    As in an evaluation, modules are in eval mode and the global generators do not move.
+
+    Args:
+        env: The environment, which is reset.
+        actor: The policy whose value the critic estimates.
+        critic: From one episode's observations and actions `[T, ...]`, in order, to values `[T]`.
+        gamma: The discount that the critic was trained with.
+        max_tail: The largest weight that the critic's stand-in may have in a return.
+
+    Raises:
+        ValueError: The time limit is too short for any step to count.
+    """
+    gamma = number_between("gamma", gamma, 0, 1)
+    if not 0 < max_tail < 1:
+        raise ValueError(f"max_tail must be strictly between 0 and 1, got {max_tail!r}")
+    player = _RecurrentPlayer(actor) if isinstance(actor, RecurrentActor) else _Player(actor)
+    with measuring(actor, critic):
+        episodes = EpisodeCollector(env, player).collect(env.num_envs)
+        count = _steps_that_count(episodes, gamma, max_tail)
+        pairs = torch.cat([_pairs(episode, critic, gamma)[:count] for episode in episodes])
+    return CriticBias(q_values=pairs[:, 0].float(), returns=pairs[:, 1].float())
+
+
+def _steps_that_count(episodes: list[Episode[Action]], gamma: float, max_tail: float) -> int | None:
+    """How many of each episode's first steps to keep; `None` for all."""
+    limit = min((len(episode) for episode in episodes if not episode.terminated), default=None)
+    if limit is None:
+        return None
+    if gamma == 1:
+        raise ValueError(
+            f"with gamma=1 the tail of a truncated episode never fades, and one was truncated "
+            f"after {limit} steps. Raise max_episode_steps until all episodes terminate."
+        )
+    horizon = math.ceil(math.log(max_tail, gamma)) if gamma else 1
+    if limit <= horizon:
+        raise ValueError(
+            f"an episode was truncated after {limit} steps, but with gamma={gamma} a return needs "
+            f"{horizon} before its tail is below max_tail={max_tail}. Measure in an environment "
+            f"made with max_episode_steps={horizon + limit}, or raise max_tail."
+        )
+    return limit - horizon
+
+
+def _pairs(
+    episode: Episode[Action], critic: Callable[[Any, Tensor], Tensor], gamma: float
+) -> Tensor:
+    """Each step's Q-value and return, `[T, 2]`, in double precision."""
+    steps = len(episode)
+    values = critic(episode.obs, episode.action.value)
+    if not isinstance(values, Tensor) or values.shape not in ((steps,), (steps, 1)):
+        raise ValueError(
+            f"critic must return one value per step, [{steps}], got "
+            f"{list(values.shape) if isinstance(values, Tensor) else type(values).__name__}. Wrap "
+            "it in a function that picks the action taken, or one critic of several."
+        )
+    q_values, returns = values.reshape(-1).tolist(), episode.reward.tolist()
+    if not episode.terminated:
+        returns[-1] = q_values[-1]
+    for time in reversed(range(steps - 1)):
+        returns[time] += gamma * returns[time + 1]
+    return torch.tensor([q_values, returns], dtype=torch.float64).T
+
+
+class _Player(Actor[Action]):
+    """Shows a collector the evaluation behaviour of `actor`."""
+
+    def __init__(self, actor: Actor[Any]) -> None:
+        super().__init__()
+        self.actor = actor
+
+    def forward(self, obs: Any) -> Action:
+        return Action(self.actor.act(obs))
+
+
+class _RecurrentPlayer(RecurrentActor[Action, Any]):
+    def __init__(self, actor: RecurrentActor[Any, Any]) -> None:
+        super().__init__()
+        self.actor = actor
+
+    def initial_state(self, batch_size: int) -> Any:
+        return self.actor.initial_state(batch_size)
+
+    def forward(self, obs: Any, state: Any) -> tuple[Action, Any]:
+        value, state = self.actor.act(obs, state)
+        return Action(value), state

@@ -1,0 +1,125 @@
+"""One run of a sweep, under the same conditions in whichever process it lands."""
+
+import contextlib
+import copy
+import importlib.metadata
+import io
+import platform
+import random
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from rl_mind._extras import require
+
+from ._configs import json_number
+from ._seeding import seed_everything
+
+# What is stored of a finished run, or the traceback of a failed one.
+Outcome: TypeAlias = dict[str, Any] | str
+
+_LIBRARIES = ("rl-mind-core", "rl-mind-envs", "rl-mind-collect", "rl-mind-eval")
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A call of `train` that is yet to be made."""
+
+    train: Callable[[Any, int], object]
+    name: str
+    config: Any
+    seed: int
+
+    def execute(self) -> Outcome:
+        """Make the call. Only Ctrl-C escapes."""
+        try:
+            with _isolated(self.seed), _hidden_progress_bars():
+                start = time.perf_counter()
+                returned = self.train(copy.deepcopy(self.config), self.seed)
+                seconds = round(time.perf_counter() - start, 3)
+            return {"versions": _versions(), "seconds": seconds, "history": _history(returned)}
+        except (Exception, SystemExit):
+            return traceback.format_exc()
+
+
+@contextlib.contextmanager
+def _isolated(seed: int) -> Iterator[None]:
+    """Give a run seeded generators and one torch thread, then give the caller its own back."""
+    import torch
+
+    threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
+    numpy_state, python_state = np.random.get_state(), random.getstate()  # noqa: NPY002
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with torch.random.fork_rng(devices=gpus):
+        try:
+            torch.set_num_threads(1)
+            seed_everything(seed)
+            yield
+        finally:
+            torch.set_num_threads(threads)
+            torch.set_default_dtype(dtype)
+            np.random.set_state(numpy_state)  # noqa: NPY002
+            random.setstate(python_state)
+
+
+class _Sink(io.StringIO):
+    def write(self, text: str) -> int:
+        return len(text)
+
+
+@contextlib.contextmanager
+def _hidden_progress_bars() -> Iterator[None]:
+    """Hide the tqdm bars that `train` makes. Unlike disabled ones, they keep counting."""
+    bar = require("tqdm", "A sweep").tqdm
+    original, initialise = vars(bar)["__init__"], bar.__init__
+
+    def hidden(self: object, *args: Any, **kwargs: Any) -> None:
+        # A notebook's bar is a widget, which writes to no file.
+        change = {"disable": True} if kwargs.get("gui") else {"file": _Sink()}
+        initialise(self, *args, **(kwargs | change))
+
+    bar.__init__ = hidden
+    try:
+        yield
+    finally:
+        bar.__init__ = original
+        sys.stdout.flush()
+
+
+def _history(returned: object) -> list[dict[str, Any]]:
+    from rl_mind.evaluation import EvalResult
+
+    history = getattr(returned, "history", returned)
+    if not isinstance(history, list | tuple) or not all(isinstance(r, EvalResult) for r in history):
+        raise TypeError(f"train must return an Evaluator or its history, got {returned!r:.80}.")
+    if not history:
+        raise ValueError(
+            "train returned an empty history. Call evaluator.run_if_needed in the training loop, "
+            "and train for longer than the evaluator's `every`."
+        )
+    entries = []
+    for result in history:
+        if not (rewards := result.rewards.reshape(-1).tolist()):
+            raise ValueError(f"train returned an evaluation without rewards at step {result.step}.")
+        entries.append(
+            {
+                "step": int(result.step),
+                "is_best": bool(result.is_best),
+                "metrics": {key: json_number(value) for key, value in result.metrics.items()},
+                "rewards": [json_number(reward) for reward in rewards],
+            }
+        )
+    return entries
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for name in (*_LIBRARIES, "torch", "numpy", "gymnasium"):
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[name] = importlib.metadata.version(name)
+    return versions

@@ -1,0 +1,160 @@
+"""A sweep's folder: `<name>/seed-<seed>.json` for each run, or `.failed.txt` for a failed one."""
+
+import json
+import os
+import re
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from ._configs import differences
+from ._results import Failure, Results, Run
+
+FORMAT = "rl-mind run"
+VERSION = 1
+_FILE = re.compile(r"seed-(0|[1-9][0-9]*)\.(json|failed\.txt)")
+# What some file system refuses in a name, and the escape character itself.
+_UNSAFE = re.compile(r'[<>:"/\\|?*%\x00-\x1f]|^\.|[. ]$')
+
+
+class Shelf(NamedTuple):
+    """The folder of one config's runs."""
+
+    name: str
+    folder: Path
+
+    @classmethod
+    def of(cls, directory: Path, name: str) -> "Shelf":
+        """Return the shelf for `name`, which need not exist yet."""
+        return cls(name, directory / _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name))
+
+    def runs(self, described: tuple[str | None, Any] | None = None) -> dict[int, Run]:
+        """Return the finished runs by seed, which must all have one config: `described`, if any."""
+        runs = {}
+        for seed, path in self._files("json").items():
+            config_class, runs[seed] = _read_run(path, self.name, seed)
+            described = described or (config_class, runs[seed].config)
+            wanted_class, wanted = described
+            changes = differences(runs[seed].config, wanted)
+            if config_class and wanted_class:
+                changes += differences(config_class, wanted_class, "class")
+            if changes:
+                raise ValueError(
+                    f"The config {self.name!r} has changed since {path} was stored "
+                    f"({'; '.join(changes)}), and runs of two configs must not mix. Give the new "
+                    f"config another name or directory, or delete {self.folder}."
+                )
+        return runs
+
+    def failures(self) -> dict[int, Failure]:
+        """Return, by seed, the failures that no finished run has replaced."""
+        finished = self._files("json")
+        return {
+            seed: Failure(self.name, seed, path.read_text(encoding="utf-8", errors="replace"))
+            for seed, path in self._files("failed.txt").items()
+            if seed not in finished
+        }
+
+    def store(self, seed: int, described: tuple[str | None, Any], run: Mapping[str, Any]) -> None:
+        """Store a finished run, unless another sweep has just done so."""
+        head = {"format": FORMAT, "version": VERSION, "seed": seed}
+        record = head | {"config_class": described[0], "config": described[1], **run}
+        # One line per field and per evaluation: easy to read, and to compare.
+        evaluations = ",\n".join(f"    {json.dumps(entry)}" for entry in record.pop("history"))
+        fields = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in record.items())
+        if not (path := self.folder / f"seed-{seed}.json").exists():
+            _write(path, f'{{\n{fields}  "history": [\n{evaluations}\n  ]\n}}\n')
+        path.with_suffix(".failed.txt").unlink(missing_ok=True)
+
+    def store_failure(self, seed: int, traceback: str) -> None:
+        """Store the traceback of a failed run."""
+        _write(self.folder / f"seed-{seed}.failed.txt", traceback)
+
+    def _files(self, suffix: str) -> dict[int, Path]:
+        matches = ((_FILE.fullmatch(path.name), path) for path in self.folder.glob("seed-*"))
+        return dict(sorted((int(m[1]), path) for m, path in matches if m and m[2] == suffix))
+
+
+def load_results(directory: str | os.PathLike[str]) -> Results:
+    """Return everything that sweeps have stored in `directory`, with the names in sorted order.
+
+    Raises:
+        FileNotFoundError: The folder holds no result.
+        ValueError: A file is damaged or too new, or one name holds runs of different configs.
+    """
+    runs: dict[str, list[Run]] = {}
+    failures: list[Failure] = []
+    for folder in sorted(filter(Path.is_dir, Path(directory).iterdir())):
+        shelf = Shelf(unquote(folder.name), folder)
+        finished, failed = shelf.runs(), shelf.failures()
+        if finished or failed:
+            runs[shelf.name] = list(finished.values())
+            failures += failed.values()
+    if not runs:
+        raise FileNotFoundError(
+            f"{directory} holds no <name>/seed-<seed>.json. Give the directory given to sweep."
+        )
+    return Results(runs, failures)
+
+
+def _write(path: Path, text: str) -> None:
+    """Write a file that appears whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("x", encoding="utf-8", errors="backslashreplace") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _read_run(path: Path, name: str, seed: int) -> tuple[str | None, Run]:
+    """Return the class of a stored run's config, and the run."""
+    try:
+        record = json.loads(path.read_bytes())
+        if _field(record, "format", str) != FORMAT:
+            raise ValueError(f"its format is {record['format']!r}")
+        if _field(record, "version", int) <= VERSION:
+            return record["config_class"], _parse(record, name, seed)
+    except (KeyError, TypeError, ValueError) as error:
+        reason = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise ValueError(
+            f"{path} is not a valid result: {reason}. Delete it, and the sweep will run it again."
+        ) from error
+    raise ValueError(
+        f"{path} has format version {record['version']}, and this release reads up to version "
+        f"{VERSION}. Upgrade rl-mind-eval."
+    )
+
+
+def _parse(record: Mapping[str, Any], name: str, seed: int) -> Run:
+    import torch
+
+    from rl_mind.evaluation import EvalResult
+
+    if _field(record, "seed", int) != seed:
+        raise ValueError(f"it holds seed {record['seed']}")
+    history = [
+        EvalResult(
+            _field(entry, "step", int),
+            torch.tensor([float(r) for r in _field(entry, "rewards", list)], dtype=torch.float32),
+            _field(entry, "is_best", bool),
+            metrics={key: float(value) for key, value in _field(entry, "metrics", dict).items()},
+        )
+        for entry in _field(record, "history", list)
+    ]
+    if not history or not all(len(result.rewards) for result in history):
+        raise ValueError("its history, or an evaluation in it, is empty")
+    seconds, versions = float(record["seconds"]), _field(record, "versions", dict)
+    return Run(name, seed, record["config"], history, seconds, versions)
+
+
+def _field(record: Mapping[str, Any], key: str, kind: type) -> Any:
+    if type(record[key]) is not kind:
+        raise TypeError(f"{key!r} must be of type {kind.__name__}, got {record[key]!r:.40}")
+    return record[key]

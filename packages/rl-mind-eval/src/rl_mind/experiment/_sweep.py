@@ -1,0 +1,147 @@
+"""Training every config with every seed."""
+
+import contextlib
+import numbers
+import os
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Literal, SupportsIndex, TypeVar
+
+from rl_mind._extras import require
+from rl_mind.stats._scores import RunLike
+
+from ._configs import describe
+from ._job import Job, Outcome
+from ._ray import ray_workers
+from ._results import Failure, Results
+from ._seeding import checked_seed
+from ._store import Shelf
+from ._workers import LocalWorker, run_on
+
+ConfigT = TypeVar("ConfigT")
+
+
+def sweep(
+    train: Callable[[ConfigT, int], RunLike],
+    configs: Mapping[str, ConfigT],
+    seeds: Iterable[SupportsIndex],
+    directory: str | os.PathLike[str],
+    *,
+    n_jobs: SupportsIndex = -1,
+    backend: Literal["processes", "ray"] = "processes",
+) -> Results:
+    """Call `train(config, seed)` for each config and seed whose result is not yet stored.
+
+    Each run starts from `seed_everything(seed)` with one torch thread, so its result does not
+    depend on `n_jobs` or `backend`, and is stored as it ends. A run that fails has its traceback
+    printed and kept in the results' `failures`; the others go on.
+
+    Args:
+        train: Returns an `Evaluator` or its history. It may be defined in a notebook.
+        configs: Dataclasses or dicts, by name.
+        seeds: Distinct integers, such as `range(10)`.
+        directory: Where the results are stored. Only the calling process uses it.
+        n_jobs: How many runs go at once; -1 for one per core, -2 for all cores but one. With 1
+            and local processes, the runs are made in the calling process.
+        backend: `"processes"` for this machine, or `"ray"` for a Ray cluster.
+
+    Returns:
+        For each name, its finished runs in the order of `seeds`.
+
+    Raises:
+        ValueError: `directory` holds runs of a different config under one of the names. Nothing
+            has been run or written then.
+    """
+    _check(train, configs, n_jobs, backend)
+    seed_list = _checked_seeds(seeds)
+    described = {name: describe(config, name) for name, config in configs.items()}
+    shelves = {name: Shelf.of(Path(directory), name) for name in configs}
+    stored = {name: shelf.runs(described[name]) for name, shelf in shelves.items()}
+    # Seed by seed, so that a sweep stopped early can already compare its configs.
+    jobs = [
+        Job(train, name, config, seed)
+        for seed in seed_list
+        for name, config in configs.items()
+        if seed not in stored[name]
+    ]
+
+    failures: list[Failure] = []
+    total = len(configs) * len(seed_list)
+    if jobs:
+        tqdm = require("tqdm.auto", "A sweep").tqdm
+        for job in jobs:
+            shelves[job.name].folder.mkdir(parents=True, exist_ok=True)
+        with (
+            tqdm(
+                total=total, initial=total - len(jobs), desc="sweep", unit="run", smoothing=0
+            ) as bar,
+            contextlib.closing(_outcomes(jobs, int(n_jobs), backend)) as outcomes,
+        ):
+            for job, outcome in outcomes:
+                if isinstance(outcome, str):
+                    shelves[job.name].store_failure(job.seed, outcome)
+                    failures.append(Failure(job.name, job.seed, outcome))
+                    bar.write(f"{job.name!r}, seed {job.seed}, failed:\n{outcome}", file=sys.stderr)
+                    bar.set_postfix(failed=len(failures))
+                else:
+                    shelves[job.name].store(job.seed, described[job.name], outcome)
+                bar.update()
+        stored = {name: shelf.runs(described[name]) for name, shelf in shelves.items()}
+
+    if failures:
+        failures.sort(key=lambda failure: (failure.name, failure.seed))
+        listed = ", ".join(f"{failure.name!r} seed {failure.seed}" for failure in failures)
+        warnings.warn(
+            f"{len(failures)} of {total} runs failed and are missing from the results: {listed}. "
+            "See the results' `failures`; the same call tries them again.",
+            stacklevel=2,
+        )
+    runs = {name: [found[s] for s in seed_list if s in found] for name, found in stored.items()}
+    return Results(runs, failures)
+
+
+def _outcomes(
+    jobs: Sequence[Job], n_jobs: int, backend: str
+) -> Generator[tuple[Job, Outcome], None, None]:
+    if backend == "ray":
+        # With a negative count, all are queued, and the cluster takes what it has room for.
+        with ray_workers(len(jobs) if n_jobs < 0 else min(n_jobs, len(jobs))) as workers:
+            yield from run_on(workers, jobs)
+    elif n_jobs == 1:
+        yield from ((job, job.execute()) for job in jobs)
+    else:
+        if n_jobs < 0:
+            n_jobs = max(1, require("joblib", "A sweep").cpu_count() + 1 + n_jobs)
+        yield from run_on([LocalWorker() for _ in range(min(n_jobs, len(jobs)))], jobs)
+
+
+def _check(train: object, configs: object, n_jobs: object, backend: object) -> None:
+    if not callable(train):
+        raise TypeError(f"train must be a function of (config, seed), got {train!r}.")
+    if not isinstance(configs, Mapping) or not all(isinstance(n, str) and n for n in configs):
+        raise TypeError(f"configs must map names to configs, like {{'td3': config}}: {configs!r}.")
+    if not configs:
+        raise ValueError("configs is empty. Give at least one, like {'td3': config}.")
+    if len({name.casefold() for name in configs}) < len(configs):
+        raise ValueError(
+            f"configs has names that differ only by case, and would share a folder on some file "
+            f"systems: {list(configs)}. Rename one."
+        )
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be a positive integer, or -1 for all cores, got {n_jobs!r}.")
+    if backend not in ("processes", "ray"):
+        raise ValueError(f"backend must be 'processes' or 'ray', got {backend!r}.")
+
+
+def _checked_seeds(seeds: Iterable[SupportsIndex]) -> list[int]:
+    if not isinstance(seeds, Iterable):
+        raise TypeError(f"seeds must be several integers, got {seeds!r}. Try range({seeds!r}).")
+    checked = [checked_seed(seed, "each of seeds") for seed in seeds]
+    if not checked:
+        raise ValueError("seeds is empty. Give at least one, like range(5).")
+    if repeated := [seed for seed, count in Counter(checked).items() if count > 1]:
+        raise ValueError(f"seeds repeats {repeated}, which would count one run twice.")
+    return checked
