@@ -15,7 +15,7 @@ from tests.benchmarks import report
 from tests.benchmarks.rows import OLD, ROWS
 from tests.benchmarks.worker import ROOT, Worker
 
-SCRIPTS = ["gridworld", "sb3_gridworld", "training"]
+SCRIPTS = ["gridworld", "sb3_gridworld", "sweep", "training"]
 KEYS = [*(row.key for row in ROWS), "memory", *SCRIPTS]
 MEMORY_ROWS = 2_000_000
 VERSIONS = ["torch", "numpy", "gymnasium", "envpool", "stable-baselines3", "tianshou", "torchrl"]
@@ -64,7 +64,7 @@ def measure(row, worker_for, rounds, seconds, profile):
 
 def compare(rows, old_python, arguments):
     """Prints the table as it comes; returns the results, its lines and the versions used."""
-    rounds, seconds = (5, 0.04) if arguments.quick else (15, 0.1)
+    rounds, seconds = (6, 0.02) if arguments.quick else (20, 0.05)
     results, lines = [], [report.HEADER]
     with ExitStack() as stack:
         ours, peers, old = (

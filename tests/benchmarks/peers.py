@@ -24,7 +24,7 @@ def gymnasium_async_step(name, num_envs):
         yield common.stepping(env, common.random_actions(name, num_envs))
 
 
-def sb3_rollout(num_envs, n_steps):
+def sb3_rollout(num_envs, n_steps, policy):
     from stable_baselines3 import PPO
     from stable_baselines3.common.logger import Logger
     from stable_baselines3.common.policies import ActorCriticPolicy
@@ -47,7 +47,10 @@ def sb3_rollout(num_envs, n_steps):
             pass
 
     env = DummyVecEnv([lambda: gym.make("CartPole-v1")] * num_envs)
-    model = CollectOnly(SameActor, env, n_steps=n_steps, seed=0, device="cpu")
+    # Its own policy has the same hidden layers, and the smallest critic that it allows.
+    layers = {"net_arch": {"pi": [64, 64], "vf": []}, "activation_fn": torch.nn.ReLU}
+    policy = SameActor if policy == "our actor" else policy
+    model = CollectOnly(policy, env, n_steps=n_steps, policy_kwargs=layers, seed=0, device="cpu")
     model.set_logger(Logger(None, []))
 
     def run():

@@ -47,8 +47,11 @@ def _step(num_envs, old, envpool):
 def _rollout(num_envs, n_steps, old, sb3):
     arguments = {"num_envs": num_envs, "n_steps": n_steps}
     title = f"`RolloutCollector`, {num_envs} copies"
-    peer = _peer("Stable-Baselines3", "sb3_rollout", sb3, arguments)
-    return _row(f"rollout-{num_envs}", title, "vector step", "rollout", arguments, old, [peer])
+    peers = [
+        _peer(f"Stable-Baselines3, {policy}", "sb3_rollout", sb3, arguments | {"policy": policy})
+        for policy in ("MlpPolicy", "our actor")
+    ]
+    return _row(f"rollout-{num_envs}", title, "vector step", "rollout", arguments, old, peers)
 
 
 def _flat(key, title, unit, workload, arguments, name):
@@ -83,14 +86,9 @@ ROWS = [
         2.5,
         [
             _peer("Tianshou", "tianshou_replay", 2, _REPLAY),
-            _peer(
-                "TorchRL",
-                "torchrl_replay",
-                6,
-                *[
-                    _REPLAY | {"buffer": name}
-                    for name in ("ReplayBuffer", "TensorDictReplayBuffer")
-                ],
+            *(
+                _peer(f"TorchRL, {buffer}", "torchrl_replay", 6, _REPLAY | {"buffer": buffer})
+                for buffer in ("ReplayBuffer", "TensorDictReplayBuffer")
             ),
         ],
     ),

@@ -8,10 +8,13 @@ import pstats
 import subprocess
 import sys
 import time
+import warnings
 from importlib import import_module, metadata
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+# One thread, and none of the peers' chatter between the table's lines.
+_SETTINGS = {"OMP_NUM_THREADS": "1", "PYGAME_HIDE_SUPPORT_PROMPT": "1", "RL_LOGGING_LEVEL": "ERROR"}
 
 
 class Worker:
@@ -21,7 +24,7 @@ class Worker:
         self._process = subprocess.Popen(
             [python, "-m", "tests.benchmarks.worker"],
             cwd=ROOT,
-            env=os.environ | {"OMP_NUM_THREADS": "1", "PYGAME_HIDE_SUPPORT_PROMPT": "1"},
+            env=os.environ | _SETTINGS,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -83,6 +86,7 @@ def serve():
     import torch
 
     torch.set_num_threads(1)
+    warnings.showwarning = lambda *_: None  # Some peers turn filtered warnings back on.
     bench = Bench()
     try:
         for line in sys.stdin:
