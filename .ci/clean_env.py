@@ -29,10 +29,9 @@ class CleanEnv:
         """Run its interpreter, blind to `PYTHONPATH` and the user's site, and return the output."""
         return run(self.executable, "-I", *arguments, cwd=self.folder)
 
-    def pip(self, *arguments: str | Path) -> str:
-        return run(
-            sys.executable, "-m", "pip", "--python", self.executable, *arguments, cwd=self.folder
-        )
+    def install(self, *arguments: str | Path) -> str:
+        command = [sys.executable, "-m", "pip", "--python", str(self.executable)]
+        return run(*command, "install", "--no-compile", *arguments, cwd=self.folder)
 
     def borrow(self, requirements: Iterable[Requirement]) -> None:
         """Link the third-party packages that `requirements` lead to from the running environment.

@@ -63,7 +63,7 @@ def build(target: Distribution, out: Path, *, offline: bool = False) -> Path:
 
 def try_wheel(name: str, wheel: Path, env: CleanEnv, index: FolderIndex | PyPI) -> str:
     """Install `wheel` in `env`, with the other members as `index` has them, and put it to work."""
-    env.pip("install", *index.pip_options, wheel)
+    env.install(*index.pip_options, wheel)
     return env.python(Path(__file__).with_name("smoke.py"), name).strip()
 
 

@@ -63,7 +63,7 @@ def test_an_undeclared_import_fails_there(tmp_path):
 def test_install_from_a_git_url(fragment, expected, tmp_path):
     url = f"git+{copy_repository(tmp_path / 'repository').as_uri()}{fragment}"
     env = environment_for(tmp_path, *expected, "hatchling")
-    env.pip("install", "--no-index", "--no-cache-dir", "--no-build-isolation", url)
+    env.install("--no-index", "--no-cache-dir", "--no-build-isolation", url)
     assert installed(env).keys() & set(NAMES) == expected
     assert "works" in env.python(ROOT / ".ci" / "smoke.py", "rl-mind-envs")
 
@@ -85,10 +85,10 @@ def monolithic_wheel(folder):
 
 def test_an_upgrade_over_the_monolithic_layout_leaves_exactly_the_new_files(wheels, tmp_path):
     env = environment_for(tmp_path, META)
-    env.pip("install", "--no-index", monolithic_wheel(tmp_path))
+    env.install("--no-index", monolithic_wheel(tmp_path))
     assert env.python("-c", "from rl_mind.core import FLAT; print(FLAT)") == "True\n"
 
-    env.pip("install", "--upgrade", *wheels.pip_options, META)
+    env.install("--upgrade", *wheels.pip_options, META)
 
     present = {
         file.relative_to(env.site_packages).as_posix()

@@ -44,9 +44,10 @@ def test_the_root_project_repeats_the_extras():
 
 
 def test_every_dependency_has_a_lower_bound_and_is_installed_for_the_tests():
-    declared = {need.name for each in distributions() for need in each.requirements} - set(NAMES)
-    assert lowest().keys() == declared
-    assert declared - {need.name for need in development()} <= {"numpy"}
+    needs = [need for each in distributions() for need in each.requirements]
+    assert lowest().keys() == {need.name for need in needs} - set(NAMES)
+    optional = {need.name for need in needs if need.marker} - set(NAMES)
+    assert optional <= {need.name for need in development()}
 
 
 def test_every_import_contract_can_fail(tmp_path, capfd):

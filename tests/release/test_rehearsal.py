@@ -17,16 +17,21 @@ def stamps(*folders):
     return {file: (file.stat().st_mtime_ns, file.read_bytes()) for file in files}
 
 
+def release_untried(member, index):
+    """`release` less the trial of the wheel, which the packaging tests make for all five."""
+    tag = member.tag(member.version)
+    wheel = build(check(tag, index, member.root), member.root / "dist" / tag, offline=True)
+    index.publish(wheel.parent)
+
+
 def test_publish_all_five_then_release_envs_alone(repository, tmp_path):
     index = FolderIndex(tmp_path / "index")
     for member in distributions(repository):
-        tag = member.tag(member.version)
-        commit(repository, tag)
-        # `release` less the trial of each wheel, which the packaging tests make.
-        index.publish(build(check(tag, index, repository), tmp_path / tag, offline=True).parent)
+        commit(repository, member.tag(member.version))
+        release_untried(member, index)
     user = CleanEnv(tmp_path / "user")
     user.borrow([Requirement(META)])
-    user.pip("install", *index.pip_options, META)
+    user.install(*index.pip_options, META)
     first = installed(user)
     assert first.keys() >= set(NAMES)
     others = [user.site_packages / "rl_mind" / name for name in ("core", "env", "evaluation")]
@@ -47,8 +52,8 @@ def test_publish_all_five_then_release_envs_alone(repository, tmp_path):
     added = {file.name for file in now.keys() - published.keys()}
     assert added == {f"{stem}.tar.gz", f"{stem}-py3-none-any.whl"}
 
-    release(meta.tag(meta.version), index, repository)
-    user.pip("install", "--upgrade", *index.pip_options, META)
+    release_untried(meta, index)
+    user.install("--upgrade", *index.pip_options, META)
     changed = dict(installed(user).items() - first.items())
     assert changed == {envs.name: str(envs.version), META: str(meta.version)}
     assert stamps(*others) == untouched
