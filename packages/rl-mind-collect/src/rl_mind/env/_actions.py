@@ -113,7 +113,7 @@ class _WholeActions(_ArrayActions):
 
 
 class _StructuredActions:
-    def __init__(self, space: spaces.Dict | spaces.Tuple, num_envs: int, name: str) -> None:
+    def __init__(self, space: Space[Any], num_envs: int, name: str) -> None:
         self.name, self.is_tuple = name, isinstance(space, spaces.Tuple)
         self.parts = {
             key: action_converter(part, num_envs, f"{name}[{place!r}]")

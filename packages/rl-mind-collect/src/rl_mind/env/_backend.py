@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from gymnasium import Space
 from gymnasium.vector import VectorEnv
+from gymnasium.vector.utils import concatenate, create_empty_array
 from numpy.typing import NDArray
 
 Outcome = tuple[Any, Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_]]
@@ -45,6 +46,17 @@ def snapshot(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.copy()
     return value if isinstance(value, np.generic | int | float) else copy.deepcopy(value)
+
+
+def batch_rows(space: Space[Any], rows: Sequence[Any]) -> Any:
+    """A new batch, in Gymnasium's layout, of one observation per copy."""
+    empty: Any = create_empty_array(space, len(rows))
+    try:
+        return concatenate(space, rows, empty)
+    except (ValueError, TypeError) as error:
+        raise ValueError(
+            f"the environment gave observations that do not fit its space {space}: {error}"
+        ) from error
 
 
 def merge_infos(infos: Sequence[Info]) -> Info:

@@ -39,8 +39,8 @@ def observation_converter(space: Space[Any], keep_dtype: bool = False, key: str 
     )
 
 
-def subspaces(space: spaces.Dict | spaces.Tuple) -> list[tuple[Any, Any, Space[Any]]]:
-    """For each part: its key in a struct, its key or position in Gymnasium, and its space."""
+def subspaces(space: Any) -> list[tuple[Any, Any, Space[Any]]]:
+    """For each part of a Dict or Tuple: its key in a struct, its place in Gymnasium, its space."""
     if isinstance(space, spaces.Dict):
         return [(key, key, part) for key, part in space.spaces.items()]
     return [(tuple_key(place), place, part) for place, part in enumerate(space.spaces)]

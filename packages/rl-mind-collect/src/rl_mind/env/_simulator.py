@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from gymnasium.vector import VectorEnv
-from gymnasium.vector.utils import concatenate, create_empty_array, iterate
+from gymnasium.vector.utils import iterate
 
-from rl_mind.env._backend import Info, Outcome, Seeds
+from rl_mind.env._backend import Info, Outcome, Seeds, batch_rows
 from rl_mind.env._recipe import Env
 
 
@@ -64,6 +64,4 @@ class Simulator:
         for index, ended in enumerate(self._info.get("_final_obs", ())):
             if ended:
                 rows[index] = self._info["final_obs"][index]
-        space = self.single_observation_space
-        next_obs = concatenate(space, rows, create_empty_array(space, len(rows)))
-        return obs, next_obs, reward, terminated, truncated
+        return obs, batch_rows(self.single_observation_space, rows), reward, terminated, truncated

@@ -1,13 +1,21 @@
 """The sync back end: real environments, stepped one after another in this process."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
+from gymnasium.vector.utils import batch_space, iterate
 
-from rl_mind.env._backend import Info, Outcome, Seeds, merge_infos, snapshot, split_reset_mask
+from rl_mind.env._backend import (
+    Info,
+    Outcome,
+    Seeds,
+    batch_rows,
+    merge_infos,
+    snapshot,
+    split_reset_mask,
+)
 from rl_mind.env._copy import Copy
 from rl_mind.env._recipe import Recipe
 from rl_mind.env._simulator import Simulator
@@ -24,8 +32,7 @@ class SyncCopies:
         self._simulator_state: dict[str, Any] | None = None
         try:
             for index in indices:
-                self._announce(index)
-                self._copies.append(Copy(recipe.make(), recipe.same_step_reset))
+                self._copies.append(Copy(self._run(index, recipe.make), recipe.same_step_reset))
             self.envs = [copy.env for copy in self._copies]
             self._check_alike()
         except BaseException:
@@ -47,24 +54,20 @@ class SyncCopies:
         for index, copy, seed, chosen in zip(self._indices, self._copies, seeds, mask, strict=True):
             copy.info = {}
             if chosen:
-                with self._running(index):
-                    copy.reset(seed, options)
-        return self._batch([copy.obs for copy in self._copies])
+                self._run(index, copy.reset, seed, options)
+        return batch_rows(self.single_observation_space, [copy.obs for copy in self._copies])
 
     def advance(self, actions: Any) -> Outcome:
         rows = iterate(self._action_space, snapshot(actions))
         outcomes = []
         for index, copy, action in zip(self._indices, self._copies, rows, strict=True):
-            self._announce(index)
-            try:
-                outcomes.append(copy.step(action))
-            except Exception as error:
-                error.add_note(f"Raised by copy {index} of the environment.")
-                raise
+            outcomes.append(self._run(index, copy.step, action))
         reward, terminated, truncated = zip(*outcomes, strict=True)
-        obs = self._batch([copy.obs for copy in self._copies])
+        obs = batch_rows(self.single_observation_space, [copy.obs for copy in self._copies])
         if any(terminated) or any(truncated):
-            next_obs = self._batch([copy.next_obs for copy in self._copies])
+            next_obs = batch_rows(
+                self.single_observation_space, [copy.next_obs for copy in self._copies]
+            )
         else:
             next_obs = snapshot(obs)
         return obs, next_obs, np.array(reward), np.array(terminated), np.array(truncated)
@@ -80,9 +83,10 @@ class SyncCopies:
         """Each copy's attribute `name`; called with the arguments if it is a method."""
         results = []
         for index, env in zip(self._indices, self.envs, strict=True):
-            with self._running(index):
-                found = env.get_wrapper_attr(name)
-                results.append(found(*args, **kwargs) if callable(found) else found)
+            found = self._run(index, env.get_wrapper_attr, name)
+            if callable(found):
+                found = self._run(index, functools.partial(found, *args, **kwargs))
+            results.append(found)
         return results
 
     def set_attr(self, name: str, values: Sequence[Any]) -> None:
@@ -106,9 +110,8 @@ class SyncCopies:
     def replay(self, states: Sequence[Mapping[str, Any]]) -> None:
         """Bring new copies to the points saved under `"copies"`."""
         for index, copy, state in zip(self._indices, self._copies, states, strict=True):
-            self._announce(index)
             try:
-                copy.replay(state)
+                self._run(index, copy.replay, state)
             except ValueError as error:
                 raise ValueError(
                     f"copy {index} of the environment cannot be restored: {error}. It must be "
@@ -121,27 +124,14 @@ class SyncCopies:
         for copy in self._copies:
             copy.env.close()
 
-    def _announce(self, index: int) -> None:
+    def _run(self, index: int, action: Callable[..., Any], *arguments: Any) -> Any:
         if self._on_copy is not None:
             self._on_copy(index)
-
-    @contextlib.contextmanager
-    def _running(self, index: int) -> Iterator[None]:
-        self._announce(index)
         try:
-            yield
+            return action(*arguments)
         except Exception as error:
             error.add_note(f"Raised by copy {index} of the environment.")
             raise
-
-    def _batch(self, rows: list[Any]) -> Any:
-        space = self.single_observation_space
-        try:
-            return concatenate(space, rows, create_empty_array(space, len(rows)))
-        except (ValueError, TypeError) as error:
-            raise ValueError(
-                f"the environment gave observations that do not fit its space {space}: {error}"
-            ) from error
 
     def _check_alike(self) -> None:
         if len({id(env.unwrapped) for env in self.envs}) < len(self.envs):

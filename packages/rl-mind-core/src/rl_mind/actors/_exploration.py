@@ -51,7 +51,7 @@ class GaussianNoise(_Wrapper):
         self._low = torch.asarray(-torch.inf if low is None else low, copy=True)
         self._high = torch.asarray(torch.inf if high is None else high, copy=True)
         if not (self._low <= self._high).all():
-            raise ValueError(f"low must not exceed high, got {low} and {high}")
+            raise ValueError(f"low must not exceed high, got {low!r} and {high!r}")
 
     def forward(self, obs: Any) -> Action:
         """Noisy actions `[B, action_dim]`."""

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rl_mind.core._tree import Node, check_same_rider, field_names, mixed_kinds, shared_class
+from rl_mind.core._tree import Node, check_same_rider, field_names, mixed_kinds, stands_in_for
 
 Write = tuple[str, Tensor, Tensor]
 """A field's path, the tensor to write into, and the tensor to write."""
@@ -15,7 +15,7 @@ Write = tuple[str, Tensor, Tensor]
 def plan_writes(target: object, source: object, path: str) -> list[Write]:
     """Pair the tensors of two trees, with each source detached and fit for its target.
 
-    `source` may be of a subclass of `target`'s class: only the fields they share are paired.
+    `source` may have more fields than `target`, as a subclass does: those are left out.
     """
     writes: list[Write] = []
     _pair(target, source, path, writes)
@@ -41,12 +41,11 @@ def _pair(target: object, source: object, path: str, writes: list[Write]) -> Non
 
 
 def _check_has_fields(target: type, source: type, path: str) -> None:
-    shared_class(target, source, path)
-    missing = [name for name in field_names(target) if name not in field_names(source)]
-    if missing:
+    if not stands_in_for(source, target):
+        differing = sorted({*field_names(target)} ^ {*field_names(source)})
         raise TypeError(
-            f"{path} holds {target.__name__}, but got {source.__name__}, which lacks {missing}. "
-            f"Store {source.__name__} from the start, or supply the missing fields."
+            f"{path} holds {target.__name__}, but got {source.__name__}: only one of them has "
+            f"{differing}. Store one class from the start."
         )
 
 

@@ -111,7 +111,12 @@ _Context = tuple[type[TensorStruct], tuple[str, ...], tuple[tuple[str, Any], ...
 
 def _flatten(struct: TensorStruct) -> tuple[list[Any], _Context]:
     values = {name: getattr(struct, name) for name in field_names(type(struct))}
-    children = {name: x for name, x in values.items() if isinstance(x, Node | Tensor)}
+    placeholders = vars(struct).get("_placeholders", ())
+    children = {
+        name: x
+        for name, x in values.items()
+        if isinstance(x, Node | Tensor) or name in placeholders
+    }
     riders = tuple((name, x) for name, x in values.items() if name not in children)
     return list(children.values()), (type(struct), tuple(children), riders)
 
@@ -123,4 +128,9 @@ def _flatten_with_keys(struct: TensorStruct) -> tuple[list[tuple[Any, Any]], _Co
 
 def _unflatten(children: Iterable[Any], context: _Context) -> TensorStruct:
     cls, names, riders = context
-    return build(cls, dict(zip(names, children, strict=True)) | dict(riders))
+    values = dict(zip(names, children, strict=True))
+    struct = build(cls, values | dict(riders))
+    # `vmap` and others put numbers where tensors were, and must find them as leaves again.
+    if placeholders := [name for name, x in values.items() if not isinstance(x, Node | Tensor)]:
+        vars(struct)["_placeholders"] = placeholders
+    return struct

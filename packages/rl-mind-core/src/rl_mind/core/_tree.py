@@ -8,7 +8,7 @@ import dataclasses
 import enum
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import torch
@@ -24,18 +24,23 @@ _RIDERS = (type(None), int, float, complex, str, bytes, enum.Enum, np.generic, t
 class Node:
     """What the walks descend into. `TensorStruct` is its public face."""
 
+    _essential_fields: ClassVar[tuple[str, ...]] = ()
+    """Fields without which the others would mean something else, so they are never dropped."""
 
-@functools.cache
-def field_names(cls: type) -> tuple[str, ...]:
-    """The fields of a struct class, in order."""
+
+def _field_names(cls: type) -> tuple[str, ...]:
     if not dataclasses.is_dataclass(cls):
         raise TypeError(f"{cls.__name__} has no fields: decorate it with @dataclass(frozen=True)")
     return tuple(field.name for field in dataclasses.fields(cls))
 
 
-@functools.cache
-def _needs_constructor(cls: type) -> bool:
+def _has_constructor_logic(cls: type) -> bool:
     return hasattr(cls, "__post_init__") or hasattr(cls, "__slots__")
+
+
+# Asked on every step, so cached per class.
+field_names: Callable[[type], tuple[str, ...]] = functools.cache(_field_names)
+_needs_constructor: Callable[[type], bool] = functools.cache(_has_constructor_logic)
 
 
 def build(cls: type[NodeT], values: dict[str, Any]) -> NodeT:
@@ -119,6 +124,12 @@ def count_rows(tree: object) -> int:
     return first.shape[0]
 
 
+def stands_in_for(source: type, target: type) -> bool:
+    """Whether a `source` struct, cut down to the fields of `target`, is a true `target`."""
+    needed = {*field_names(target)}
+    return {*getattr(source, "_essential_fields", ())} <= needed <= {*field_names(source)}
+
+
 def shared_class(first: type, second: type, path: str) -> type:
     """The class that holds what two struct classes have in common."""
     if field_names(first) == field_names(second) and first.__name__ == second.__name__:
@@ -126,8 +137,9 @@ def shared_class(first: type, second: type, path: str) -> type:
     for base in first.__mro__:
         if issubclass(second, base) and dataclasses.is_dataclass(base) and field_names(base):
             return base
-    if field_names(first) == field_names(second):
-        return first
+    for smaller, larger in ((first, second), (second, first)):
+        if stands_in_for(larger, smaller):
+            return smaller
     raise TypeError(
         f"{path} mixes {first.__name__}{field_names(first)} with "
         f"{second.__name__}{field_names(second)}, which share no base class. Use one class."

@@ -36,6 +36,8 @@ class NStepTransitions(TensorStruct, Generic[ActionT]):
     terminated: Tensor
     discount: Tensor
 
+    _essential_fields = ("discount",)
+
 
 def n_step_transitions(
     rollout: Rollout[ActionT], n: int, gamma: float

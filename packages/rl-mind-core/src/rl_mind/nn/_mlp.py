@@ -3,6 +3,7 @@
 import copy
 import functools
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -95,7 +96,7 @@ def _stack_layers(
         if not isinstance(module, nn.Module) and (module is not None or name == "activation"):
             raise TypeError(f"{name} must be a module instance such as nn.Tanh(), got {module!r}")
     layers: list[nn.Module] = []
-    for n_in, n_out in zip(widths[:-2], widths[1:-1], strict=True):
+    for n_in, n_out in pairwise(widths[:-1]):
         layers.append(linear(n_in, n_out))
         if norm is not None:
             layers.append(norm(n_out))
