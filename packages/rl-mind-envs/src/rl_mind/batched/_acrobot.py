@@ -13,7 +13,7 @@ _GRAVITY = 9.8
 
 
 class Acrobot(Physics):
-    """State: the two angles, the two spins. Control: the torque at the elbow."""
+    """State: the two angles, the two spins."""
 
     arrays_from = 22
 
@@ -28,7 +28,7 @@ class Acrobot(Physics):
         coupling = mass2 * length1 * centre2
         weight1 = (mass1 * centre1 + mass2 * length1) * _GRAVITY
         weight2 = mass2 * centre2 * _GRAVITY
-        self._torques = np.array(env.AVAIL_TORQUE, np.float64)
+        torque_of = maths.lookup([float(torque) for torque in env.AVAIL_TORQUE])
 
         def rates(state: State, torque: Value) -> State:
             angle1, angle2, spin1, spin2 = state
@@ -56,7 +56,8 @@ class Acrobot(Physics):
                 angle = where(beyond, angle - where(angle > 0, tau, -tau), angle)
             return angle
 
-        def move(state: State, torque: Value) -> tuple[State, Value, Value]:
+        def move(state: State, action: Value) -> tuple[State, Value, Value]:
+            torque = torque_of(action)
             k1 = rates(state, torque)
             k2 = rates(ahead(state, dt / 2, k1), torque)
             k3 = rates(ahead(state, dt / 2, k2), torque)
@@ -79,9 +80,6 @@ class Acrobot(Physics):
         angle1, angle2, spin1, spin2 = state = starts.T.copy()
         obs = np.cos(angle1), np.sin(angle1), np.cos(angle2), np.sin(angle2), spin1, spin2
         return np.array([*state, *obs], np.float64).T
-
-    def controls(self, actions: NDArray[Any]) -> Value:
-        return self.maths.column(self._torques.take(actions))
 
     def give(self, state: NDArray[np.float64], env: Any, fresh: bool) -> None:
         env.state = state.astype(np.float32) if fresh else state

@@ -24,6 +24,11 @@ Rewards = NDArray[np.float64]
 _NO_ROWS: Rows = np.zeros(0, np.intp)
 
 
+def _index(rows: Rows) -> Rows | slice:
+    """A slice for a single row, the usual case with few copies, as it indexes much faster."""
+    return rows if len(rows) > 1 else slice(row := rows.item(), row + 1)
+
+
 class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
     """A vector environment that steps whole arrays, with `SyncVectorEnv`'s exact outputs.
 
@@ -158,10 +163,8 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
         self._clock = clock = self._clock + 1
         starts: ArrayLike = _NO_ROWS
         if len(started):
-            moved[started] = starts = self._start(started, None)
-            reward[started] = 0.0
-            terminated[started] = False
-            self._began[started] = clock
+            starts, at = self._start(started, None), _index(started)
+            moved[at], reward[at], terminated[at], self._began[at] = starts, 0.0, False, clock
 
         if clock < self._no_timeout_before:
             truncated = self._no_flags.copy()
@@ -175,9 +178,8 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
         if not self._same_step:
             self._waiting = ended
         elif len(ended):
-            started = ended
-            obs[ended] = starts = self._start(ended, None)
-            self._began[ended] = clock
+            started, starts, at = ended, self._start(ended, None), _index(ended)
+            obs[at], self._began[at] = starts, clock
         self._last = (True, moved, started, starts)
         return obs, moved.copy(), reward, terminated, truncated
 

@@ -1,16 +1,17 @@
 """A pole hinged on a cart (Barto, Sutton and Anderson, 1983), by Euler's method."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_mind.batched._maths import ARRAYS, Maths, Value
+from rl_mind.batched._maths import Maths, Value
 from rl_mind.batched._physics import Physics, State
 
 
 class CartPole(Physics):
-    """State: position, speed, angle, spin. Control: the force on the cart."""
+    """State: position, speed, angle, spin."""
 
     arrays_from = 20
 
@@ -21,14 +22,14 @@ class CartPole(Physics):
         gravity, length, dt = env.gravity, env.length, env.tau
         mass, pole_mass, moment = env.total_mass, env.masspole, env.polemass_length
         max_position, max_angle = env.x_threshold, env.theta_threshold_radians
-        self._forces = np.array([-env.force_mag, env.force_mag])
+        force_of = self._force_function()
         self.fixed_reward = None if env._sutton_barto_reward else 1.0
         penalised = self.fixed_reward is None
 
-        def move(state: State, force: Value) -> tuple[State, Value, Value]:
+        def move(state: State, action: Value) -> tuple[State, Value, Value]:
             position, speed, angle, spin = state
             sine, cosine = sin(angle), cos(angle)
-            push = (force + moment * (spin * spin) * sine) / mass
+            push = (force_of(action) + moment * (spin * spin) * sine) / mass
             angular = (gravity * sine - cosine * push) / (
                 length * (4.0 / 3.0 - pole_mass * (cosine * cosine) / mass)
             )
@@ -44,8 +45,8 @@ class CartPole(Physics):
     def draw_starts(self, generator: np.random.Generator, n: int) -> NDArray[Any]:
         return generator.uniform(-0.05, 0.05, (n, 4))
 
-    def controls(self, actions: NDArray[Any]) -> Value:
-        return self.maths.column(self._forces.take(actions))
+    def _force_function(self) -> Callable[[Value], Value]:
+        return self.maths.lookup([-self.env.force_mag, self.env.force_mag])
 
     def give(self, state: NDArray[np.float64], env: Any, fresh: bool) -> None:
         env.state = state
@@ -60,6 +61,6 @@ class ContinuousCartPole(CartPole):
         super().__init__(env, maths)
         self.fixed_reward = 1.0
 
-    def controls(self, actions: NDArray[Any]) -> Value:
-        fractions = ARRAYS.clip(actions[:, 0].astype(np.float64), -1.0, 1.0)
-        return self.maths.column(self.env.force_mag * fractions)
+    def _force_function(self) -> Callable[[Value], Value]:
+        clip, full_force = self.maths.clip, self.env.force_mag
+        return lambda fraction: full_force * clip(fraction, -1.0, 1.0)

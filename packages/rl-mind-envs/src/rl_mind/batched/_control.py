@@ -14,7 +14,7 @@ from rl_mind.batched._infos import Arrays
 from rl_mind.batched._physics import Physics, State
 
 # Ready-made dtypes spare NumPy a look-up at each call.
-_FLOAT32, _BOOL = np.dtype(np.float32), np.dtype(np.bool_)
+_FLOAT32, _FLOAT64, _BOOL = np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.bool_)
 
 
 class ControlEnv(BatchedEnv):
@@ -82,11 +82,14 @@ class FloatControlEnv(ControlEnv):
         states, rewards, terminated = zip(*moves)  # noqa: B905 (a keyword slows the call)
         self._states = list(states)
         seen = states if physics.observe is None else map(physics.observe, states)
-        obs = np.fromiter(chain.from_iterable(seen), _FLOAT32, self._obs_dim * self.num_envs)
+        # Between two calls of an actor the processor's caches are cold, and each further kind of
+        # NumPy call costs several microseconds: so these are all `fromiter` and `copy`.
+        n, fixed = self.num_envs, self._fixed_rewards
+        obs = np.fromiter(chain.from_iterable(seen), _FLOAT32, n * self._obs_dim)
         return (
             obs.reshape(self._obs_shape),
-            np.array(rewards) if self._fixed_rewards is None else self._fixed_rewards.copy(),
-            np.array(terminated, _BOOL),
+            np.fromiter(rewards, _FLOAT64, n) if fixed is None else fixed.copy(),
+            np.fromiter(terminated, _BOOL, n) if True in terminated else self._no_flags.copy(),
         )
 
     def _state_of(self, row: int) -> Array:

@@ -13,7 +13,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 # A float (or bool) for one copy, or a `[B]` array of them.
 Value = Any
@@ -32,10 +31,12 @@ class Maths:
     any: Callable[[Value], Any]
     # `narrow(x, condition, to=float32)` rounds where the condition holds, and gives a double.
     narrow: Callable[..., Value]
-    # Turns a `[B]` array into what the equations take: a list to loop over, or the array.
-    column: Callable[[NDArray[Any]], Value]
-    # The same for several arrays, which the equations then take as a tuple.
-    columns: Callable[..., Value]
+    # `** 2` of NumPy scalars in their own precision, which no array function is sure to match.
+    square: Callable[[Value], Value]
+    # Stops a NumPy float32 from passing its precision on.
+    double: Callable[[Value], Value]
+    # `lookup(values)` gives a function from an action to its entry.
+    lookup: Callable[[list[float]], Callable[[Value], Value]]
 
     def __reduce__(self) -> str:
         """Pickles and deep copies refer to the constant by its name."""
@@ -60,8 +61,9 @@ FLOATS = Maths(
     where=lambda condition, x, y: x if condition else y,
     any=bool,
     narrow=_narrow_float,
-    column=np.ndarray.tolist,
-    columns=lambda *arrays: zip(*map(np.ndarray.tolist, arrays), strict=True),
+    square=lambda x: x**2,
+    double=float,
+    lookup=lambda values: values.__getitem__,
 )
 
 ARRAYS = Maths(
@@ -72,8 +74,9 @@ ARRAYS = Maths(
     where=np.where,
     any=np.count_nonzero,
     narrow=_narrow_arrays,
-    column=np.asarray,
-    columns=lambda *arrays: arrays,
+    square=lambda array: np.fromiter([x**2 for x in array], array.dtype),
+    double=lambda array: array.astype(np.float64),
+    lookup=lambda values: np.array(values).take,
 )
 
 

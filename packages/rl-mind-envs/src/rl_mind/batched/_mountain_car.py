@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_mind.batched._maths import ARRAYS, Maths, Value, scalar_precision
+from rl_mind.batched._maths import Maths, Value, scalar_precision
 from rl_mind.batched._physics import Physics, State
 
 _GRAVITY = 0.0025
@@ -19,7 +19,7 @@ class _Valley(Physics):
 
 
 class MountainCar(_Valley):
-    """State: position, speed. Control: the engine's push."""
+    """State: position, speed."""
 
     arrays_from = 20
     fixed_reward = -1.0
@@ -29,23 +29,21 @@ class MountainCar(_Valley):
         cos, clip, where = maths.cos, maths.clip, maths.where
         wall, end, max_speed = env.min_position, env.max_position, env.max_speed
         goal, goal_speed = env.goal_position, env.goal_velocity
-        self._pushes = np.array([-env.force, 0.0, env.force])
+        push_of = maths.lookup([-env.force, 0.0, env.force])
 
-        def move(state: State, push: Value) -> tuple[State, Value, Value]:
+        def move(state: State, action: Value) -> tuple[State, Value, Value]:
             position, speed = state
-            speed = clip(speed + (push - _GRAVITY * cos(3 * position)), -max_speed, max_speed)
+            change = push_of(action) - _GRAVITY * cos(3 * position)
+            speed = clip(speed + change, -max_speed, max_speed)
             position = clip(position + speed, wall, end)
             speed = where((position == wall) & (speed < 0), 0.0, speed)
             return (position, speed), -1.0, (position >= goal) & (speed >= goal_speed)
 
         self.move = move
 
-    def controls(self, actions: NDArray[Any]) -> Value:
-        return self.maths.column(self._pushes.take(actions))
-
 
 class ContinuousMountainCar(_Valley):
-    """State: position, speed, and 1 once they are float32. Control: see `controls`.
+    """State: position, speed, and 1 once they are float32.
 
     Gymnasium keeps this state in float32 after the first step, and mixes it with the action and
     with Python floats. Under NumPy 2 a Python float takes its partner's precision, and a clipped
@@ -56,17 +54,20 @@ class ContinuousMountainCar(_Valley):
 
     def __init__(self, env: Any, maths: Maths) -> None:
         super().__init__(env, maths)
-        cos, where, narrow = maths.cos, maths.where, maths.narrow
+        cos, clip, where, narrow = maths.cos, maths.clip, maths.where, maths.narrow
+        min_action, max_action, power = env.min_action, env.max_action, env.power
         wall, end, max_speed = env.min_position, env.max_position, env.max_speed
         goal, goal_speed = env.goal_position, env.goal_velocity
         self._action_precision: type[Any] = np.float32
         stays_narrow = float(scalar_precision(np.dtype(np.float32)) == np.float32)
 
-        def move(state: State, control: Value) -> tuple[State, Value, Value]:
-            (position, speed, stored32), (push, effort, kept) = state, control
+        def move(state: State, action: Value) -> tuple[State, Value, Value]:
+            position, speed, stored32 = state
+            allowed = clip(action, min_action, max_action)
+            kept, precision = allowed == action, self._action_precision
+            push = narrow(allowed * narrow(power, kept, precision), kept, precision)
             state32 = stored32 * stays_narrow > 0
             slope = _GRAVITY * cos(narrow(3 * position, state32))
-            precision = self._action_precision
             change = narrow(push - narrow(slope, kept, precision), kept, precision)
 
             speed32 = state32 > kept if precision is np.float64 else state32
@@ -83,7 +84,7 @@ class ContinuousMountainCar(_Valley):
             fast_enough = speed >= narrow(goal_speed, speed32 > capped)
             arrived = (position >= narrow(goal, position32)) & fast_enough
             state = narrow(position, True), narrow(speed, True), stored32 * 0.0 + 1.0
-            return state, 100.0 * arrived - effort, arrived
+            return state, 100.0 * arrived - maths.pow(action, 2.0) * 0.1, arrived
 
         self.move = move
         self.observe = lambda state: state[:2]
@@ -92,14 +93,8 @@ class ContinuousMountainCar(_Valley):
         return np.column_stack([starts, np.zeros(len(starts)), starts])
 
     def controls(self, actions: NDArray[Any]) -> Value:
-        """The engine's push, its cost, and whether the action was kept (not clipped)."""
-        env, asked = self.env, actions[:, 0]
-        self._action_precision = precision = scalar_precision(asked.dtype).type
-        doubles = asked.astype(np.float64)
-        allowed = ARRAYS.clip(doubles, env.min_action, env.max_action)
-        kept = allowed == doubles
-        push = np.where(kept, allowed.astype(precision) * env.power, allowed * env.power)
-        return self.maths.columns(push, ARRAYS.pow(doubles, 2.0) * 0.1, kept)
+        self._action_precision = scalar_precision(actions.dtype).type
+        return super().controls(actions)
 
     def give(self, state: NDArray[np.float64], env: Any, fresh: bool) -> None:
         env.state = state[:2].astype(np.float64 if fresh else np.float32)

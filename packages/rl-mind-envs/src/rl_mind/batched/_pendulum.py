@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_mind.batched._maths import ARRAYS, Maths, Value, scalar_precision
+from rl_mind.batched._maths import Maths, Value, scalar_precision
 from rl_mind.batched._physics import Physics, State
 
 _START_BOUNDS = np.array([pi, 1.0])
 
 
 class Pendulum(Physics):
-    """State: angle from upright, spin. Control: the motor's acceleration and its cost."""
+    """State: angle from upright, spin. The motor's terms have the action's precision."""
 
     arrays_from = 16
 
@@ -21,10 +21,13 @@ class Pendulum(Physics):
         super().__init__(env, maths)
         sin, cos, power, clip = maths.sin, maths.cos, maths.pow, maths.clip
         pull, dt, max_spin = 3 * env.g / (2 * env.l), env.dt, float(env.max_speed)
-        self._gain = 3.0 / (env.m * env.l**2)
+        gain, square, double = 3.0 / (env.m * env.l**2), maths.square, maths.double
+        self._adopt(np.dtype(np.float32))
 
-        def move(state: State, control: Value) -> tuple[State, Value, Value]:
-            (angle, spin), (motor, effort) = state, control
+        def move(state: State, action: Value) -> tuple[State, Value, Value]:
+            angle, spin = state
+            torque = clip(action, self._min_torque, self._max_torque)
+            motor, effort = double(gain * torque), double(0.001 * square(torque))
             cost = power((angle + pi) % tau - pi, 2.0) + 0.1 * power(spin, 2.0) + effort
             spin = clip(spin + (pull * sin(angle) + motor) * dt, -max_spin, max_spin)
             return (angle + spin * dt, spin), -cost, False
@@ -40,9 +43,13 @@ class Pendulum(Physics):
         return np.array([angle, spin, np.cos(angle), np.sin(angle), spin]).T
 
     def controls(self, actions: NDArray[Any]) -> Value:
-        limit = self.env.max_torque
-        torques = ARRAYS.clip(actions[:, 0], -limit, limit)
-        torques = torques.astype(scalar_precision(torques.dtype), copy=False)
-        # No array function is sure to round like a float32 scalar's `** 2`.
-        squares = np.fromiter([torque**2 for torque in torques], torques.dtype)
-        return self.maths.columns(self._gain * torques, 0.001 * squares)
+        """An array for both kinds of maths: looping over it gives NumPy scalars."""
+        if actions.dtype != self._action_dtype:
+            self._adopt(actions.dtype)
+        torques = actions.ravel()
+        return torques if self._precision == torques.dtype else torques.astype(self._precision)
+
+    def _adopt(self, dtype: np.dtype[Any]) -> None:
+        self._action_dtype, self._precision = dtype, scalar_precision(dtype)
+        self._max_torque = self._precision.type(self.env.max_torque)
+        self._min_torque = -self._max_torque

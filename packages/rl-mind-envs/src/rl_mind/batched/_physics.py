@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_mind.batched._maths import Maths, Value
+from rl_mind.batched._maths import FLOATS, Maths, Value
 
 State = Sequence[Value]
 
@@ -26,7 +26,7 @@ class Physics(ABC):
     fixed_reward: float | None = None
     # `observe(state)` gives the observation's components. None: they are the state's.
     observe: Callable[[State], State] | None = None
-    # `move(state, control)` gives the next state, the reward and whether the episode terminates.
+    # `move(state, action)` gives the next state, the reward and whether the episode terminates.
     move: Callable[[State, Value], tuple[State, Value, Value]]
 
     def __init__(self, env: Any, maths: Maths) -> None:
@@ -45,9 +45,11 @@ class Physics(ABC):
     def draw_starts(self, generator: np.random.Generator, n: int) -> NDArray[Any]:
         """The values of `env.state` after each of `n` plain resets, `[n, ...]`."""
 
-    @abstractmethod
     def controls(self, actions: NDArray[Any]) -> Value:
-        """What `move` needs of the actions, computed in the precision that Gymnasium uses."""
+        """The actions as `move` takes them: a `[B]` array, or Python numbers to loop over."""
+        if self.maths is FLOATS:
+            return actions.ravel().tolist()
+        return actions if actions.ndim == 1 else actions[:, 0].astype(np.float64)
 
     def complete_starts(self, starts: NDArray[Any]) -> NDArray[Any]:
         """`[n, state_dim + obs_dim]` from `env.state`s; just the states if they are observed."""
