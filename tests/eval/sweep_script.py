@@ -23,6 +23,7 @@ from rl_mind.experiment import derive_seed, sweep
 @dataclass(frozen=True)
 class Config:
     env: str
+    backend: str = "auto"
 
 
 class Policy(Actor):
@@ -41,17 +42,18 @@ def main(folder, backend, n_jobs):
         if (folder.parent / f"hang-{seed}").exists():
             (folder.parent / f"hanging-{os.getpid()}").touch()
             time.sleep(120)
-        env = VecEnv(config.env, 2, seed=derive_seed(seed, "eval"))
+        env = VecEnv(config.env, 2, seed=derive_seed(seed, "eval"), backend=config.backend)
         evaluator = Evaluator(env, every=10)
         for step in (10, 20):
             result = evaluator.run_if_needed(step, Policy(env.observation_dim))
             result.metrics["threads"] = torch.get_num_threads()
+        env.close()
         return evaluator
 
     if "Short-v0" not in gymnasium.registry:
         entry_point = gymnasium.spec("Pendulum-v1").entry_point
         gymnasium.register("Short-v0", entry_point, max_episode_steps=5)
-    configs = {"own": Config("Short-v0"), "extra": Config("CartPoleContinuous-v1")}
+    configs = {"own": Config("Short-v0", "async"), "extra": Config("CartPoleContinuous-v1")}
     return sweep(train, configs, range(3), folder, n_jobs=n_jobs, backend=backend)
 
 

@@ -241,10 +241,11 @@ def test_a_bad_file_is_named(tmp_path, old, new, match):
         load_results(tmp_path)
 
 
-def test_a_file_saved_again_on_windows_reads_the_same(tmp_path):
+def test_a_file_saved_again_by_another_tool_reads_the_same(tmp_path):
     shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
     path = tmp_path / "base/seed-1.json"
-    path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
+    text = path.read_text().replace('"step": 20', '"step": 20.0').replace('"inf"', "Infinity")
+    path.write_text(text, encoding="utf-8-sig", newline="\r\n")
     assert histories(load_results(tmp_path)) == histories(load_results(FIXTURE))
 
 

@@ -1,5 +1,6 @@
 """Sweeps on real processes and on a real local Ray."""
 
+import contextlib
 import ipaddress
 import os
 import secrets
@@ -104,8 +105,12 @@ def test_ray_gives_the_same_results_on_loopback_and_stops_on_ctrl_c(
 ):
     pytest.importorskip("ray")
     script, children = start_hanging_sweep("ray", 1, hanging=1)
-    assert {"raylet", "gcs_server"} <= {child.name() for child in children if not is_gone(child)}
-    sockets = [s for p in (script, *children) if not is_gone(p) for s in p.net_connections("inet")]
+    names, sockets = set(), []
+    for process in (script, *children):
+        with contextlib.suppress(psutil.NoSuchProcess):  # Ray ends its idle workers.
+            names.add(process.name())
+            sockets += process.net_connections("inet")
+    assert {"raylet", "gcs_server"} <= names
     hosts = {ipaddress.ip_address(end.ip) for s in sockets for end in (s.laddr, s.raddr) if end}
     assert hosts and all((getattr(h, "ipv4_mapped", None) or h).is_loopback for h in hosts), hosts
     os.killpg(script.pid, signal.SIGINT)

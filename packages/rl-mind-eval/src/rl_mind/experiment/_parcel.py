@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import multiprocessing
 import pickle
 import sys
 import traceback
@@ -19,12 +20,15 @@ class Setup:
     Attributes:
         path: Where modules are imported from.
         dtype: The name of torch's default type.
+        start_method: How `multiprocessing` starts processes; `None` for the platform's way. In
+            joblib's workers it would otherwise be one that cannot pass on shared memory.
         modules: The imported modules that define environments, and may register them.
         specs: The pickled spec of each registered environment.
     """
 
     path: list[str]
     dtype: str
+    start_method: str | None
     modules: set[str]
     specs: list[bytes]
 
@@ -41,7 +45,8 @@ class Setup:
                 modules.add(module)
             with contextlib.suppress(Exception):  # If a run needs it, that run will say so.
                 specs.append(cloudpickle.dumps(spec))
-        return cls(list(sys.path), dtype, modules, specs)
+        start_method = multiprocessing.get_start_method(allow_none=True)
+        return cls(list(sys.path), dtype, start_method, modules, specs)
 
     def apply(self) -> None:
         """Set this process up likewise."""
@@ -50,6 +55,7 @@ class Setup:
 
         sys.path += [entry for entry in self.path if entry not in sys.path]
         torch.set_default_dtype(getattr(torch, self.dtype))
+        multiprocessing.set_start_method(self.start_method, force=True)
         for module in self.modules:
             with contextlib.suppress(Exception):
                 importlib.import_module(module)

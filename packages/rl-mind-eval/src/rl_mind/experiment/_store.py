@@ -35,7 +35,8 @@ class Shelf(NamedTuple):
         runs = {}
         for seed, path in self._files("json").items():
             config_class, runs[seed] = _read_run(path, self.name, seed)
-            described = described or (config_class, runs[seed].config)
+            if described is None:
+                described = config_class, runs[seed].config
             wanted_class, wanted = described
             changes = differences(runs[seed].config, wanted)
             if config_class and wanted_class:
@@ -116,7 +117,8 @@ def _write(path: Path, text: str) -> None:
 def _read_run(path: Path, name: str, seed: int) -> tuple[str | None, Run]:
     """Return the class of a stored run's config, and the run."""
     try:
-        record = json.loads(path.read_bytes())
+        # Some tools write NaN bare. As text, the way it is stored, it equals itself.
+        record = json.loads(path.read_bytes(), parse_constant=lambda word: str(float(word)))
         if _field(record, "format", str) != FORMAT:
             raise ValueError(f"its format is {record['format']!r}")
         if _field(record, "version", int) <= VERSION:
@@ -155,6 +157,8 @@ def _parse(record: Mapping[str, Any], name: str, seed: int) -> Run:
 
 
 def _field(record: Mapping[str, Any], key: str, kind: type) -> Any:
+    if kind is int and isinstance(record[key], float) and record[key].is_integer():
+        return int(record[key])
     if type(record[key]) is not kind:
         raise TypeError(f"{key!r} must be of type {kind.__name__}, got {record[key]!r:.40}")
     return record[key]
