@@ -1,3 +1,4 @@
+import copy
 import dataclasses
 import pickle
 
@@ -190,3 +191,21 @@ def test_an_episode_sums_without_drift_and_joins_structured_observations():
     assert episode.cumulated_reward == 1000
     assert torch.equal(episode.all_obs.position, obs.position)
     assert repr(episode) == "Episode(10000 steps, return 1000, truncated)"
+
+
+@pytest.mark.parametrize("how", ["pickled", "deep copy", "replaced", "shared memory"])
+def test_add_and_sample_follow_a_storage_that_has_moved(how):
+    buffer = filled(4, 1)
+    buffer.sample(1)
+    if how == "pickled":
+        buffer = pickle.loads(pickle.dumps(buffer))
+    elif how == "deep copy":
+        buffer = copy.deepcopy(buffer)
+    elif how == "replaced":
+        buffer._storage = buffer._storage.clone()
+    else:
+        buffer._storage.map(torch.Tensor.share_memory_)
+    buffer.add(tagged(1, 2))
+    assert tags_of(buffer._storage[:2]) == [0, 1]
+    buffer._storage.set_(slice(0, 2), tagged(7, 9))
+    assert set(tags_of(buffer.sample(64))) == {7, 8}

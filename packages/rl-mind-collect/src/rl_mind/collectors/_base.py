@@ -126,8 +126,8 @@ class Collector(Generic[ActionT]):
         self._obs, self._left_at = outcome.obs, position(env, self)
         if state is None and env.same_step_reset:
             return Step(obs, action, outcome, None, None)
-        done = outcome.done
-        self._ended = done if any(done.tolist()) else None
+        some_ended = True in outcome.terminated.tolist() or True in outcome.truncated.tolist()
+        self._ended = outcome.done if some_ended else None
         if state is not None:
             # With next-step resets, the new episode begins one step later.
             begins = self._ended if env.same_step_reset else ended

@@ -1,7 +1,10 @@
 """Collecting whole episodes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
+from operator import or_
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,7 +12,7 @@ from rl_mind.collectors._base import Collector, Step, gather
 from rl_mind.core import ActionT
 from rl_mind.core._actor import AnyActor
 from rl_mind.core._checks import whole_number
-from rl_mind.core._tree import map_tensors
+from rl_mind.core._tree import TreeT, map_tensors, named_tensors
 from rl_mind.data import Episode, Rollout
 from rl_mind.env import VecEnvLike
 
@@ -44,9 +47,8 @@ class EpisodeCollector(Collector[ActionT]):
             self.reset()
             self._resume()
             steps, spans = self._play(n_episodes)
-        rollout, copies = gather(steps), self.env.num_envs
-        episodes = [_cut(rollout, *spans[k], k % copies) for k in range(n_episodes)]
-        self.steps += sum(map(len, episodes))
+        episodes = _cut(gather(steps), [spans[k] for k in range(n_episodes)])
+        self.steps += sum(stop - start for start, stop in spans.values())
         return episodes
 
     def _play(self, n_episodes: int) -> tuple[list[Step], dict[int, tuple[int, int]]]:
@@ -59,7 +61,9 @@ class EpisodeCollector(Collector[ActionT]):
         while playing:
             steps.append(self._step())
             now = len(steps)
-            for copy in steps[-1].outcome.done.nonzero()[:, 0].tolist():
+            outcome = steps[-1].outcome
+            flags = map(or_, outcome.terminated.tolist(), outcome.truncated.tolist())
+            for copy in compress(range(copies), flags):
                 if copy in playing:
                     number, start = playing.pop(copy)
                     spans[number] = (start, now)
@@ -80,15 +84,39 @@ def endless_episode(copies: Sequence[int], max_steps: int) -> RuntimeError:
     )
 
 
-def _cut(rollout: Rollout[ActionT], start: int, stop: int, copy: int) -> Episode[ActionT]:
-    # Copies, so that keeping one episode does not keep all the others in memory.
-    def span(tensor: Tensor) -> Tensor:
-        return tensor[start:stop, copy].clone(memory_format=torch.contiguous_format)
-
-    return Episode(
-        obs=map_tensors(span, rollout.obs),
-        action=map_tensors(span, rollout.action),
-        reward=span(rollout.reward),
-        final_obs=map_tensors(lambda obs: obs[stop - 1, copy].clone(), rollout.next_obs),
-        terminated=bool(rollout.terminated[stop - 1, copy]),
+def _cut(rollout: Rollout[ActionT], spans: list[tuple[int, int]]) -> list[Episode[ActionT]]:
+    """Episode `k` from steps `spans[k]` of copy `k % B`, each in memory of its own."""
+    copies = rollout.reward.shape[1]
+    lengths = [stop - start for start, stop in spans]
+    rows = np.concatenate(
+        [np.arange(start, stop) * copies + k % copies for k, (start, stop) in enumerate(spans)]
     )
+    every, last = torch.from_numpy(rows), torch.from_numpy(rows[np.cumsum(lengths) - 1])
+
+    # One gather and one split per field: slicing per episode costs several times more.
+    def spans_of(tensor: Tensor) -> Sequence[Tensor]:
+        return [span.clone() for span in tensor.flatten(0, 1)[every].split(lengths)]
+
+    def ends_of(tensor: Tensor) -> Sequence[Tensor]:
+        return [end.clone() for end in tensor.flatten(0, 1)[last].unbind()]
+
+    return list(
+        map(
+            Episode,
+            _split(spans_of, rollout.obs, len(spans)),
+            _split(spans_of, rollout.action, len(spans)),
+            spans_of(rollout.reward),
+            _split(ends_of, rollout.next_obs, len(spans)),
+            rollout.terminated.flatten()[last].tolist(),
+        )
+    )
+
+
+def _split(fn: Callable[[Tensor], Sequence[Tensor]], tree: TreeT, count: int) -> list[TreeT]:
+    """`count` trees like `tree`, made of the pieces that `fn` cuts from each of its tensors."""
+    columns = [fn(tensor) for _, tensor in named_tensors(tree)]
+    return [_refill(tree, (column[k] for column in columns)) for k in range(count)]
+
+
+def _refill(tree: TreeT, tensors: Iterator[Tensor]) -> TreeT:
+    return map_tensors(lambda _: next(tensors), tree)

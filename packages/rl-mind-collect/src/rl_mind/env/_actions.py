@@ -18,6 +18,8 @@ ToArrays = Callable[[Any], Any]
 """Gives batched Gymnasium actions, which may share memory with its argument, or raises."""
 
 _INT64 = np.dtype(np.int64)
+# Up to this many values, plain Python checks them faster than NumPy does.
+_FEW = 64
 
 
 def action_converter(space: Space[Any], num_envs: int, name: str = "actions") -> ToArrays:
@@ -77,6 +79,8 @@ class _RealActions(_ArrayActions):
         array = self.as_array(actions)
         if array.dtype != self.dtype:
             array = array.astype(self.dtype, casting="same_kind")
+        if array.size <= _FEW and not math.isnan(sum(array.ravel().tolist())):
+            return array
         if np.count_nonzero(np.isnan(array)):
             raise self.refuse(array, np.isnan(array), "numbers")
         return array
@@ -94,9 +98,14 @@ class _WholeActions(_ArrayActions):
         else:
             self.high = np.asarray(1 if isinstance(space, spaces.MultiBinary) else space.n - 1)
         self.unsigned_high = None if np.any(self.low) else self.high.astype(np.uint64)
+        plain = isinstance(space, spaces.Discrete) and self.start is None and self.dtype == _INT64
+        few = plain and num_envs <= _FEW and space.n <= 1024
+        self.choices = frozenset(range(space.n) if few else ())
 
     def __call__(self, actions: object) -> NDArray[Any]:
         array = self.as_array(actions)
+        if self.choices and array.dtype == _INT64 and self.choices.issuperset(array.tolist()):
+            return array
         # Seen as unsigned, a negative index is huge, so one comparison checks both ends.
         surely_fine = (
             array.dtype == _INT64

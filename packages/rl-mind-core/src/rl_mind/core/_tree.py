@@ -86,7 +86,7 @@ def map_tensors(fn: Callable[[Tensor], Tensor], tree: TreeT) -> TreeT:
 
 def copy_tree(tree: TreeT) -> TreeT:
     """A copy of `tree` that shares no memory with it."""
-    return map_tensors(Tensor.clone, tree)
+    return tree.clone() if type(tree) is Tensor else map_tensors(Tensor.clone, tree)  # type: ignore[attr-defined]
 
 
 def named_tensors(tree: object, path: str = "") -> list[tuple[str, Tensor]]:

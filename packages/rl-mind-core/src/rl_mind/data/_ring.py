@@ -12,6 +12,7 @@ from rl_mind.core._checks import whole_number
 from rl_mind.core._plain import check_settings, from_plain, to_plain
 from rl_mind.core._tree import count_rows, map_tensors
 from rl_mind.data._batches import Transitions
+from rl_mind.data._views import Views
 
 StructT = TypeVar("StructT", bound=TensorStruct)
 
@@ -25,9 +26,10 @@ class RingBuffer(Generic[StructT]):
         generator: A CPU generator for `sample`. By default, torch's global one.
     """
 
-    # Defaults for buffers pickled by rl-mind 0.4.0, which has neither.
+    # Defaults for buffers pickled by rl-mind 0.4.0, which has none of them.
     _device: torch.device | None = None
     _generator: torch.Generator | None = None
+    _views: Views | None = None
 
     def __init__(
         self,
@@ -53,8 +55,11 @@ class RingBuffer(Generic[StructT]):
 
     def add(self, transitions: StructT) -> None:
         """Copy in a flat batch `[N, ...]`, over the oldest rows once full: all of it or nothing."""
-        _check_flat(transitions)
         storage = self._storage
+        if storage is not None and (count := self._views_of(storage).put(self._pos, transitions)):
+            self._count_in(count)
+            return
+        _check_flat(transitions)
         if storage is None:
             if count_rows(transitions) == 0:
                 return
@@ -72,8 +77,7 @@ class RingBuffer(Generic[StructT]):
                 into[start : start + before_end] = rows[count - kept :][:before_end]
                 into[: kept - before_end] = rows[count - kept + before_end :]
         self._storage = storage
-        self._pos = (self._pos + count) % self.capacity
-        self._size = min(self._size + count, self.capacity)
+        self._count_in(count)
 
     def sample(self, batch_size: int) -> StructT:
         """Draw `[batch_size, ...]` rows uniformly, with replacement."""
@@ -116,23 +120,25 @@ class RingBuffer(Generic[StructT]):
         with torch.inference_mode(False):
             return map_tensors(column, example)
 
+    def _count_in(self, count: int) -> None:
+        self._pos = (self._pos + count) % self.capacity
+        self._size = min(self._size + count, self.capacity)
+
+    def _views_of(self, storage: StructT) -> Views:
+        if self._views is None or not self._views.shows(storage):
+            self._views = Views(storage)
+        return self._views
+
     def _check_not_empty(self) -> None:
         if self._size == 0:
             raise ValueError("cannot sample from an empty buffer: add transitions first")
 
     def _take(self, index: Tensor) -> StructT:
         """Copies of the stored rows at `index` `[N]`."""
-        positions = index.numpy()
-
-        def take(column: Tensor) -> Tensor:
-            if column.is_cpu and column.dtype != torch.bfloat16:
-                # NumPy gathers small batches faster than torch does.
-                return torch.from_numpy(column.numpy().take(positions, 0))
-            return column[index]
-
         if self._storage is None:
             raise ValueError("the buffer has no storage yet: add transitions first")
-        return map_tensors(take, self._storage)
+        rows: StructT | None = self._views_of(self._storage).take(index.numpy())
+        return map_tensors(lambda column: column[index], self._storage) if rows is None else rows
 
 
 class ReplayBuffer(RingBuffer[Transitions[ActionT]]):

@@ -1,8 +1,8 @@
 """Playing one evaluation episode in every copy."""
 
+import math
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,20 +15,23 @@ from rl_mind.env import VecEnvLike
 def play_returns(env: VecEnvLike, obs: Tensor, actor: AnyActor[Any], max_steps: int) -> Tensor:
     """The float32 returns `[num_envs]` of the episodes that have just begun with `obs`."""
     runner = Runner(actor, env.num_envs)
-    returns = np.zeros(env.num_envs)  # Double precision: long episodes drift in float32.
-    playing = np.ones(env.num_envs, dtype=bool)
+    # Python floats: long episodes would drift in float32, and NumPy is slower on a few copies.
+    returns = [0.0] * env.num_envs
+    playing = list(range(env.num_envs))
     for time in range(max_steps):
         step = env.step(runner.act(obs))
-        reward = step.reward.numpy(force=True)
-        np.add(returns, reward, out=returns, where=playing)
-        if np.count_nonzero(np.isfinite(returns)) < len(returns):
-            copy = np.flatnonzero(~np.isfinite(returns))[0]
+        rewards = step.reward.tolist()
+        for copy in playing:
+            returns[copy] += rewards[copy]
+        if not all(map(math.isfinite, returns)):
+            copy = [*map(math.isfinite, returns)].index(False)
             raise ValueError(
-                f"copy {copy} of the environment gave the reward {reward[copy]} at step "
+                f"copy {copy} of the environment gave the reward {rewards[copy]} at step "
                 f"{time + 1} of its evaluation episode. Rewards must be finite."
             )
-        playing &= ~np.logical_or(step.terminated.cpu().numpy(), step.truncated.cpu().numpy())
-        if not np.count_nonzero(playing):
-            return torch.from_numpy(returns.astype(np.float32))
+        terminated, truncated = step.terminated.tolist(), step.truncated.tolist()
+        playing = [copy for copy in playing if not (terminated[copy] or truncated[copy])]
+        if not playing:
+            return torch.tensor(returns, dtype=torch.float32, device="cpu")
         obs = step.obs
-    raise endless_episode(np.flatnonzero(playing).tolist(), max_steps)
+    raise endless_episode(playing, max_steps)
