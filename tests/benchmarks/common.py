@@ -27,7 +27,7 @@ def random_actions(name, num_envs):
     """The batches of actions that one call of a stepping workload plays."""
     space = gym.vector.utils.batch_space(gym.make(name).action_space, num_envs)
     space.seed(0)
-    return [space.sample() for _ in range(np.clip(2048 // num_envs, 16, 100))]
+    return [space.sample() for _ in range(np.clip(1024 // num_envs, 16, 100))]
 
 
 def random_rows(n):

@@ -36,7 +36,9 @@ def _duration(seconds):
 
 
 def _times(ratio):
-    return f"{ratio:.{2 if ratio < 10 else 1 if ratio < 100 else 0}f}×"
+    """Rounded down, so that a miss never reads as its target."""
+    digits = 2 if ratio < 10 else 1 if ratio < 100 else 0
+    return f"{int(ratio * 10**digits) / 10**digits:.{digits}f}×"
 
 
 def table_lines(results):
@@ -109,7 +111,7 @@ def draw(results, path):
     ax.tick_params(axis="y", length=0)
     ax.spines[["top", "right", "left"]].set_visible(False)
     tick = Line2D([], [], color="black", marker="|", markersize=12, mew=1.5, linestyle="")
-    ax.legend([tick], ["target"], loc="lower right", frameon=False)
+    figure.legend([tick], ["target"], loc="outside upper right")
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)
     return True
