@@ -54,7 +54,7 @@ def train(config, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=8000, help="the length of each run")
+    parser.add_argument("--steps", type=int, default=6000, help="the length of each run")
     parser.add_argument("--quick", action="store_true", help="only check that it works")
     arguments = parser.parse_args()
     steps, seeds = (100, range(1)) if arguments.quick else (arguments.steps, range(3))

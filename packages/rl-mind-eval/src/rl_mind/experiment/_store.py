@@ -32,7 +32,7 @@ class Shelf(NamedTuple):
 
     def runs(self, described: tuple[str | None, Any] | None = None) -> dict[int, Run]:
         """Return the finished runs by seed, which must all have one config: `described`, if any."""
-        runs = {}
+        runs: dict[int, Run] = {}
         for seed, path in self._files("json").items():
             config_class, runs[seed] = _read_run(path, self.name, seed)
             if described is None:
@@ -60,7 +60,7 @@ class Shelf(NamedTuple):
 
     def store(self, seed: int, described: tuple[str | None, Any], run: Mapping[str, Any]) -> None:
         """Store a finished run, unless another sweep has just done so."""
-        head = {"format": FORMAT, "version": VERSION, "seed": seed}
+        head: dict[str, Any] = {"format": FORMAT, "version": VERSION, "seed": seed}
         record = head | {"config_class": described[0], "config": described[1], **run}
         # One line per field and per evaluation: easy to read, and to compare.
         evaluations = ",\n".join(f"    {json.dumps(entry)}" for entry in record.pop("history"))
