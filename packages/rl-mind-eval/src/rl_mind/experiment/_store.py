@@ -60,7 +60,8 @@ class Shelf(NamedTuple):
 
     def store(self, seed: int, described: tuple[str | None, Any], run: Mapping[str, Any]) -> None:
         """Store a finished run, unless another sweep has just done so."""
-        head: dict[str, Any] = {"format": FORMAT, "version": VERSION, "seed": seed}
+        head = {"format": FORMAT, "version": VERSION, "seed": seed}
+        record: dict[str, Any]
         record = head | {"config_class": described[0], "config": described[1], **run}
         # One line per field and per evaluation: easy to read, and to compare.
         evaluations = ",\n".join(f"    {json.dumps(entry)}" for entry in record.pop("history"))
