@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.benchmarks.rows import FLAT, MEMORY_LIMIT, OLD, Entry, Row
+from tests.benchmarks.rows import FLAT, FLOOR, MEMORY_LIMIT, OLD, Entry, Row
 
 HEADER = "| Work | rl-mind | Against | Its time | Ratio | Target | |\n|---|--:|---|--:|--:|--:|---|"
 _BEGIN, _END = "<!-- results -->", "<!-- end of results -->"
@@ -75,7 +75,7 @@ def draw(results, path):
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
 
-    results = [result for result in results if result.rival.target != FLAT]
+    results = [one for one in results if one.rival.target != FLAT and one.rival.name != FLOOR]
     if not results:
         return False
     blue, orange, red = "#2a6fb0", "#e08a1e", "#c0392b"

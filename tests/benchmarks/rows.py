@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 OLD = "rl-mind 0.4.0"
+# No rival, but the part of our time that no collector can save.
+FLOOR = "(the actor alone)"
 # "Flat" allows for noise and for cache misses in a larger buffer.
 FLAT = 1 / 1.2
 MEMORY_LIMIT = 1.05
@@ -51,6 +53,7 @@ def _rollout(num_envs, n_steps, old, sb3):
         _peer(f"Stable-Baselines3, {policy}", "sb3_rollout", sb3, arguments | {"policy": policy})
         for policy in ("MlpPolicy", "our actor")
     ]
+    peers.append(Entry(FLOOR, "workloads.actor_alone", ({"num_envs": num_envs},)))
     return _row(f"rollout-{num_envs}", title, "vector step", "rollout", arguments, old, peers)
 
 

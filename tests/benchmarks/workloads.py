@@ -62,6 +62,18 @@ def rollout(num_envs, n_steps):
     yield lambda: len(collector.collect(n_steps))
 
 
+def actor_alone(num_envs):
+    actor, obs = CartPoleActor(), torch.rand(num_envs, 4)
+
+    @torch.no_grad()
+    def run():
+        for _ in range(32):
+            actor(obs)
+        return 32
+
+    yield run
+
+
 def episodes():
     collector = EpisodeCollector(VecEnv("CartPole-v1", 16, seed=0), CartPoleActor())
     yield lambda: sum(map(len, collector.collect(64)))
