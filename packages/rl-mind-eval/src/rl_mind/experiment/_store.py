@@ -61,10 +61,10 @@ class Shelf(NamedTuple):
     def store(self, seed: int, described: tuple[str | None, Any], run: Mapping[str, Any]) -> None:
         """Store a finished run, unless another sweep has just done so."""
         head = {"format": FORMAT, "version": VERSION, "seed": seed}
-        record: dict[str, Any]
         record = head | {"config_class": described[0], "config": described[1], **run}
+        del record["history"]
         # One line per field and per evaluation: easy to read, and to compare.
-        evaluations = ",\n".join(f"    {json.dumps(entry)}" for entry in record.pop("history"))
+        evaluations = ",\n".join(f"    {json.dumps(entry)}" for entry in run["history"])
         fields = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in record.items())
         if not (path := self.folder / f"seed-{seed}.json").exists():
             _write(path, f'{{\n{fields}  "history": [\n{evaluations}\n  ]\n}}\n')
