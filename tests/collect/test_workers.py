@@ -7,6 +7,7 @@ import time
 import numpy as np
 import pytest
 import torch
+from joblib.externals.loky import ProcessPoolExecutor
 
 from rl_mind.env import VecEnv
 from tests.collect.toys import Counter, Dice
@@ -78,6 +79,15 @@ def test_workers_do_not_share_the_global_generator():
         assert len(env.reset().unique()) == 2
         with pytest.raises(RuntimeError, match="other processes"):
             _ = env.gym_unwrapped
+
+
+def test_workers_start_inside_joblibs_workers():
+    def first_obs():
+        with VecEnv("CartPole-v1", 2, 0, backend="async") as env:
+            return env.reset().tolist()
+
+    with ProcessPoolExecutor(1) as pool:
+        assert pool.submit(first_obs).result() == first_obs()
 
 
 def test_a_forgotten_env_stops_its_workers():

@@ -4,9 +4,11 @@ import contextlib
 import itertools
 import multiprocessing
 import os
+import pickle
 import signal
 import time
 import weakref
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
@@ -15,7 +17,6 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import torch
 from gymnasium.vector.utils import CloudpickleWrapper
 
 from rl_mind.env._recipe import Recipe
@@ -24,7 +25,6 @@ from rl_mind.env._worker import serve
 _SECONDS_TO_START = 120.0
 _SECONDS_TO_CLOSE = 2.0
 _SECONDS_BETWEEN_CHECKS = 0.2
-_workers_started = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -105,13 +105,16 @@ class Pool:
 
 
 def _start(recipe: Recipe, share: range) -> _Worker:
-    ours, theirs = multiprocessing.Pipe()
-    running = multiprocessing.RawValue("q", share[0])
+    # In joblib's workers the default start method is its own, which cannot pass shared memory on.
+    methods = multiprocessing.get_all_start_methods()
+    chosen = multiprocessing.get_start_method(allow_none=True)
+    context: Any = multiprocessing.get_context(chosen if chosen in methods else methods[0])
+    ours, theirs = context.Pipe()
+    running = context.RawValue("q", share[0])
     # Follows the user's seeding without consuming any of their random numbers.
-    entropy = [torch.initial_seed(), next(_workers_started)]
-    seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+    seed = zlib.crc32(pickle.dumps((share[0], np.random.get_state())))  # noqa: NPY002
     get_recipe = CloudpickleWrapper(recipe)  # type: ignore[arg-type]
-    process = multiprocessing.Process(
+    process = context.Process(
         target=serve, args=(theirs, get_recipe, share, running, seed), daemon=True
     )
     process.start()

@@ -2,16 +2,15 @@
 
 import multiprocessing
 import os
-import random
 import signal
 import threading
 import traceback
 from multiprocessing.connection import Connection
 from typing import Any
 
-import numpy as np
 import torch
 
+from rl_mind.core._generators import reseed_generators
 from rl_mind.env._sync import SyncCopies
 
 
@@ -27,9 +26,7 @@ def serve(pipe: Connection, get_recipe: Any, indices: range, running: Any, seed:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     torch.set_num_threads(1)
     # Forked workers would otherwise all draw the same global random numbers.
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
-    torch.default_generator.manual_seed(seed)
+    reseed_generators(seed)
 
     def announce(index: int) -> None:
         running.value = index

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from rl_mind.core._generators import generator_states, restore_generators
+
 
 @dataclasses.dataclass(frozen=True)
 class Handle:
@@ -85,23 +87,7 @@ def handle_of(name: str, obj: Any) -> Handle:
 
 def global_generators() -> Handle:
     """Return the handle of torch's, NumPy's and Python's global generators."""
-
-    def get() -> dict[str, Any]:
-        return {
-            "torch": torch.get_rng_state(),
-            "cuda": torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else [],
-            "numpy": np.random.get_state(legacy=False),  # noqa: NPY002
-            "python": random.getstate(),
-        }
-
-    def put(state: Mapping[str, Any]) -> None:
-        torch.set_rng_state(state["torch"])
-        if state["cuda"]:
-            torch.cuda.set_rng_state_all(state["cuda"][: torch.cuda.device_count()])
-        np.random.set_state(state["numpy"])  # noqa: NPY002
-        random.setstate(state["python"])
-
-    return Handle("global generators", get, put)
+    return Handle("global generators", generator_states, restore_generators)
 
 
 def _describe(value: Any) -> str:

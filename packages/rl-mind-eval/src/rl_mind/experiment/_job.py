@@ -5,15 +5,12 @@ import copy
 import importlib.metadata
 import io
 import platform
-import random
 import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
-
-import numpy as np
 
 from rl_mind._extras import require
 
@@ -52,10 +49,10 @@ def _isolated(seed: int) -> Iterator[None]:
     """Give a run seeded generators and one torch thread, then give the caller its own back."""
     import torch
 
+    from rl_mind.core._generators import generators_preserved
+
     threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
-    numpy_state, python_state = np.random.get_state(), random.getstate()  # noqa: NPY002
-    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
-    with torch.random.fork_rng(devices=gpus):
+    with generators_preserved():
         try:
             torch.set_num_threads(1)
             seed_everything(seed)
@@ -63,8 +60,6 @@ def _isolated(seed: int) -> Iterator[None]:
         finally:
             torch.set_num_threads(threads)
             torch.set_default_dtype(dtype)
-            np.random.set_state(numpy_state)  # noqa: NPY002
-            random.setstate(python_state)
 
 
 class _Sink(io.StringIO):

@@ -20,8 +20,7 @@ class Setup:
     Attributes:
         path: Where modules are imported from.
         dtype: The name of torch's default type.
-        start_method: How `multiprocessing` starts processes; `None` for the platform's way. In
-            joblib's workers it would otherwise be one that cannot pass on shared memory.
+        start_method: How `multiprocessing` starts processes; `None` for the platform's way.
         modules: The imported modules that define environments, and may register them.
         specs: The pickled spec of each registered environment.
     """
