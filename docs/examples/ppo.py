@@ -69,22 +69,28 @@ class Config(RunConfig):
 TUNED = {
     config.env: config
     for config in [
-        Config(env="Acrobot-v1", steps=122_880, gamma=0.99, lam=0.94, eval_every=8192),
-        Config(env="Pendulum-v1", steps=98_304, rollout_steps=64, epochs=10, gamma=0.95),
+        Config(env="Acrobot-v1", steps=81_920, gamma=0.99, lam=0.94, eval_every=8192),
+        Config(env="Pendulum-v1", steps=73_728, rollout_steps=64, epochs=10, gamma=0.95),
         Config(
             env="LunarLander-v3",
-            steps=491_520,
+            steps=327_680,
+            num_envs=16,
             rollout_steps=128,
+            epochs=6,
             batch_size=512,
-            lr=2e-3,
-            gamma=0.997,
+            gamma=0.995,
             lam=0.97,
-            entropy_bonus=0.01,
             reward_scale=0.02,
             eval_every=40_960,
+            eval_episodes=10,
         ),
     ]
 }
+
+
+def tuned(config: Config) -> Config | None:
+    """The defaults for the environment that the command line names."""
+    return TUNED.get(config.env)
 
 
 @dataclass(frozen=True)
@@ -113,25 +119,31 @@ class Policy(Actor[Draw]):
         self.net = network([inputs, *config.hidden, outputs], output_gain=0.01)
 
     @abstractmethod
-    def judge(self, features: Tensor, raw: Tensor) -> tuple[Tensor, Tensor]:
-        """The log-probabilities `[N]` of `raw` at normalised observations, and the mean entropy."""
+    def log_prob(self, output: Tensor, raw: Tensor) -> Tensor:
+        """The log-probabilities `[N]` of `raw`, given the network's `output`."""
+
+    @abstractmethod
+    def entropy(self, output: Tensor) -> Tensor:
+        """The mean entropy, given the network's `output`."""
 
 
 class CategoricalPolicy(Policy):
     def forward(self, obs: Tensor) -> Draw:
-        log_probs = self.net(self.normalizer(obs)).log_softmax(-1)
+        logits = self.net(self.normalizer(obs))
         # The first of several exponential clocks to ring: a draw, quicker than `multinomial`'s.
-        choice = (log_probs.exp() / torch.empty_like(log_probs).exponential_()).argmax(-1)
-        return Draw(choice, log_probs.gather(-1, choice[:, None])[:, 0], raw=choice)
+        choice = (logits - torch.empty_like(logits).exponential_().log()).argmax(-1)
+        return Draw(choice, self.log_prob(logits, choice), raw=choice)
 
     def act(self, obs: Tensor) -> Tensor:
         logits: Tensor = self.net(self.normalizer(obs))
         return logits.argmax(-1)
 
-    def judge(self, features: Tensor, raw: Tensor) -> tuple[Tensor, Tensor]:
-        log_probs = self.net(features).log_softmax(-1)
-        entropy = -(log_probs.exp() * log_probs).sum() / len(raw)
-        return log_probs.gather(-1, raw[:, None]).squeeze(-1), entropy
+    def log_prob(self, output: Tensor, raw: Tensor) -> Tensor:
+        return -nn.functional.cross_entropy(output, raw, reduction="none")
+
+    def entropy(self, output: Tensor) -> Tensor:
+        log_probs = output.log_softmax(-1)
+        return -(log_probs.exp() * log_probs).sum(-1).mean()
 
 
 class GaussianPolicy(Policy):
@@ -150,12 +162,11 @@ class GaussianPolicy(Policy):
     def act(self, obs: Tensor) -> Tensor:
         return self.scaled(self.net(self.normalizer(obs)))
 
-    def judge(self, features: Tensor, raw: Tensor) -> tuple[Tensor, Tensor]:
-        entropy = (self.log_std + 0.5 * math.log(math.tau * math.e)).sum()
-        return self.log_prob(self.net(features), raw), entropy
+    def entropy(self, output: Tensor) -> Tensor:
+        return (self.log_std + 0.5 * math.log(math.tau * math.e)).sum()
 
-    def log_prob(self, mean: Tensor, raw: Tensor) -> Tensor:
-        distance = (raw - mean) / self.log_std.exp()
+    def log_prob(self, output: Tensor, raw: Tensor) -> Tensor:
+        distance = (raw - output) / self.log_std.exp()
         return -(0.5 * distance.square() + self.log_std + 0.5 * math.log(math.tau)).sum(-1)
 
     def scaled(self, raw: Tensor) -> Tensor:
@@ -189,6 +200,34 @@ def prepare(rollout: Rollout[Draw], policy: Policy, critic: nn.Module, config: C
     return samples.map(lambda field: field.flatten(0, 1))
 
 
+def policy_gain(policy: Policy, batch: Samples, clip: float, entropy_bonus: float) -> Tensor:
+    """What the policy climbs: `min(ratio * advantage, clamp(ratio, 1 ± clip) * advantage)`.
+
+    That is flat once the ratio has moved `clip` in the direction that the advantage favours, so
+    leaving those steps out gives the same gradient, with less work.
+    """
+    output = policy.net(batch.features)
+    ratio = (policy.log_prob(output, batch.raw) - batch.log_prob).exp()
+    far_enough = (ratio.detach() - 1) * batch.advantage.sign() > clip
+    gain = (ratio * batch.advantage.masked_fill(far_enough, 0)).mean()
+    return gain + entropy_bonus * policy.entropy(output) if entropy_bonus else gain
+
+
+def as_one_vector(weights: list[nn.Parameter]) -> tuple[Tensor, Tensor]:
+    """Move the weights into one vector and their gradients into another, and return the two.
+
+    With small networks, clipping and Adam spend their time per tensor, not per number.
+    """
+    vector = nn.utils.parameters_to_vector(weights).detach()
+    vector.grad = gradient = torch.zeros_like(vector)
+    sizes = [weight.numel() for weight in weights]
+    for weight, part, slope in zip(
+        weights, vector.split(sizes), gradient.split(sizes), strict=True
+    ):
+        weight.data, weight.grad = part.view_as(weight), slope.view_as(weight)
+    return vector, gradient
+
+
 def train(config: Config) -> Result:
     def make_env(copies: int, use: str) -> VecEnv:
         return VecEnv(config.env, copies, derive_seed(config.seed, use), same_step_reset=True)
@@ -202,8 +241,8 @@ def train(config: Config) -> Result:
     else:
         policy = CategoricalPolicy(config, env.observation_dim, env.n_actions)
     critic = network([env.observation_dim, *config.hidden, 1], output_gain=1.0)
-    weights = [*policy.parameters(), *critic.parameters()]
-    optimizer = torch.optim.Adam(weights, config.lr, eps=1e-5, fused=True)
+    weights, gradient = as_one_vector([*policy.parameters(), *critic.parameters()])
+    optimizer = torch.optim.Adam([weights], config.lr, eps=1e-5, fused=True)
     collector = RolloutCollector(env, policy)
     eval_env = make_env(config.eval_episodes, "eval")
     evaluator = Evaluator[Draw](eval_env, config.eval_every, score=latest_best)
@@ -217,27 +256,24 @@ def train(config: Config) -> Result:
 
             rollout = collector.collect(config.rollout_steps)
             samples = prepare(rollout, policy, critic, config)
+            is_one_batch = len(samples) <= config.batch_size  # Then there is nothing to shuffle.
             for _ in range(config.epochs):
-                for batch in minibatches(samples, config.batch_size):
-                    log_prob, entropy = policy.judge(batch.features, batch.raw)
-                    ratio = (log_prob - batch.log_prob).exp()
-                    clipped = ratio.clamp(1 - clip, 1 + clip)
-                    gain = torch.min(ratio * batch.advantage, clipped * batch.advantage).mean()
-                    if config.entropy_bonus:
-                        gain = gain + config.entropy_bonus * entropy
+                for batch in [samples] if is_one_batch else minibatches(samples, config.batch_size):
+                    gain = policy_gain(policy, batch, clip, config.entropy_bonus)
                     value = critic(batch.features).squeeze(-1)
                     critic_loss = nn.functional.mse_loss(value, batch.target)
 
-                    optimizer.zero_grad()
+                    gradient.zero_()
                     (0.5 * critic_loss - gain).backward()
-                    nn.utils.clip_grad_norm_(weights, config.max_grad_norm, foreach=True)
+                    if (length := float(torch.linalg.vector_norm(gradient))) > config.max_grad_norm:
+                        gradient *= config.max_grad_norm / length
                     optimizer.step()
             # Only now, so that the update saw the observations as the collecting policy did.
             if isinstance(policy.normalizer, RunningNormalizer):
                 policy.normalizer.update(rollout.obs)
-            report.log(critic_loss=critic_loss, entropy=entropy)
+            report.log(critic_loss=critic_loss, entropy=-samples.log_prob.mean())
     return report.finish(make_env(TEST_EPISODES, "test"))
 
 
 if __name__ == "__main__":
-    main(train, Config, lambda config: TUNED.get(config.env))
+    main(train, Config, tuned)

@@ -56,9 +56,10 @@ class RunConfig:
     """Show no progress bar."""
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
+        for field in dataclasses.fields(self):
+            name, value = field.name, getattr(self, field.name)
             low, high = 0.0, math.inf
-            if isinstance(value, int) and name not in ("seed", "warmup", "burn_in"):
+            if field.type in (int, tuple[int, ...]) and name not in ("seed", "warmup", "burn_in"):
                 low = 1
             if name in ("gamma", "lam", "tau") or name.endswith("epsilon"):
                 high = 1

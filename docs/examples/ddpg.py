@@ -1,0 +1,160 @@
+"""Deep deterministic policy gradient (Lillicrap et al., 2016).
+
+A critic learns the value of actions from replayed steps, and the policy climbs the critic's slope.
+Slowly moving copies of both give the critic its targets.
+"""
+
+import copy
+from dataclasses import dataclass
+from typing import cast
+
+import torch
+from gymnasium.spaces import Box
+from torch import Tensor, nn
+
+import rl_mind.envs  # noqa: F401  (registers GridWorld and CartPoleContinuous-v1)
+from reporting import TEST_EPISODES, Report, Result, RunConfig, latest_best, main, require
+from rl_mind.actors import GaussianNoise, RandomActor
+from rl_mind.collectors import TransitionCollector
+from rl_mind.core import Action, Actor
+from rl_mind.data import ReplayBuffer
+from rl_mind.env import VecEnv
+from rl_mind.evaluation import Evaluator, critic_bias
+from rl_mind.experiment import derive_seed, seed_everything
+from rl_mind.nn import build_mlp, soft_update
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(RunConfig):
+    """Train DDPG."""
+
+    env: str = "Pendulum-v1"
+    """A Gymnasium id, with vector observations and bounded continuous actions."""
+    steps: int = 10_000
+    """How many environment steps to train for."""
+    num_envs: int = 4
+    """How many copies of the environment step together."""
+    updates: int = 1
+    """Gradient steps after each step of all copies."""
+    warmup: int = 1000
+    """Steps of uniformly random actions before learning starts."""
+    capacity: int = 200_000
+    """How many transitions the replay buffer keeps."""
+    batch_size: int = 128
+    """Transitions in each gradient step."""
+    hidden: tuple[int, ...] = (64, 64)
+    """Layer widths of each network."""
+    lr: float = 2e-3
+    """The learning rate."""
+    gamma: float = 0.98
+    """The discount."""
+    tau: float = 0.02
+    """How far the target networks follow at each of their updates."""
+    noise: float = 0.2
+    """The exploration noise, as a share of the way from the middle action to a bound."""
+    measure_bias: bool = False
+    """Record how far the critic's values exceed the real returns, as the metric `bias`."""
+    eval_every: int = 1000
+    """Steps between evaluations."""
+    eval_episodes: int = 32
+    """Episodes in each."""
+
+
+class Policy(Actor[Action]):
+    """One action for each observation, squashed into the environment's bounds."""
+
+    def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
+        super().__init__()
+        space = cast(Box, env.action_space)
+        self.low, self.high = torch.tensor(space.low).float(), torch.tensor(space.high).float()
+        self.net = build_mlp([env.observation_dim, *hidden, env.action_dim], nn.ReLU(), nn.Tanh())
+
+    def forward(self, obs: Tensor) -> Action:
+        return Action(self.scaled(self.net(obs)))
+
+    def scaled(self, action: Tensor) -> Tensor:
+        """From the networks' units, in which the bounds are -1 and 1, to the environment's."""
+        return torch.lerp(self.low, self.high, (action + 1) / 2)
+
+    def unscaled(self, action: Tensor) -> Tensor:
+        return 2 * (action - self.low) / (self.high - self.low) - 1
+
+
+class Critic(nn.Module):
+    """The value `[N]` of taking each unscaled action, and following the policy from there."""
+
+    def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
+        super().__init__()
+        self.net = build_mlp([env.observation_dim + env.action_dim, *hidden, 1])
+
+    def forward(self, obs: Tensor, action: Tensor) -> Tensor:
+        values: Tensor = self.net(torch.cat([obs, action], -1))
+        return values.squeeze(-1)
+
+
+def train(config: Config) -> Result:
+    def make_env(copies: int, use: str) -> VecEnv:
+        return VecEnv(config.env, copies, derive_seed(config.seed, use), same_step_reset=True)
+
+    seed_everything(config.seed)
+    env = make_env(config.num_envs, "train")
+    require(env, observations="vector", actions="bounded vector")
+    policy, critic = Policy(env, config.hidden), Critic(env, config.hidden)
+    target_policy, target_critic = copy.deepcopy(policy), copy.deepcopy(critic)
+    policy_weights = list(policy.parameters())
+    policy_optimizer = torch.optim.Adam(policy_weights, config.lr, fused=True)
+    critic_optimizer = torch.optim.Adam(critic.parameters(), config.lr, fused=True)
+    buffer = ReplayBuffer[Action](config.capacity)
+    sigma = config.noise * float((policy.high - policy.low).mean()) / 2
+    explorer = GaussianNoise(policy, sigma, low=policy.low, high=policy.high)
+    collector = TransitionCollector[Action](env, RandomActor(env.action_space))
+    eval_env = make_env(config.eval_episodes, "eval")
+
+    def bias(actor: Policy) -> dict[str, float]:
+        def value(obs: Tensor, action: Tensor) -> Tensor:
+            return critic.forward(obs, actor.unscaled(action))
+
+        return {"bias": critic_bias(eval_env, actor, value, config.gamma).mean}
+
+    metrics = bias if config.measure_bias else None
+    evaluator = Evaluator[Action](eval_env, config.eval_every, metrics=metrics, score=latest_best)
+
+    state = {
+        "critic": critic,
+        "target_policy": target_policy,
+        "target_critic": target_critic,
+        "policy_optimizer": policy_optimizer,
+        "critic_optimizer": critic_optimizer,
+        "buffer": buffer,
+        "collector": collector,
+    }
+    with Report("ddpg", config, evaluator, policy, **state) as report:
+        while report.running(collector.steps):
+            if collector.steps >= config.warmup:
+                collector.actor = explorer
+            buffer.add(collector.collect(1))
+            for _ in range(config.updates if collector.steps > config.warmup else 0):
+                batch = buffer.sample(config.batch_size)
+                with torch.no_grad():
+                    next_value = target_critic(batch.next_obs, target_policy.net(batch.next_obs))
+                    # A time limit is no termination: the state still has a value there.
+                    target = batch.reward + config.gamma * next_value * ~batch.terminated
+                values = critic(batch.obs, policy.unscaled(batch.action.value))
+                critic_loss = nn.functional.mse_loss(values, target)
+                critic_optimizer.zero_grad()
+                critic_loss.backward()
+                critic_optimizer.step()
+
+                value = critic(batch.obs, policy.net(batch.obs)).mean()
+                policy_optimizer.zero_grad()
+                (-value).backward(inputs=policy_weights)
+                policy_optimizer.step()
+
+                soft_update(policy, target_policy, config.tau)
+                soft_update(critic, target_critic, config.tau)
+                report.log(critic_loss=critic_loss, value=value)
+    return report.finish(make_env(TEST_EPISODES, "test"))
+
+
+if __name__ == "__main__":
+    main(train, Config)
