@@ -61,7 +61,8 @@ class ActorPolicy:
         """The action for one observation."""
         space = _space_of(obs) if self._observation_space is None else self._observation_space
         to_tensors = observation_converter(space, self._keep_dtype)
-        batch = to_tensors(concatenate(space, [obs], create_empty_array(space, 1)))
+        empty: Any = create_empty_array(space, 1)
+        batch = to_tensors(concatenate(space, [obs], empty))
         device = _device_of(self._actor)
         with measuring(self._actor, stream=next(self._calls)):
             actions = self._runner.act(map_tensors(lambda x: x.to(device), batch))
