@@ -163,6 +163,27 @@ def test_a_moved_env_gives_fresh_episodes(kind, own, how):
     assert (batch.obs.flatten().tolist(), batch.next_obs.flatten().tolist()) == ([0, 1], [1, 2])
 
 
+def test_a_move_of_the_env_inside_a_users_wrapper_is_noticed():
+    class Wrapper:
+        num_envs, same_step_reset = 1, True
+
+        def __init__(self, inner):
+            self.inner, self.reset, self.step = inner, inner.reset, lambda x: inner.step(x)
+
+    env = VecEnv(Counter, 1, 0, True)
+    collector = TransitionCollector(Wrapper(Wrapper(env)), Constant(0.5))
+    assert [collector.collect(1).obs.item() for _ in range(2)] == [0, 1]
+    Evaluator(env, 1).run(collector.actor)
+    assert collector.collect(1).obs.item() == 0
+
+
+def test_a_program_may_supply_the_first_observation():
+    env = VecEnv(Dice, 2, 0)
+    collector = TransitionCollector(env, Threshold())
+    collector._obs = first = env.reset()
+    assert torch.equal(collector.collect(1).obs, first)
+
+
 def test_a_refused_action_loses_nothing_and_the_actor_can_be_replaced():
     collector = TransitionCollector(VecEnv(Counter, 1, length=9), Constant(0.5))
     collector.collect(2)

@@ -64,16 +64,30 @@ def test_an_env_that_cannot_be_restored_says_so_and_is_unchanged(wrapper, backen
         assert play(env, 5) == play(twin, 5)
 
 
+@pytest.mark.parametrize("change", ["wrapper", "edit"])
+def test_hidden_state_is_noticed_even_just_after_a_reset(change):
+    wrappers = [gym.wrappers.NormalizeReward] if change == "wrapper" else []
+    env = VecEnv("Pendulum-v1", 3, 0, True, wrappers, max_episode_steps=5)
+    if change == "edit":
+        env.gym_env.set_attr("g", 2.0)
+    env.reset()
+    play(env, 10)
+    with pytest.raises(ValueError, match="cannot be restored"):
+        env.load_state_dict(env.state_dict())
+
+
 def test_the_action_log_is_bounded(monkeypatch):
     monkeypatch.setattr("rl_mind.env._copy.MAX_REPLAYED_STEPS", 3)
     env = VecEnv("Acrobot-v1", 3, backend="sync")
     env.reset()
     play(env, 9)
-    assert len(env.state_dict()["copies"][0]["actions"]) == 4
+    assert len(env.state_dict()["copies"][0]["current"]["actions"]) == 4
     with pytest.raises(ValueError, match="longer than 3 steps"):
         env.load_state_dict(env.state_dict())
 
 
 def test_another_envs_state_is_refused():
+    with pytest.raises(ValueError, match=r"saved with arguments=\{'g': 2.0\}"):
+        VecEnv("Pendulum-v1", 1).load_state_dict(VecEnv("Pendulum-v1", 1, g=2).state_dict())
     with pytest.raises(ValueError, match="num_envs=2, but this VecEnv has num_envs=3"):
         VecEnv("CartPole-v1", 3).load_state_dict(VecEnv("CartPole-v1", 2).state_dict())

@@ -84,6 +84,44 @@ def test_gym_env_works_like_a_sync_vector_env(backend):
         assert data_equivalence(*outputs, exact=True)
 
 
+def test_wrapping_gym_env_or_a_copy_takes_effect():
+    env = VecEnv("CartPole-v1", 2, 0, max_episode_steps=7)
+    assert env.gym_env.spec.max_episode_steps == 7
+    env.reset()
+    env.gym_env = gym.wrappers.vector.TransformReward(env.gym_env, lambda reward: reward * 10)
+    assert (env.step([0, 1]).reward.tolist(), env.backend) == ([10, 10], "batched")
+    copies = env.gym_env.unwrapped.envs
+    copies[1] = gym.wrappers.TransformReward(copies[1], lambda reward: -reward)
+    assert env.step([0, 1]).reward.tolist() == [10, -10]
+    assert env.gym_env.unwrapped.np_random_seed == (0, 1)
+
+
+def test_a_hand_over_keeps_the_last_observation_and_info():
+    env, twin = (VecEnv("FrozenLake-v1", 2, 0, backend=x) for x in ("auto", "sync"))
+    seen = []
+    for each in (env, twin):
+        each.reset(), each.step([1, 2]), each.gym_unwrapped
+        with pytest.raises(ValueError, match="reset_mask"):
+            each.reset(options={"reset_mask": [1, 0]})
+        info, obs = each.info, each.reset(options={"reset_mask": [True, False]})
+        seen.append((info, obs.tolist(), each.step([1, 2]).obs.tolist()))
+    assert data_equivalence(*seen, exact=True)
+
+
+def test_a_subclass_may_already_use_the_newer_names():
+    class Older(VecEnv):
+        def __init__(self):
+            super().__init__("CartPole-v1", 1)
+            self.info, self.device, self.backend = {"mine": 1}, "meta", None
+
+        @property
+        def action_space(self):
+            return self.gym_env.single_action_space
+
+    env = Older()
+    assert (env.reset().is_cpu, env.n_actions, env.info) == (True, 2, {"mine": 1})
+
+
 def test_a_plain_vector_env_can_be_a_third_partys_simulator(monkeypatch):
     class Entry:
         def load(self):

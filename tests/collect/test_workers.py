@@ -90,6 +90,13 @@ def test_workers_start_inside_joblibs_workers():
         assert pool.submit(first_obs).result() == first_obs()
 
 
+def test_a_mistyped_attribute_leaves_the_workers_running():
+    with VecEnv(Counter, 3, backend="async", num_workers=2) as env:
+        with pytest.raises(RuntimeError, match="lenght"):
+            env.gym_env.get_attr("lenght")
+        assert env.gym_env.get_attr("length") == (3, 3, 3)
+
+
 def test_a_forgotten_env_stops_its_workers():
     before = len(multiprocessing.active_children())
     env = VecEnv(Dice, 2, backend="async", num_workers=2)

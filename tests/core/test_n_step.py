@@ -52,7 +52,8 @@ def test_pushing_pieces_equals_one_long_rollout(sizes, n, seed):
 def test_no_jump_crosses_a_restart_of_the_collector():
     rollout, accumulator = random_stream(20, 2, 0, end_rate=0), NStepAccumulator(3, GAMMA)
     accumulator.push(rollout[:2])
-    assert_jumps(accumulator.push(rollout[10:12]), naive_jumps(rollout[:2], 3))
+    with pytest.warns(UserWarning, match="counts as new episodes"):
+        assert_jumps(accumulator.push(rollout[10:12]), naive_jumps(rollout[:2], 3))
 
 
 def test_only_time_ordered_steps_are_taken():

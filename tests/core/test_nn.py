@@ -45,6 +45,10 @@ def test_an_ensemble_equals_its_members_run_one_by_one(layer_norm):
         assert_close(outputs, mlp(inputs))
 
 
+def named(names):
+    return nn.ModuleDict({name: nn.Linear(1, 1) for name in names})
+
+
 def with_batch_norm():
     network = nn.Sequential(nn.Linear(2, 3), nn.BatchNorm1d(3))
     network.register_buffer("bound", torch.tensor([0.1, -torch.inf]))
@@ -116,6 +120,7 @@ def test_tanh_gaussian_matches_torchs_transformed_normal():
     assert_close(policy.log_prob(action), log_prob)
     assert_close(policy.mode, squash[1](mean.tanh()))
     assert policy.rsample().requires_grad
+    assert_close(TanhGaussian(mean, log_std, low.numpy(), high.numpy()).mode, policy.mode)
 
 
 def test_tanh_gaussian_stays_finite_at_its_bounds():
@@ -166,6 +171,7 @@ def test_unroll_equals_stepping_each_copy_alone(make, end_rate):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
+        (lambda: soft_update(named("xy"), named("yx"), 0.5), "different orders"),
         (lambda: build_mlp([4]), "input and an output"),
         (lambda: build_mlp([4, 0, 2]), r"sizes\[1\]"),
         (lambda: build_mlp([4, 4, 2], nn.Tanh), r"nn\.Tanh\(\)"),

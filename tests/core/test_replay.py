@@ -110,6 +110,18 @@ def test_the_buffer_shares_nothing_with_its_callers():
     assert not buffer.sample(1).reward.requires_grad
 
 
+def test_a_view_of_the_storage_can_be_added_across_the_seam():
+    buffer = filled(6, 5)
+    buffer.add(buffer._storage[:4])
+    assert tags_of(buffer._storage) == [1, 2, 3, 3, 4, 0]
+    assert len(buffer.sample(0)) == 0
+
+
+def test_minibatches_take_anything_with_rows():
+    batches = minibatches(torch.utils.data.TensorDataset(torch.arange(3)), 2, shuffle=False)
+    assert [batch[0].tolist() for batch in batches] == [[0, 1], [2]]
+
+
 def test_sample_draws_exactly_one_randint():
     torch.manual_seed(3)
     drawn, after = tags_of(filled(1e6, 50).sample(np.int64(9))), torch.rand(1)
@@ -151,7 +163,7 @@ def test_bfloat16_rows_are_sampled():
         (lambda: ReplayBuffer(2.5), "capacity"),
         (lambda: ReplayBuffer("9"), "capacity"),
         (lambda: ReplayBuffer(4).sample(1), "empty buffer"),
-        (lambda: filled(4, 1).sample(0), "batch_size"),
+        (lambda: filled(4, 1).sample(-1), "batch_size"),
         (lambda: minibatches(tagged(0, 4), -1), "batch_size"),
         (lambda: sample_mixed(filled(4, 1), ReplayBuffer(4), 4), "second buffer, which is empty"),
         (lambda: sample_mixed(filled(4, 1), filled(4, 1), 4, 1.5), "ratio"),
@@ -193,7 +205,7 @@ def test_an_episode_sums_without_drift_and_joins_structured_observations():
     assert repr(episode) == "Episode(10000 steps, return 1000, truncated)"
 
 
-@pytest.mark.parametrize("how", ["pickled", "deep copy", "replaced", "shared memory"])
+@pytest.mark.parametrize("how", ["pickled", "deep copy", "replaced", "new field", "shared memory"])
 def test_add_and_sample_follow_a_storage_that_has_moved(how):
     buffer = filled(4, 1)
     buffer.sample(1)
@@ -203,6 +215,8 @@ def test_add_and_sample_follow_a_storage_that_has_moved(how):
         buffer = copy.deepcopy(buffer)
     elif how == "replaced":
         buffer._storage = buffer._storage.clone()
+    elif how == "new field":
+        object.__setattr__(buffer._storage.action, "value", buffer._storage.action.value.clone())
     else:
         buffer._storage.map(torch.Tensor.share_memory_)
     buffer.add(tagged(1, 2))

@@ -71,7 +71,8 @@ def test_every_step_is_learnt_from_equally_often():
 def test_no_window_crosses_a_restart_of_the_collector():
     stream, buffer = random_stream(20, 1, 0, end_rate=0), make(99, 4, 2)
     buffer.add(stream[:3])
-    buffer.add(stream[10:12])
+    with pytest.warns(UserWarning, match="counts as new episodes"):
+        buffer.add(stream[10:12])
     assert set(sampled_windows(buffer, 99)) == {(0, (), (0, 1, 2)), (0, (), (10, 11))}
 
 

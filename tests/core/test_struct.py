@@ -77,7 +77,11 @@ def test_set_takes_ints_masks_and_overlapping_views():
     struct.set_(slice(1, None), struct[:-1])
     struct.set_(0, make([7])[0])
     struct.set_(torch.tensor([False, False, False, True]), make([9]))
+    struct.set_([], make([]))
     assert rows(struct) == [7, 0, 1, 9]
+    grid = make([[0, 1], [2, 3]])
+    grid.set_(torch.tensor([[False, True], [True, False]]), make([8, 9]))
+    assert rows(grid) == [[0, 8], [9, 3]]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from torch import nn
 from torch.utils.tensorboard import SummaryWriter
 
+from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action, Actor
 from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator
@@ -92,6 +93,33 @@ def test_dropout_and_batch_norm_are_off_and_each_mode_comes_back():
     assert [module.training for module in actor.modules()] == [True, True, False, True, True, True]
 
 
+def test_an_overridden_train_and_a_duck_typed_actor_get_their_modes_too():
+    class Moody(Constant):
+        def train(self, mode=True):
+            self.explores = mode
+            return super().train(mode)
+
+    class Duck:
+        net = None
+
+        def act(self, obs):
+            assert not self.net.explores
+            return self.net.act(obs)
+
+    duck = Duck()
+    duck.net = Moody(0.0)
+    Evaluator(OwnCounter(), 1).run(duck)
+    assert duck.net.explores
+
+
+def test_fixed_starts_refuse_the_training_env():
+    env = VecEnv(Dice, 2, 0)
+    collector = TransitionCollector(env, Constant(0))
+    collector.collect(1)
+    with pytest.raises(ValueError, match="of its own"):
+        Evaluator(env, 1, fixed_starts=True).run(collector.actor)
+
+
 def test_a_sampling_actor_moves_no_generator_yet_varies_between_runs():
     class Sampler(Actor):
         def forward(self, obs):
@@ -162,9 +190,12 @@ def test_the_best_actor_is_kept_whole_or_not_at_all():
 
 def test_a_restored_evaluator_rebuilds_its_best_actor():
     evaluator, twin = Scripted(VecEnv(Dice, 1), 10), Scripted(VecEnv(Dice, 1), 10)
-    evaluator.run_if_needed(10, weighing(4.0))
+    best = weighing(4.0)
+    best.table = torch.ones(2)
+    evaluator.run_if_needed(10, best)
     twin.load_state_dict(evaluator.state_dict())
     with pytest.raises(RuntimeError, match="weights only"):
         _ = twin.best_actor
     assert twin.run_if_needed(19, weighing(0.0)) is None
     assert twin.best_actor.weight.item() == twin.history[0].mean == twin.best_reward == 4
+    assert twin.best_actor.table.tolist() == [1, 1]

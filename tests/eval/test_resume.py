@@ -89,7 +89,8 @@ def with_outside_noise(env):
     ],
 )
 def test_an_environment_that_cannot_be_restored_says_so(tmp_path, wrapper):
-    scenario = Scenario(off_policy, "Pendulum-v1", {"wrappers": [wrapper]})
+    # Short episodes: within its first two, even a normalising wrapper is replayed exactly.
+    scenario = Scenario(off_policy, "Pendulum-v1", {"wrappers": [wrapper], "max_episode_steps": 7})
     saved = scenario.advance(scenario.build(seed=0))
     checkpoint.save(tmp_path / "run.ckpt", **saved)
     run = scenario.advance(scenario.build(seed=1))  # Cannot be restored either.

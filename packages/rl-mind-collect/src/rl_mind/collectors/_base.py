@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from rl_mind.collectors._sharing import claim, env_state, load_env_state, position
-from rl_mind.core import Action, ActionT, RecurrentActor, TensorStruct
+from rl_mind.core import ActionT, RecurrentActor, TensorStruct
 from rl_mind.core._actor import AnyActor
 from rl_mind.core._plain import check_settings, from_plain, to_plain
 from rl_mind.core._runner import cleared_state, first_state
@@ -43,14 +43,24 @@ class Collector(Generic[ActionT]):
         self.env = env
         self.actor = actor
         self.steps = 0
-        self._obs: Tensor | None = None
+        self._current: Tensor | None = None
         self._state: TensorStruct | None = None
         self._ended: Tensor | None = None
         self._left_at: object = None
 
     def reset(self) -> None:
         """Make the next `collect` start fresh episodes."""
-        self._obs = None
+        self._current = None
+
+    @property
+    def _obs(self) -> Tensor | None:
+        """What to act on next. Programs assign `None` to force a reset, or `env.reset()`."""
+        return self._current
+
+    @_obs.setter
+    def _obs(self, obs: Tensor | None) -> None:
+        self._current, self._state, self._ended = copy_tree(obs), None, None
+        self._adopt_env()
 
     def state_dict(self) -> dict[str, Any]:
         """The step count, the environment and the actor's memory, but not its weights."""
@@ -58,7 +68,7 @@ class Collector(Generic[ActionT]):
             "collector": self._kind,
             "steps": self.steps,
             "env": env_state(self.env),
-            "obs": to_plain(self._obs) if self._left_at == position(self.env, self) else None,
+            "obs": to_plain(self._current) if self._left_at == position(self.env, self) else None,
             "state": to_plain(self._state),
             "ended": self._ended,
         }
@@ -72,11 +82,14 @@ class Collector(Generic[ActionT]):
         steps = state["steps"]
         load_env_state(self.env, state["env"])
         self.steps = steps
-        self._obs, self._state, self._ended = restored
-        self.after_load({})
+        self._current, self._state, self._ended = restored
+        self._adopt_env()
 
     def after_load(self, objects: Mapping[str, object]) -> None:
         """Called by `checkpoint.load`: others that share the env restored it to the same point."""
+        self._adopt_env()
+
+    def _adopt_env(self) -> None:
         claim(self.env, self)
         self._left_at = position(self.env, self)
 
@@ -87,24 +100,23 @@ class Collector(Generic[ActionT]):
         if isinstance(actor, RecurrentActor):
             memory = first_state(actor, self.env.num_envs)
         fresh = (
-            self._obs is None
+            self._current is None
             or self._left_at != position(self.env, self)
             # An actor that comes in mid-episode would remember nothing of its start.
             or (memory is not None and _layout(memory) != _layout(self._state))
         )
         if fresh:
-            self._obs = None
-            claim(self.env, self)
-            self._obs, self._ended = copy_tree(self.env.reset()), None
-            self._left_at = position(self.env, self)
+            self._current = None
+            self._obs = self.env.reset()
         if fresh or memory is None:
             self._state = memory
         return fresh
 
     def _step(self) -> Step:
         """Act once in every copy. Call `_resume` first, and both under `no_grad`."""
-        env, obs, state, ended = self.env, self._obs, self._state, self._ended
+        env, obs, state, ended = self.env, self._current, self._state, self._ended
         actor: Any = self.actor
+        chosen: Any
         if obs is None:
             raise RuntimeError("the collector was reset in the middle of collect()")
         # The actor and the env get copies: they may change or reuse whatever they touch.
@@ -112,7 +124,7 @@ class Collector(Generic[ActionT]):
             chosen = actor(copy_tree(obs))
         else:
             chosen, next_state = actor(copy_tree(obs), copy_tree(state))
-        if not isinstance(chosen, Action):
+        if not (isinstance(chosen, TensorStruct) and hasattr(chosen, "value")):
             raise TypeError(
                 f"{type(actor).__name__}.forward must return an Action, got "
                 f"{type(chosen).__name__}. Wrap the tensor: Action(value)."
@@ -123,7 +135,7 @@ class Collector(Generic[ActionT]):
         else:
             outcome = self._step_foreign(chosen.value)
 
-        self._obs, self._left_at = outcome.obs, position(env, self)
+        self._current, self._left_at = outcome.obs, position(env, self)
         if state is None and env.same_step_reset:
             return Step(obs, action, outcome, None, None)
         some_ended = True in outcome.terminated.tolist() or True in outcome.truncated.tolist()
@@ -135,7 +147,7 @@ class Collector(Generic[ActionT]):
         return Step(obs, action, outcome, state, ended)
 
     def _step_foreign(self, actions: Tensor) -> EnvStep:
-        obs, self._obs = self._obs, None  # If it raises, we cannot know whether it moved.
+        obs, self._current = self._current, None  # If it raises, we cannot know whether it moved.
         given = self.env.step(copy_tree(actions))
         outcome = EnvStep(
             given.obs, given.next_obs, given.reward, given.terminated.bool(), given.truncated.bool()

@@ -44,7 +44,7 @@ class EpisodeCollector(Collector[ActionT]):
         """
         n_episodes = whole_number("n_episodes", n_episodes)
         with torch.no_grad():
-            self.reset()
+            self._obs = None
             self._resume()
             steps, spans = self._play(n_episodes)
         episodes = _cut(gather(steps), [spans[k] for k in range(n_episodes)])

@@ -1,7 +1,8 @@
 """One real environment that resets itself, and can be restored by replaying its episode.
 
 Pickling loses the state of Box2D and MuJoCo. Instead we keep how the episode began and the actions
-since, play them again in a new environment, and check that it ends up where the old one was.
+since, play them again in a new environment, and check that it ends up where the old one was. The
+episode before is replayed too, or there would be nothing to check just after a reset.
 """
 
 import copy
@@ -29,6 +30,7 @@ class Copy:
         self.info: Info = {}
         # The first reset matters too: some environments build their layout from its seed.
         self._first_start: dict[str, Any] | None = None
+        self._previous: dict[str, Any] | None = None
         self._start: dict[str, Any] | None = None
         self._actions: list[Any] = []
         self._return = 0.0
@@ -36,6 +38,8 @@ class Copy:
     def reset(self, seed: int | None = None, options: Info | None = None) -> None:
         generator = self._generator_state() if seed is None else None
         start = {"seed": seed, "generator": generator, "options": snapshot(options)}
+        if self._start is not None and self._actions:
+            self._previous = self._episode()
         obs, self.info = self.env.reset(seed=seed, options=options)
         self.obs = self.next_obs = snapshot(obs)
         self._first_start = self._first_start or start
@@ -64,37 +68,59 @@ class Copy:
         return reward, bool(terminated), bool(truncated)
 
     def state_dict(self) -> dict[str, Any]:
-        actions: Any = list(self._actions)
-        if actions and isinstance(actions[0], np.ndarray | np.generic):
-            actions = np.stack(actions)
         return {
             "first_start": self._first_start,
-            "start": self._start,
-            "actions": actions,
-            "obs": self.obs,
-            "return": self._return,
+            "previous": _packed(self._previous),
+            "current": _packed(self._episode()),
             "generator": None if self.obs is None else self._generator_state(),
         }
 
     def replay(self, state: Mapping[str, Any]) -> None:
         """Bring a new copy to the saved point, or raise a `ValueError` that says what differs."""
-        if len(state["actions"]) > MAX_REPLAYED_STEPS:
-            raise ValueError(f"its episode is longer than {MAX_REPLAYED_STEPS} steps")
-        for start in (state["first_start"], state["start"]) if state["start"] else ():
-            if start["generator"] is not None:
-                self.env.unwrapped.np_random.bit_generator.state = start["generator"]
-            self.reset(start["seed"], snapshot(start["options"]))
-        for action in state["actions"]:
-            self.step(action)
-        if state["obs"] is None:
-            return
-        replayed = {"obs": self.obs, "return": self._return, "generator": self._generator_state()}
-        for key, what in (("obs", "observation"), ("return", "return"), ("generator", "np_random")):
-            if not _same(replayed[key], state[key]):
-                raise ValueError(f"replaying its episode gives another {what}")
+        episodes = [x for x in (state["previous"], state["current"]) if x is not None]
+        if state["first_start"] and not _same(state["first_start"], episodes[0]["start"]):
+            self._reset_as(state["first_start"])
+        for episode in episodes:
+            if len(episode["actions"]) > MAX_REPLAYED_STEPS:
+                raise ValueError(f"its episode is longer than {MAX_REPLAYED_STEPS} steps")
+            if episode["start"] is not None:
+                self._reset_as(episode["start"])
+            for action in episode["actions"]:
+                self.step(action)
+        for saved, replayed in (
+            (state["previous"], self._previous),
+            (episodes[-1], self._episode()),
+        ):
+            for key in ("observation", "return") if saved else ():
+                if replayed is None or not _same(replayed[key], saved[key]):
+                    raise ValueError(f"replaying its episode gives another {key}")
+        if state["generator"] and not _same(self._generator_state(), state["generator"]):
+            raise ValueError("replaying its episode leaves np_random in another state")
+
+    def _episode(self) -> dict[str, Any]:
+        return {
+            "start": self._start,
+            "actions": self._actions,
+            "observation": self.obs,
+            "return": self._return,
+        }
+
+    def _reset_as(self, start: Mapping[str, Any]) -> None:
+        if start["generator"] is not None:
+            self.env.unwrapped.np_random.bit_generator.state = start["generator"]
+        self.reset(start["seed"], snapshot(start["options"]))
 
     def _generator_state(self) -> Mapping[str, Any]:
         return self.env.unwrapped.np_random.bit_generator.state
+
+
+def _packed(episode: dict[str, Any] | None) -> dict[str, Any] | None:
+    """The episode with a copy of its actions: one array, where they have that form."""
+    if episode is None:
+        return None
+    actions = episode["actions"]
+    stackable = actions and isinstance(actions[0], np.ndarray | np.generic)
+    return {**episode, "actions": np.stack(actions) if stackable else list(actions)}
 
 
 def _same(first: Any, second: Any) -> bool:

@@ -1,12 +1,15 @@
 """Chooses a back end, and replaces it when real copies or a saved state are needed."""
 
+import copy
 import os
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from gymnasium.vector import VectorEnv
+
 from rl_mind.core._checks import number_between, whole_number
 from rl_mind.env._async import AsyncCopies
-from rl_mind.env._backend import Backend, Info, Outcome
+from rl_mind.env._backend import Backend, Info, Outcome, split_reset_mask
 from rl_mind.env._recipe import Recipe
 from rl_mind.env._simulator import Simulator
 from rl_mind.env._sync import SyncCopies
@@ -60,6 +63,8 @@ class Engine:
 
     def reset(self, seed: Any, options: Info | None) -> tuple[Any, Info]:
         seeds = seeds_per_copy(seed, self.num_envs)
+        if not all(split_reset_mask(options, self.num_envs)[1]) and not self.ready:
+            raise RuntimeError("this reset must start every copy: leave out reset_mask")
         self.moves += 1
         self.ready = False
         outputs = self.backend.reset(seed=seeds, options=options)
@@ -77,13 +82,19 @@ class Engine:
         self.ready = True
         return outcome
 
+    def through(self, vector_env: VectorEnv[Any, Any, Any]) -> "Engine":
+        """An engine that steps `vector_env`, which is usually a wrapper around this one's view."""
+        engine = copy.copy(self)
+        engine.backend = Simulator(vector_env)
+        return engine
+
     def real_copies(self) -> SyncCopies | AsyncCopies:
         """The back end, after a simulator has handed its state over to real environments."""
         if isinstance(self.backend, SyncCopies | AsyncCopies):
             return self.backend
         copies = self._new_copies()
         if isinstance(self.backend, Simulator):
-            copies.take_over(self.backend)
+            copies.take_over(self.backend, started=self.ready)
         self._switch_to(copies)
         return copies
 
@@ -100,7 +111,7 @@ class Engine:
             copies = self._new_workers() if self.backend_name == "async" else self._new_copies()
             try:
                 if simulator is not None and isinstance(copies, SyncCopies):
-                    copies.take_over(simulator)
+                    copies.take_over(simulator, started=ready)
                 if state["copies"] is not None:
                     copies.replay(state["copies"])
             except BaseException:

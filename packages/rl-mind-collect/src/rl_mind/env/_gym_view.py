@@ -20,6 +20,7 @@ class GymView(VectorEnv[Any, Any, Any]):
         backend = engine.backend
         self._engine = engine
         self.num_envs = engine.num_envs
+        self.spec = engine.recipe.spec
         self.autoreset_mode = engine.recipe.autoreset_mode
         self.metadata = {**backend.metadata, "autoreset_mode": self.autoreset_mode}
         self.render_mode = backend.render_mode
@@ -27,6 +28,16 @@ class GymView(VectorEnv[Any, Any, Any]):
         self.single_action_space = backend.single_action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    @property
+    def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
+        """Each copy's generator."""
+        return self.get_attr("np_random")
+
+    @property
+    def np_random_seed(self) -> tuple[int, ...]:  # type: ignore[override]
+        """Each copy's seed."""
+        return self.get_attr("np_random_seed")
 
     @property
     def envs(self) -> list[Env]:

@@ -1,15 +1,15 @@
 """Worker processes that either answer, or are all stopped with an error that says why."""
 
 import contextlib
-import itertools
 import multiprocessing
 import os
 import pickle
 import signal
 import time
+import warnings
 import weakref
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -23,7 +23,7 @@ from rl_mind.env._recipe import Recipe
 from rl_mind.env._worker import serve
 
 _SECONDS_TO_START = 120.0
-_SECONDS_TO_CLOSE = 2.0
+_SECONDS_TO_DIE = 2.0
 _SECONDS_BETWEEN_CHECKS = 0.2
 
 
@@ -48,7 +48,7 @@ class Pool:
             for share in shares:
                 self._workers.append(_start(recipe, share))
             patience = None if timeout is None else max(timeout, _SECONDS_TO_START)
-            self.greetings = self._replies(patience)
+            self.greetings = [_result(*reply) for reply in self._replies(patience)]
         except BaseException:
             self._stop()
             raise
@@ -60,27 +60,33 @@ class Pool:
                 "the workers have stopped, after close(), an error or an interruption. "
                 "Build a new VecEnv."
             )
+        # Pickled first, so that an argument that cannot be sent reaches no worker.
+        requests = [pickle.dumps((method, own)) for own in arguments or [()] * len(self._workers)]
         try:
-            for worker, own in zip(self._workers, arguments or itertools.repeat(()), strict=False):
+            for worker, request in zip(self._workers, requests, strict=True):
                 with contextlib.suppress(OSError):  # A dead worker is reported when we listen.
-                    worker.pipe.send((method, own))
-            return self._replies(self._timeout)
+                    worker.pipe.send_bytes(request)
+            if method not in ("call", "set_attr"):
+                return [_result(*reply) for reply in self._replies(self._timeout)]
+            replies = list(self._replies(self._timeout))
         except BaseException:
             # Unread replies would answer the next request.
             self._stop()
             raise
+        # A mistyped attribute is no reason to lose the copies.
+        return [_result(*reply) for reply in replies]
 
     def close(self) -> None:
         """Let the copies close, then end the processes."""
         if self._stop.alive:
-            self._timeout = _SECONDS_TO_CLOSE
-            with contextlib.suppress(RuntimeError, TimeoutError):
+            try:
                 self.ask("close")
+            except (RuntimeError, TimeoutError) as error:
+                warnings.warn(f"not every copy was closed: {error}", stacklevel=2)
             self._stop()
 
-    def _replies(self, timeout: float | None) -> list[Any]:
+    def _replies(self, timeout: float | None) -> Iterator[tuple[_Worker, Any, str | None]]:
         deadline = None if timeout is None else time.monotonic() + timeout
-        results = []
         for worker in self._workers:
             # A process that the worker itself started may hold the pipe open after it died.
             while not worker.pipe.poll(_SECONDS_BETWEEN_CHECKS):
@@ -95,13 +101,15 @@ class Pool:
                 result, failure = worker.pipe.recv()
             except (EOFError, OSError):
                 raise _death(worker) from None
-            if failure is not None:
-                raise RuntimeError(
-                    f"copy {worker.running.value} of the environment failed in its worker:\n\n"
-                    f"{failure}"
-                )
-            results.append(result)
-        return results
+            yield worker, result, failure
+
+
+def _result(worker: _Worker, result: Any, failure: str | None) -> Any:
+    if failure is not None:
+        raise RuntimeError(
+            f"copy {worker.running.value} of the environment failed in its worker:\n\n{failure}"
+        )
+    return result
 
 
 def _start(recipe: Recipe, share: range) -> _Worker:
@@ -123,7 +131,7 @@ def _start(recipe: Recipe, share: range) -> _Worker:
 
 
 def _death(worker: _Worker) -> RuntimeError:
-    worker.process.join(_SECONDS_TO_CLOSE)
+    worker.process.join(_SECONDS_TO_DIE)
     code = worker.process.exitcode
     cause = f"signal {-code}, {signal.strsignal(-code)}" if code and code < 0 else f"code {code}"
     return RuntimeError(

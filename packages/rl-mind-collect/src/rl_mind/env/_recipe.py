@@ -4,7 +4,7 @@ import functools
 import inspect
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
@@ -36,6 +36,16 @@ class Recipe:
         if isinstance(self.source, str | EnvSpec):
             return self.source if isinstance(self.source, str) else self.source.id
         return "an environment from a factory"
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        """What Gymnasium has registered under the id, with the user's arguments."""
+        spec = gym.registry.get(self.source) if isinstance(self.source, str) else self.source
+        if not isinstance(spec, EnvSpec):
+            return None
+        kwargs = {**spec.kwargs, **self.kwargs}
+        limit = kwargs.pop("max_episode_steps", None) or spec.max_episode_steps
+        return replace(spec, kwargs=kwargs, max_episode_steps=limit)
 
     def make(self, render_mode: str | None = None) -> Env:
         """One fresh, wrapped copy; with `render_mode`, if given, in place of the recipe's own."""

@@ -43,6 +43,12 @@ class Simulator:
         """Put each copy's state into a new, real environment; tell which ones await a reset."""
         return [bool(waiting) for waiting in self._optional("hand_over")(envs)]
 
+    def last_rows(self) -> list[Any] | None:
+        """Each copy's last observation, if the simulator can tell."""
+        if not hasattr(self._simulator, "last_obs"):
+            return None
+        return list(iterate(self._simulator.observation_space, self._simulator.last_obs()))
+
     def can_save(self) -> bool:
         return hasattr(self._simulator, "state_dict")
 
@@ -52,8 +58,8 @@ class Simulator:
     def _optional(self, method: str) -> Any:
         if not hasattr(self._simulator, method):
             raise NotImplementedError(
-                f"the simulator {type(self._simulator).__name__} has no {method}(). "
-                'Build the VecEnv with backend="sync".'
+                f"the vector environment {type(self._simulator).__name__} has no {method}(). "
+                'Build the VecEnv with backend="sync", and leave its gym_env as it is.'
             )
         return getattr(self._simulator, method)
 

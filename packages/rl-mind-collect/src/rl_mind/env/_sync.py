@@ -30,6 +30,7 @@ class SyncCopies:
         self._indices, self._on_copy = indices, on_copy
         self._copies: list[Copy] = []
         self._simulator_state: dict[str, Any] | None = None
+        self._inherited_info: Info | None = None
         try:
             for index in indices:
                 self._copies.append(Copy(self._run(index, recipe.make), recipe.same_step_reset))
@@ -51,6 +52,7 @@ class SyncCopies:
 
     def reset_some(self, seeds: Seeds, options: Info | None, mask: Sequence[bool]) -> Any:
         """Reset the copies where `mask` is true, and return the observations of all."""
+        self._prepare_move()
         for index, copy, seed, chosen in zip(self._indices, self._copies, seeds, mask, strict=True):
             copy.info = {}
             if chosen:
@@ -58,6 +60,7 @@ class SyncCopies:
         return batch_rows(self.single_observation_space, [copy.obs for copy in self._copies])
 
     def advance(self, actions: Any) -> Outcome:
+        self._prepare_move()
         rows = iterate(self._action_space, snapshot(actions))
         outcomes = []
         for index, copy, action in zip(self._indices, self._copies, rows, strict=True):
@@ -77,7 +80,7 @@ class SyncCopies:
         return [copy.info for copy in self._copies]
 
     def last_info(self) -> Info:
-        return merge_infos(self.infos())
+        return self._inherited_info or merge_infos(self.infos())
 
     def call(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
         """Each copy's attribute `name`; called with the arguments if it is a method."""
@@ -93,17 +96,21 @@ class SyncCopies:
         for env, value in zip(self.envs, values, strict=True):
             env.set_wrapper_attr(name, value)
 
-    def take_over(self, simulator: Simulator) -> None:
-        """Carry on from where `simulator` stands."""
+    def take_over(self, simulator: Simulator, *, started: bool) -> None:
+        """Carry on from where `simulator` stands, which may be before its first reset."""
         for copy, waiting in zip(self._copies, simulator.hand_over(self.envs), strict=True):
             copy.awaiting_reset = waiting
+        if started:
+            self._inherited_info = simulator.last_info()
+            for copy, obs in zip(self._copies, simulator.last_rows() or (), strict=False):
+                copy.obs = obs
         # Episodes under way have no recorded start, so a replay begins from this state.
         if simulator.can_save():
             self._simulator_state = snapshot(simulator.state_dict()["simulator"])
 
     def state_dict(self) -> dict[str, Any]:
         copies = [copy.state_dict() for copy in self._copies]
-        if all(copy["start"] for copy in copies):
+        if all(copy["current"]["start"] for copy in copies):
             self._simulator_state = None
         return {"simulator": self._simulator_state, "copies": copies}
 
@@ -115,14 +122,19 @@ class SyncCopies:
             except ValueError as error:
                 raise ValueError(
                     f"copy {index} of the environment cannot be restored: {error}. It must be "
-                    "built as when saved, draw only from np_random, and keep nothing from earlier "
-                    "episodes (as NormalizeObservation does). To go on with fresh episodes, leave "
-                    "its collector or evaluator out of the objects to load."
+                    "built as when saved and not edited since, draw only from np_random, and keep "
+                    "nothing from earlier episodes (as NormalizeObservation does). To go on with "
+                    "fresh episodes, leave its collector or evaluator out of the objects to load."
                 ) from error
 
     def close(self) -> None:
         for copy in self._copies:
             copy.env.close()
+
+    def _prepare_move(self) -> None:
+        self._inherited_info = None
+        for copy, env in zip(self._copies, self.envs, strict=True):
+            copy.env = env  # Users may have wrapped it: `gym_env.envs[i] = Wrapper(...)`.
 
     def _run(self, index: int, action: Callable[..., Any], *arguments: Any) -> Any:
         if self._on_copy is not None:

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
 import torch
 from gymnasium import Space, spaces
+from gymnasium.vector import VectorEnv
 from torch import Tensor
 
 from rl_mind.core import TensorStruct
@@ -19,6 +21,7 @@ from rl_mind.env._gym_view import GymView
 from rl_mind.env._interface import EnvStep
 from rl_mind.env._observations import observation_converter
 from rl_mind.env._recipe import Env, EnvSource, Recipe, Wrapper
+from rl_mind.env._replaceable import Replaceable
 
 Seed = int | np.integer[Any] | Sequence[int | None] | None
 
@@ -72,22 +75,19 @@ class VecEnv:
         self.same_step_reset = bool(same_step_reset)
         self.wrappers = tuple(wrappers)
         self.env_kwargs = kwargs
-        self.device = torch.device(device)
-        self.keep_dtype = keep_dtype
-        self._on_cpu = self.device.type == "cpu"
+        self.keep_dtype = self._keeps_dtype = keep_dtype
+        self._output_device = torch.device(device)
+        self._on_cpu = self._output_device.type == "cpu"
         self._seeds = seeds_per_copy(seed, self.num_envs)
         self._seeded = self._closed = False
 
         recipe = Recipe(env_name, self.wrappers, kwargs, self.same_step_reset)
         self._engine = Engine(recipe, self.num_envs, backend, num_workers, worker_timeout)
-        self.gym_env = GymView(self._engine)
-        self.observation_space: Space[Any] = self.gym_env.single_observation_space
-        self.action_space: Space[Any] = self.gym_env.single_action_space
+        self._view = GymView(self._engine)
         try:
-            self._to_tensors = observation_converter(self.observation_space, keep_dtype)
-            self._to_arrays = action_converter(self.action_space, self.num_envs)
+            self._face(self._view)
         except TypeError:
-            self.close()
+            self._view.close()
             raise
 
     def reset(self, *, seed: Seed = None, options: dict[str, Any] | None = None) -> Tensor:
@@ -97,7 +97,7 @@ class VecEnv:
             seed = self._seeds
         obs, _ = self._engine.reset(seed, options)
         self._seeded = True
-        tensors: Tensor = map_tensors(lambda x: x.to(self.device), self._to_tensors(obs))
+        tensors: Tensor = map_tensors(lambda x: x.to(self._output_device), self._to_tensors(obs))
         return tensors
 
     def step(self, actions: Tensor | TensorStruct) -> EnvStep:
@@ -115,12 +115,14 @@ class VecEnv:
             "truncated": torch.from_numpy(truncated),
         }
         step = build(EnvStep, fields)
-        return step if self._on_cpu else step.to(self.device)
+        return step if self._on_cpu else step.to(self._output_device)
 
     def close(self) -> None:
         """Release the copies and any workers. Leaving a `with` block does this."""
-        self._closed = True
-        self.gym_env.close()
+        if not self._closed:
+            self._closed = True
+            self._engine.backend.close()
+            self._gym_env.closed = True
 
     def __enter__(self) -> Self:
         return self
@@ -132,11 +134,42 @@ class VecEnv:
         return f"VecEnv({self.env_name!r}, {self.num_envs}, backend={self.backend!r})"
 
     @property
+    def gym_env(self) -> Any:
+        """The same copies as a Gymnasium vector environment, with `SyncVectorEnv`'s methods.
+
+        Assign a vector wrapper around it to step through that wrapper.
+        """
+        return self._gym_env
+
+    @gym_env.setter
+    def gym_env(self, vector_env: VectorEnv[Any, Any, Any]) -> None:
+        if getattr(vector_env, "num_envs", None) != self.num_envs:
+            raise ValueError(f"gym_env must be a vector env of {self.num_envs}, got {vector_env!r}")
+        self._face(vector_env)
+        own = self._view._engine
+        self._engine = own if vector_env is self._view else own.through(vector_env)
+
+    @Replaceable
+    def observation_space(self) -> Space[Any]:
+        """One copy's observation space."""
+        return self._gym_env.single_observation_space
+
+    @Replaceable
+    def action_space(self) -> Space[Any]:
+        """One copy's action space."""
+        return self._gym_env.single_action_space
+
+    @Replaceable
+    def device(self) -> torch.device:
+        """Where the returned tensors are."""
+        return self._output_device
+
+    @Replaceable
     def backend(self) -> BackendName:
         """How the copies are stepped now: `"batched"`, `"sync"` or `"async"`."""
-        return self._engine.backend_name
+        return self._view._engine.backend_name
 
-    @property
+    @Replaceable
     def info(self) -> dict[str, Any]:
         """The info of the last step or reset, in Gymnasium's vector layout."""
         return self._engine.backend.last_info() if self._engine.ready else {}
@@ -144,7 +177,7 @@ class VecEnv:
     @property
     def gym_unwrapped(self) -> tuple[Any, ...]:
         """The live copies, without wrappers. A batched back end becomes `"sync"` to give them."""
-        return tuple(env.unwrapped for env in self.gym_env.envs)
+        return tuple(env.unwrapped for env in self.gym_env.unwrapped.envs)
 
     def make_copy(self, *, render_mode: str | None = None) -> Env:
         """A new Gymnasium environment, built and wrapped like the copies."""
@@ -196,8 +229,16 @@ class VecEnv:
         self._engine.load_state_dict(state)
         self._seeds, self._seeded = seeds, seeded
 
+    def _face(self, vector_env: VectorEnv[Any, Any, Any]) -> None:
+        to_tensors = observation_converter(vector_env.single_observation_space, self._keeps_dtype)
+        self._to_arrays = action_converter(vector_env.single_action_space, self.num_envs)
+        self._to_tensors, self._gym_env = to_tensors, vector_env
+
     def _settings(self) -> dict[str, object]:
+        # Other arguments, such as paths and render modes, may rightly differ between runs.
+        numbers = {k: float(x) for k, x in self.env_kwargs.items() if isinstance(x, Real)}
         return {
+            "arguments": numbers,
             "env_name": self._engine.recipe.label,
             "num_envs": self.num_envs,
             "same_step_reset": self.same_step_reset,

@@ -84,7 +84,11 @@ class EpsilonGreedy(_Wrapper):
 
 
 class RecurrentEpsilonGreedy(RecurrentActor[Action, StateT]):
-    """`EpsilonGreedy` for an actor with memory."""
+    """`EpsilonGreedy` for an actor with memory.
+
+    The state stays as the wrapped actor made it. One that remembers its own last action would not
+    hear of the random ones: let it explore in its own `forward` instead.
+    """
 
     def __init__(self, actor: RecurrentActor[Any, StateT], epsilon: float, n_actions: int) -> None:
         super().__init__()

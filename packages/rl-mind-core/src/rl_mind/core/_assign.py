@@ -73,10 +73,11 @@ def assign(target: Node, index: Any, source: Node) -> None:
     # Copies, because a source may be a view of a target.
     sources = [rows.clone() for _, _, rows in writes]
     if writes and isinstance(index, Tensor | np.ndarray | list):
-        # Torch lets any write to a repeated row win, so fields could end up from different rows.
-        positions = torch.arange(len(writes[0][1]))[torch.as_tensor(index).cpu()]
-        if positions.ndim == 1:
-            index, last = np.unique(positions.numpy()[::-1], return_index=True)
+        chosen = torch.as_tensor(index).cpu()
+        if chosen.ndim == 1 and len(chosen) > 1 and chosen.dtype != torch.bool:
+            # Torch lets any write to a repeated row win, so fields could come from different rows.
+            positions = chosen.numpy() % len(writes[0][1])
+            index, last = np.unique(positions[::-1], return_index=True)
             sources = [rows[len(positions) - 1 - last] for rows in sources]
     with torch.no_grad():
         for (_, into, _), rows in zip(writes, sources, strict=True):

@@ -18,7 +18,8 @@ TreeT = TypeVar("TreeT")
 NodeT = TypeVar("NodeT", bound="Node")
 
 # Values with no rows, which operations carry along untouched.
-_RIDERS = (type(None), int, float, complex, str, bytes, enum.Enum, np.generic, torch.dtype)
+_SCALARS = (type(None), int, float, complex, str, bytes, enum.Enum, np.generic)
+_RIDERS = (*_SCALARS, torch.dtype, torch.device, torch.Size)
 
 
 class Node:
@@ -35,7 +36,7 @@ def _field_names(cls: type) -> tuple[str, ...]:
 
 
 def _has_constructor_logic(cls: type) -> bool:
-    return hasattr(cls, "__post_init__") or hasattr(cls, "__slots__")
+    return hasattr(cls, "__post_init__") or any(vars(x).get("__slots__") for x in cls.__mro__)
 
 
 # Asked on every step, so cached per class.
@@ -55,7 +56,7 @@ def build(cls: type[NodeT], values: dict[str, Any]) -> NodeT:
 
 def check_rider(value: object, name: str) -> None:
     """Refuse a field that has rows we cannot slice, such as an array, a list or a dict."""
-    if not isinstance(value, _RIDERS):
+    if not isinstance(value, _RIDERS) and not callable(value):
         raise TypeError(
             f"{name} must be a tensor, a TensorStruct, a scalar, a string or None, got "
             f"{type(value).__name__}. Convert arrays with torch.as_tensor and dicts with "

@@ -1,5 +1,7 @@
 """Whether a rollout carries on from the one before it."""
 
+import warnings
+
 import torch
 from torch import Tensor
 
@@ -21,8 +23,8 @@ def continues(previous: Rollout[ActionT], rollout: Rollout[ActionT]) -> Tensor:
         )
     running = ~(previous.terminated[-1] | previous.truncated[-1])
     jumped = torch.zeros_like(running)
-    if isinstance(rollout, RecurrentRollout):
-        jumped |= rollout.first[0].to(running.device)
+    if isinstance(rollout, RecurrentRollout) and (rollout.first[0].to(running) & running).any():
+        return torch.zeros_like(running)
     for path, before, after in plan_writes(previous.next_obs, rollout.obs, "obs"):
         if before.shape[2:] != after.shape[2:]:
             raise ValueError(
@@ -31,4 +33,12 @@ def continues(previous: Rollout[ActionT], rollout: Rollout[ActionT]) -> Tensor:
             )
         differs = (before[-1] != after[0]) & ~(before[-1].isnan() & after[0].isnan())
         jumped |= differs.reshape(len(running), -1).any(1)
-    return running & ~(jumped & running).any()
+    if not (jumped & running).any():
+        return running
+    warnings.warn(
+        "this rollout does not begin where the last one ended, so it counts as new episodes. "
+        "That is right if the collector started afresh. If you normalise observations, do it "
+        "after sampling.",
+        stacklevel=3,
+    )
+    return torch.zeros_like(running)

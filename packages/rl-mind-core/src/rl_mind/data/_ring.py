@@ -70,7 +70,8 @@ class RingBuffer(Generic[StructT]):
         kept = min(count, self.capacity)
         start = (self._pos + count - kept) % self.capacity
         before_end = min(kept, self.capacity - start)
-        for _, into, rows in writes:
+        # Copies, because the batch may be a view of the storage.
+        for into, rows in [(into, rows.clone()) for _, into, rows in writes]:
             if before_end == count:
                 into[start : start + count] = rows
             else:
@@ -81,7 +82,7 @@ class RingBuffer(Generic[StructT]):
 
     def sample(self, batch_size: int) -> StructT:
         """Draw `[batch_size, ...]` rows uniformly, with replacement."""
-        batch_size = whole_number("batch_size", batch_size)
+        batch_size = whole_number("batch_size", batch_size, minimum=0)
         self._check_not_empty()
         return self._take(torch.randint(0, self._size, (batch_size,), generator=self._generator))
 

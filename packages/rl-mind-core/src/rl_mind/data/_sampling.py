@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rl_mind.core import TensorStruct
 from rl_mind.core._checks import number_between, whole_number
-from rl_mind.core._tree import count_rows, join, map_tensors
+from rl_mind.core._tree import join, map_tensors
 from rl_mind.data._ring import RingBuffer, StructT
 
 DataT = TypeVar("DataT", bound=TensorStruct | Tensor)
@@ -16,7 +16,7 @@ DataT = TypeVar("DataT", bound=TensorStruct | Tensor)
 
 def minibatches(data: DataT, batch_size: int, shuffle: bool = True) -> Iterator[DataT]:
     """Yield every row of `data` `[N, ...]` once, as copies. The last batch may be smaller."""
-    return _minibatches(data, count_rows(data), whole_number("batch_size", batch_size), shuffle)
+    return _minibatches(data, len(data), whole_number("batch_size", batch_size), shuffle)
 
 
 def _minibatches(data: DataT, rows: int, batch_size: int, shuffle: bool) -> Iterator[DataT]:
@@ -26,6 +26,8 @@ def _minibatches(data: DataT, rows: int, batch_size: int, shuffle: bool) -> Iter
 
 
 def _select(data: DataT, index: Tensor) -> DataT:
+    if not isinstance(data, TensorStruct | Tensor):
+        return data[index]  # Whatever else has rows, such as a `TensorDataset`.
     return map_tensors(lambda rows: rows.index_select(0, index.to(rows.device)), data)
 
 

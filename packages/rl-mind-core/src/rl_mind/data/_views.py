@@ -23,6 +23,7 @@ class Views:
     def __init__(self, storage: TensorStruct) -> None:
         self._storage = storage
         self._tensors = [tensor for _, tensor in named_tensors(storage)]
+        self._fields = _fields(storage)
         self._addresses = [*map(torch.Tensor.data_ptr, self._tensors)]
         try:
             self._layout: Layout | None = _layout(storage)
@@ -34,7 +35,10 @@ class Views:
         return type(None), ()
 
     def shows(self, storage: object) -> bool:
-        """False once the storage is replaced, or moved (as by `share_memory_`)."""
+        """False once the storage or a field is replaced, or moved (as by `share_memory_`)."""
+        for node, name, value in self._fields:
+            if getattr(node, name) is not value:
+                return False
         addresses = [*map(torch.Tensor.data_ptr, self._tensors)]
         return storage is self._storage and addresses == self._addresses
 
@@ -58,6 +62,11 @@ class Views:
         for into, rows in writes:
             into[...] = rows
         return count
+
+
+def _fields(node: Any) -> list[tuple[Any, str, Any]]:
+    own = [(node, name, getattr(node, name)) for name in field_names(type(node))]
+    return own + [x for *_, part in own if isinstance(part, TensorStruct) for x in _fields(part)]
 
 
 def _layout(node: Any) -> Layout:

@@ -1,11 +1,16 @@
 """Action distributions that torch lacks."""
 
 import math
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.distributions import Categorical
 from torch.nn.functional import softplus
+
+Bound = Tensor | NDArray[Any] | float
 
 
 class TanhGaussian:
@@ -18,9 +23,12 @@ class TanhGaussian:
         high: Their upper bound. Log-probabilities are densities over `(low, high)`.
     """
 
-    def __init__(
-        self, mean: Tensor, log_std: Tensor, low: Tensor | float = -1.0, high: Tensor | float = 1.0
-    ) -> None:
+    def __init__(self, mean: Tensor, log_std: Tensor, low: Bound = -1.0, high: Bound = 1.0) -> None:
+        if isinstance(low, np.ndarray) or isinstance(high, np.ndarray):
+            low, high = (
+                torch.asarray(low, copy=True).to(mean),
+                torch.asarray(high, copy=True).to(mean),
+            )
         if log_std.shape != mean.shape:
             log_std = log_std.expand_as(mean)
         self._mean, self._log_std = mean, log_std

@@ -12,8 +12,13 @@ def soft_update(source: nn.Module, target: nn.Module, tau: float) -> None:
     Buffers, such as batch-norm statistics, follow too; integer ones are copied.
     """
     tau = number_between("tau", tau, 0, 1)
-    source_weights, source_buffers = _tensors(source)
-    target_weights, target_buffers = _tensors(target)
+    source_names, source_weights, source_buffers = _contents(source)
+    target_names, target_weights, target_buffers = _contents(target)
+    if source_names != target_names and sorted(source_names) == sorted(target_names):
+        raise ValueError(
+            f"source and target list their layers in different orders: {source_names} and "
+            f"{target_names}. Make the target with copy.deepcopy(source)."
+        )
     weights = _pair("parameters", source_weights, target_weights)
     buffers = _pair("buffers", source_buffers, target_buffers)
     # Blending a constant, such as an action bound, with itself would round it.
@@ -31,8 +36,11 @@ def soft_update(source: nn.Module, target: nn.Module, tau: float) -> None:
             torch._foreach_add_(targets, sources, alpha=tau)
 
 
-def _tensors(network: nn.Module) -> tuple[list[Tensor], list[Tensor]]:
-    """The parameters and the buffers, in one walk: `parameters()` alone takes longer."""
+def _contents(network: nn.Module) -> tuple[list[str], list[Tensor], list[Tensor]]:
+    """Layer names, parameters and buffers, in one walk: `parameters()` alone takes longer."""
+    if not isinstance(network, nn.Module):
+        return [], list(network.parameters()), []
+    names: list[str] = []
     weights: dict[int, Tensor] = {}
     buffers: dict[int, Tensor] = {}
     pending: list[nn.Module | None] = [network]
@@ -43,6 +51,7 @@ def _tensors(network: nn.Module) -> tuple[list[Tensor], list[Tensor]]:
             continue
         if module._modules:
             seen.add(id(module))
+            names.extend(module._modules)
             pending.extend(reversed(module._modules.values()))
         for weight in module._parameters.values():
             if weight is not None:
@@ -50,7 +59,7 @@ def _tensors(network: nn.Module) -> tuple[list[Tensor], list[Tensor]]:
         for buffer in module._buffers.values():
             if buffer is not None:
                 buffers[id(buffer)] = buffer
-    return list(weights.values()), list(buffers.values())
+    return names, list(weights.values()), list(buffers.values())
 
 
 def _pair(kind: str, sources: list[Tensor], targets: list[Tensor]) -> list[tuple[Tensor, Tensor]]:

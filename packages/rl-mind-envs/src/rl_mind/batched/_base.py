@@ -127,7 +127,7 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
             self._check_options(options)
         for row in rows.tolist():
             self._draws.seed(row, seeds[row])
-        obs = self._current_obs()
+        obs = self.last_obs()
         obs[rows] = starts = self._start(rows, options or None)
         self._began[rows] = self._clock
         self._waiting = self._waiting[~self._mask(rows)[self._waiting]]
@@ -265,10 +265,11 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
             "waiting": self._mask(self._waiting),
             "started": self._mask(started),
             "moved": moved,
-            "obs": self._current_obs(),
+            "obs": self.last_obs(),
         }
 
-    def _current_obs(self) -> Array:
+    def last_obs(self) -> Array:
+        """The observations that the last `advance`, `step` or `reset` gave, as a new array."""
         _, moved, started, starts = self._last
         obs = moved.copy()
         if len(started):

@@ -4,10 +4,12 @@ import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 ActorT = TypeVar("ActorT")
+_NUMERIC = (Tensor, np.ndarray, bool, int, float)
 
 
 class _DetachWhenCopied(TorchFunctionMode):
@@ -39,10 +41,16 @@ def copy_actor(actor: ActorT) -> ActorT:
 
 
 def saved_form(actor: Any) -> dict[str, Any]:
-    """An actor's class name and weights, as plain data."""
+    """An actor's class name, weights and numeric attributes, as plain data."""
     if not isinstance(actor, nn.Module):
         raise TypeError(f"the best actor must be an nn.Module to be saved, got {actor!r}")
-    return {"class": type(actor).__name__, "weights": dict(actor.state_dict())}
+    # A Q-table is often a plain attribute, which `state_dict` leaves out.
+    attributes = {
+        path: {name: x for name, x in vars(module).items() if type(x) in _NUMERIC}
+        for path, module in actor.named_modules()
+    }
+    weights = dict(actor.state_dict())
+    return {"class": type(actor).__name__, "weights": weights, "attributes": attributes}
 
 
 def rebuild(saved: Mapping[str, Any], candidates: Iterable[object]) -> Any:
@@ -54,6 +62,11 @@ def rebuild(saved: Mapping[str, Any], candidates: Iterable[object]) -> Any:
             if _shapes(module.state_dict()) == _shapes(saved["weights"]):
                 actor = copy_actor(module)
                 actor.load_state_dict(saved["weights"])
+                for path, part in actor.named_modules():
+                    for name, value in saved["attributes"].get(path, {}).items():
+                        live = vars(part).get(name)
+                        on_device = isinstance(value, Tensor) and isinstance(live, Tensor)
+                        vars(part)[name] = value.to(live) if on_device else value
                 return actor
     return None
 

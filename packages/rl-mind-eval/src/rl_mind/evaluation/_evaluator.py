@@ -4,15 +4,17 @@ import copy
 import dataclasses
 import inspect
 import math
-import secrets
+import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol
 
+import torch
 from torch import Tensor
 
+from rl_mind.collectors._base import Collector
 from rl_mind.collectors._episodes import DEFAULT_MAX_STEPS
-from rl_mind.collectors._sharing import claim, env_state, load_env_state
+from rl_mind.collectors._sharing import claim, env_state, last_user, load_env_state
 from rl_mind.core import ActionT
 from rl_mind.core._actor import AnyActor
 from rl_mind.core._checks import whole_number
@@ -97,6 +99,11 @@ class Evaluator(Generic[ActionT]):
     def run(self, actor: AnyActor[ActionT]) -> Tensor:
         """Play one fresh episode per copy, and return the float32 returns `[num_envs]`."""
         env: Any = self.env
+        if self._start_seed is not None and isinstance(last_user(env), Collector):
+            raise ValueError(
+                "fixed_starts reseeds the environment at every evaluation, so a collector that "
+                "shares it would replay the same starts. Give the evaluator a VecEnv of its own."
+            )
         claim(env, self)
         with measuring(actor, stream=self._runs_done):
             obs = env.reset() if self._start_seed is None else env.reset(seed=self._start_seed)
@@ -188,7 +195,7 @@ class Evaluator(Generic[ActionT]):
                 self.best_actor = actor
 
     def _result_at(self, steps: int, actor: AnyActor[ActionT]) -> EvalResult:
-        rewards = self.run(actor).detach().clone()
+        rewards = torch.as_tensor(self.run(actor)).detach().clone()
         measured: Mapping[str, float] = {}
         if self._measure_metrics is not None:
             with measuring(actor):
@@ -202,4 +209,7 @@ def _start_seed(env: VecEnvLike) -> Any:
     if not any(x.name == "seed" or x.kind is x.VAR_KEYWORD for x in parameters):
         raise TypeError(f"fixed_starts needs {type(env).__name__}.reset to take a seed argument")
     seeds = getattr(env, "_seeds", [None])
-    return secrets.randbits(31) if None in seeds else list(seeds)
+    if None not in seeds:
+        return list(seeds)
+    # Follows `torch.manual_seed`, far from the small seeds that training environments get.
+    return zlib.crc32(str(torch.initial_seed()).encode())

@@ -16,16 +16,24 @@ def measuring(*models: object, stream: int = 0) -> Iterator[None]:
     Since the generators go back, two measurements in a row would draw the same numbers. Give each
     another `stream` to prevent that.
     """
-    modules = [part for x in models if isinstance(x, nn.Module) for part in x.modules()]
+    roots = [root for model in models for root in _networks(model)]
+    modules = [part for root in roots for part in root.modules()]
     modes = [module.training for module in modules]
     try:
         with generators_preserved(), torch.no_grad():
             if stream:
                 reseed_generators((int(torch.randint(2**31, ())) + stream) % 2**32)
-            for model in models:
-                if isinstance(model, nn.Module):
-                    model.eval()
+            for root in roots:
+                root.eval()
             yield
     finally:
+        # Through `train`, which users override. Parents come first, and children correct them.
         for module, training in zip(modules, modes, strict=True):
-            module.training = training
+            if module.training != training:
+                module.train(training)
+
+
+def _networks(model: object) -> list[nn.Module]:
+    """`model` if it is a module, else the modules that it holds."""
+    parts = [model] if isinstance(model, nn.Module) else getattr(model, "__dict__", {}).values()
+    return [part for part in parts if isinstance(part, nn.Module)]

@@ -29,7 +29,10 @@ def play_returns(env: VecEnvLike, obs: Tensor, actor: AnyActor[Any], max_steps: 
                 f"copy {copy} of the environment gave the reward {rewards[copy]} at step "
                 f"{time + 1} of its evaluation episode. Rewards must be finite."
             )
-        terminated, truncated = step.terminated.tolist(), step.truncated.tolist()
+        if hasattr(step, "terminated"):
+            terminated, truncated = step.terminated.tolist(), step.truncated.tolist()
+        else:  # A user's own step class may give only `done`.
+            terminated = truncated = step.done.tolist()
         playing = [copy for copy in playing if not (terminated[copy] or truncated[copy])]
         if not playing:
             return torch.tensor(returns, dtype=torch.float32, device="cpu")

@@ -46,6 +46,9 @@ class EvalResult:
 class History(list[EvalResult]):
     """A list of results that a notebook shows as a table."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)  # Users' pickles then name no private class.
+
     def _repr_html_(self) -> str:
         names = list(dict.fromkeys(name for result in self for name in result.metrics))
         rows = [_row("th", ["step", "mean return", "min", "max", *names, "best so far"])]
