@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from rl_mind.collectors._sharing import claim, env_state, load_env_state, position
-from rl_mind.core import ActionT, RecurrentActor, TensorStruct
+from rl_mind.core import Action, ActionT, TensorStruct
 from rl_mind.core._actor import AnyActor
 from rl_mind.core._plain import check_settings, from_plain, to_plain
-from rl_mind.core._runner import cleared_state, first_state
+from rl_mind.core._runner import cleared_state, first_state, is_recurrent
 from rl_mind.core._tree import copy_tree, count_rows, join, map_tensors, named_tensors
 from rl_mind.data import Rollout
 from rl_mind.env import EnvStep, VecEnv, VecEnvLike
@@ -97,7 +97,7 @@ class Collector(Generic[ActionT]):
         """Get ready to step, with fresh episodes unless the last ones can go on. Say if fresh."""
         actor = self.actor
         memory = None
-        if isinstance(actor, RecurrentActor):
+        if is_recurrent(actor):
             memory = first_state(actor, self.env.num_envs)
         fresh = (
             self._current is None
@@ -177,6 +177,8 @@ def gather(steps: list[Step], fn: Any = torch.stack) -> Rollout[Any]:
 
 def check_action_rows(step: Step) -> None:
     """Refuse an action with a field, such as `log_prob`, that lacks one row per copy."""
+    if type(step.action) is Action:
+        return  # The environment has checked its only field.
     copies = step.outcome.reward.shape[0]
     for name, tensor in named_tensors(step.action, "action"):
         if tensor.ndim == 0 or tensor.shape[0] != copies:

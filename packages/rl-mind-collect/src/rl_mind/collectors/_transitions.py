@@ -5,7 +5,9 @@ import torch
 from rl_mind.collectors._base import Collector, check_action_rows, gather
 from rl_mind.core import ActionT
 from rl_mind.core._checks import whole_number
-from rl_mind.data import Transitions
+from rl_mind.core._tree import build
+from rl_mind.data import Rollout, Transitions
+from rl_mind.env import EnvStep
 
 
 class TransitionCollector(Collector[ActionT]):
@@ -24,13 +26,21 @@ class TransitionCollector(Collector[ActionT]):
         with torch.no_grad():
             self._resume()
             steps = [self._step() for _ in range(n_steps)]
+        outcome: EnvStep | Rollout[ActionT]
         if n_steps == 1:  # The usual call of off-policy loops, with nothing to concatenate.
             check_action_rows(steps[0])
-            obs, action, rest = steps[0][:3]
-            batch = Transitions(obs, action, rest.reward, rest.next_obs, rest.terminated)
+            obs, action, outcome = steps[0][:3]
         else:
-            flat = gather(steps, torch.cat)
-            batch = Transitions(flat.obs, flat.action, flat.reward, flat.next_obs, flat.terminated)
+            outcome = gather(steps, torch.cat)
+            obs, action = outcome.obs, outcome.action
+        fields = {
+            "obs": obs,
+            "action": action,
+            "reward": outcome.reward,
+            "next_obs": outcome.next_obs,
+            "terminated": outcome.terminated,
+        }
+        batch: Transitions[ActionT] = build(Transitions, fields)
         if not self.env.same_step_reset and any(step.ended is not None for step in steps):
             nowhere = torch.zeros_like(steps[0].outcome.terminated)
             resets = [nowhere if step.ended is None else step.ended for step in steps]

@@ -1,6 +1,6 @@
 """Carrying a recurrent actor's state through episodes."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 import torch
 from torch import Tensor
@@ -9,6 +9,11 @@ from rl_mind.core._actor import AnyActor, RecurrentActor, StateT
 from rl_mind.core._assign import plan_writes
 from rl_mind.core._struct import TensorStruct
 from rl_mind.core._tree import copy_tree, count_rows
+
+
+def is_recurrent(actor: object) -> TypeGuard[RecurrentActor[Any, Any]]:
+    """As `isinstance`, which on an abstract class is too slow to ask at every step."""
+    return RecurrentActor in type(actor).__mro__
 
 
 def first_state(actor: RecurrentActor[Any, StateT], batch_size: int) -> StateT:
@@ -38,14 +43,15 @@ class Runner:
     """Plays either kind of actor with `act`, keeping its state if it has one."""
 
     def __init__(self, actor: AnyActor[Any], batch_size: int) -> None:
-        self._actor = actor
+        self._actor: Any = actor
         self._batch_size = batch_size
         self._state: TensorStruct | None = None
 
     def act(self, obs: object) -> Tensor:
         """The evaluation actions `[B, ...]` for `obs`."""
-        if not isinstance(self._actor, RecurrentActor):
-            return self._actor.act(obs)
+        if not is_recurrent(self._actor):
+            value: Tensor = self._actor.act(obs)
+            return value
         if self._state is None:
             self._state = first_state(self._actor, self._batch_size)
         value, self._state = self._actor.act(obs, self._state)

@@ -68,6 +68,8 @@ class _EnsembleLinear(nn.Module):
         self.bias = nn.Parameter(torch.empty(n_members, 1, n_out).uniform_(-bound, bound))
 
     def forward(self, inputs: Tensor) -> Tensor:
+        if self.weight.shape[-1] == 1:  # A critic's head: bmm is slow with a single column.
+            return (inputs * self.weight.mT).sum(-1, keepdim=True) + self.bias
         return torch.baddbmm(self.bias, inputs, self.weight)
 
 
