@@ -15,7 +15,12 @@ from tests.benchmarks import report
 from tests.benchmarks.rows import OLD, ROWS
 from tests.benchmarks.worker import ROOT, Worker
 
-SCRIPTS = ["gridworld", "sb3_gridworld", "sweep", "training"]
+SCRIPTS = {
+    "training": "Whole training runs",
+    "gridworld": "GridWorld",
+    "sb3_gridworld": "Stable-Baselines3 on GridWorld",
+    "sweep": "A sweep on two cores",
+}
 KEYS = [*(row.key for row in ROWS), "memory", *SCRIPTS]
 MEMORY_ROWS = 2_000_000
 VERSIONS = ["torch", "numpy", "gymnasium", "envpool", "stable-baselines3", "tianshou", "torchrl"]
@@ -107,20 +112,23 @@ def main():
     picture = ROOT / "docs/images/speed.png" if full else scratch
     if report.draw(results, picture):
         print(f"\nDrew {picture}")
-    if full:
-        image = "![How many times as fast rl-mind is as each peer](images/speed.png)"
-        report.publish(ROOT / "docs/speed.md", "\n\n".join([image, *paragraphs]))
-        print("Wrote the results into docs/speed.md")
 
     failed = []
     for name in (name for name in SCRIPTS if name in keys):
-        print(f"\n## {name}", flush=True)
+        print(f"\n## {SCRIPTS[name]}", flush=True)
         command = [sys.executable, "-m", f"tests.benchmarks.{name}", *["--quick"] * arguments.quick]
         environment = os.environ | {"RL_MIND_OLD_PYTHON": old_python, "OMP_NUM_THREADS": "1"}
-        if subprocess.run(command, cwd=ROOT, env=environment).returncode:
+        done = subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, text=True)
+        print(done.stdout, end="")
+        paragraphs.append(f"### {SCRIPTS[name]}\n\n```text\n{done.stdout.strip()}\n```")
+        if done.returncode:
             failed.append(name)
+    if full:
+        image = "![How many times as fast rl-mind is as each peer](images/speed.png)"
+        report.publish(ROOT / "docs/speed.md", "\n\n".join([image, *paragraphs]))
+        print("\nWrote the results into docs/speed.md")
     if failed:
-        sys.exit(f"These benchmarks failed: {', '.join(failed)}")
+        sys.exit(f"These benchmarks failed or missed a target: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

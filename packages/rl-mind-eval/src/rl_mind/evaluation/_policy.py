@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import Space, spaces
-from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
+from gymnasium.vector.utils import batch_space, iterate
 
 from rl_mind.core._actor import AnyActor
 from rl_mind.core._runner import Runner
 from rl_mind.core._tree import map_tensors
 from rl_mind.env._actions import action_converter
+from rl_mind.env._backend import batch_rows
 from rl_mind.env._observations import observation_converter
 from rl_mind.evaluation._measuring import measuring
 
@@ -61,8 +62,7 @@ class ActorPolicy:
         """The action for one observation."""
         space = _space_of(obs) if self._observation_space is None else self._observation_space
         to_tensors = observation_converter(space, self._keep_dtype)
-        empty: Any = create_empty_array(space, 1)
-        batch = to_tensors(concatenate(space, [obs], empty))
+        batch = to_tensors(batch_rows(space, [obs]))
         device = _device_of(self._actor)
         with measuring(self._actor, stream=next(self._calls)):
             actions = self._runner.act(map_tensors(lambda x: x.to(device), batch))
