@@ -34,12 +34,13 @@ def test_mlp_layers_and_their_independence():
 
 
 @pytest.mark.parametrize("layer_norm", [False, True])
-def test_an_ensemble_equals_its_members_run_one_by_one(layer_norm):
-    ensemble, inputs = EnsembleMLP([4, 8, 2], 3, layer_norm=layer_norm), torch.randn(5, 6, 4)
+@pytest.mark.parametrize("sizes", [[4, 8, 2], [4, 8, 1]])
+def test_an_ensemble_equals_its_members_run_one_by_one(layer_norm, sizes):
+    ensemble, inputs = EnsembleMLP(sizes, 3, layer_norm=layer_norm), torch.randn(5, 6, 4)
     for weight in ensemble.parameters():
         nn.init.normal_(weight)
     for member, outputs in enumerate(ensemble(inputs)):
-        mlp = build_mlp([4, 8, 2], layer_norm=layer_norm)
+        mlp = build_mlp(sizes, layer_norm=layer_norm)
         for own, shared in zip(mlp.parameters(), ensemble.parameters(), strict=True):
             own.data = shared[member].T.reshape(own.shape)
         assert_close(outputs, mlp(inputs))
