@@ -19,7 +19,7 @@ from rl_mind.data import NStepAccumulator, NStepTransitions, PrioritizedBuffer, 
 from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator
 from rl_mind.experiment import derive_seed, seed_everything
-from rl_mind.nn import build_mlp, soft_update
+from rl_mind.nn import RunningNormalizer, build_mlp, soft_update
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +52,8 @@ class Config(RunConfig):
     """The learning rate."""
     gamma: float = 0.99
     """The discount."""
+    reward_scale: float = 0.1
+    """Multiplies the rewards, so that the values to learn are of a handy size."""
     final_epsilon: float = 0.04
     """The share of random actions falls from 1 to this..."""
     exploration_steps: int = 5_000
@@ -67,15 +69,16 @@ class QNetwork(Actor[Action]):
 
     def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
         super().__init__()
+        self.normalizer = RunningNormalizer(env.observation_dim)
         # Normalised layers keep values from running away as they chase their own targets.
         self.net = build_mlp([env.observation_dim, *hidden, env.n_actions], layer_norm=True)
 
     def forward(self, obs: Tensor) -> Action:
-        return Action(self.net(obs).argmax(-1))
+        return Action(self.net(self.normalizer(obs)).argmax(-1))
 
     def value(self, obs: Tensor, action: Action) -> Tensor:
         """The value `[N]` of each action."""
-        values: Tensor = self.net(obs)
+        values: Tensor = self.net(self.normalizer(obs))
         return values.gather(-1, action.value[:, None]).squeeze(-1)
 
 
@@ -107,7 +110,7 @@ def train(config: Config) -> Result:
         with torch.no_grad():
             next_value = target_network.value(batch.next_obs, network(batch.next_obs))
             # The discount is gamma ** n, or 0 after a termination. A time limit is none.
-            target = batch.reward + batch.discount * next_value
+            target = config.reward_scale * batch.reward + batch.discount * next_value
         errors = network.value(batch.obs, batch.action) - target
         loss = (weights * errors.square()).mean()
         optimizer.zero_grad()
@@ -127,7 +130,9 @@ def train(config: Config) -> Result:
         while report.running(collector.steps):
             left = max(1 - collector.steps / config.exploration_steps, 0)
             explorer.epsilon = config.final_epsilon + left * (1 - config.final_epsilon)
-            buffer.add(accumulator.push(collector.collect(config.rollout_steps)))
+            rollout = collector.collect(config.rollout_steps)
+            network.normalizer.update(rollout.obs)
+            buffer.add(accumulator.push(rollout))
             if len(buffer) <= min(config.warmup, config.capacity - 1):
                 continue
             for _ in range(config.updates):

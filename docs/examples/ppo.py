@@ -7,6 +7,8 @@ gradient steps that are clipped to keep the policy near the one that collected i
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import torch
 from gymnasium.spaces import Box
@@ -20,7 +22,7 @@ from rl_mind.data import Rollout, minibatches
 from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator
 from rl_mind.experiment import derive_seed, seed_everything
-from rl_mind.nn import RunningNormalizer, build_mlp
+from rl_mind.nn import RunningNormalizer
 from rl_mind.returns import gae
 
 
@@ -73,7 +75,7 @@ TUNED = {
         Config(env="Pendulum-v1", steps=73_728, rollout_steps=64, epochs=10, gamma=0.95),
         Config(
             env="LunarLander-v3",
-            steps=327_680,
+            steps=491_520,
             num_envs=16,
             rollout_steps=128,
             epochs=6,
@@ -81,8 +83,8 @@ TUNED = {
             gamma=0.995,
             lam=0.97,
             reward_scale=0.02,
-            eval_every=40_960,
-            eval_episodes=10,
+            eval_every=61_440,
+            eval_episodes=12,
         ),
     ]
 }
@@ -100,14 +102,23 @@ class Draw(StochasticAction):
     raw: Tensor
 
 
-def network(sizes: list[int], output_gain: float) -> nn.Sequential:
+class Network(nn.Module):
     """An MLP with orthogonal weights. A small `output_gain` starts a policy off near uniform."""
-    net = build_mlp(sizes, nn.Tanh())
-    for layer in net:
-        if isinstance(layer, nn.Linear):
-            nn.init.orthogonal_(layer.weight, output_gain if layer is net[-1] else math.sqrt(2))
+
+    def __init__(self, sizes: list[int], output_gain: float) -> None:
+        super().__init__()
+        layers = [nn.Linear(*widths) for widths in pairwise(sizes)]
+        for layer in layers:
+            nn.init.orthogonal_(layer.weight, output_gain if layer is layers[-1] else math.sqrt(2))
             nn.init.zeros_(layer.bias)
-    return net
+        self.layers = nn.ModuleList(layers)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        *hidden, last = self.layers
+        for layer in hidden:
+            inputs = layer(inputs).tanh_()
+        outputs: Tensor = last(inputs)
+        return outputs
 
 
 class Policy(Actor[Draw]):
@@ -116,7 +127,7 @@ class Policy(Actor[Draw]):
     def __init__(self, config: Config, inputs: int, outputs: int) -> None:
         super().__init__()
         self.normalizer = RunningNormalizer(inputs) if config.normalize else nn.Identity()
-        self.net = network([inputs, *config.hidden, outputs], output_gain=0.01)
+        self.net = Network([inputs, *config.hidden, outputs], output_gain=0.01)
 
     @abstractmethod
     def log_prob(self, output: Tensor, raw: Tensor) -> Tensor:
@@ -213,19 +224,35 @@ def policy_gain(policy: Policy, batch: Samples, clip: float, entropy_bonus: floa
     return gain + entropy_bonus * policy.entropy(output) if entropy_bonus else gain
 
 
-def as_one_vector(weights: list[nn.Parameter]) -> tuple[Tensor, Tensor]:
-    """Move the weights into one vector and their gradients into another, and return the two.
+class VectorAdam:
+    """Gradient clipping and Adam (Kingma and Ba, 2015), on all the weights as one vector.
 
-    With small networks, clipping and Adam spend their time per tensor, not per number.
+    It takes the steps of `clip_grad_norm_` and `torch.optim.Adam(eps=1e-5)`. With networks this
+    small, those two spend longer on their bookkeeping than on the numbers.
     """
-    vector = nn.utils.parameters_to_vector(weights).detach()
-    vector.grad = gradient = torch.zeros_like(vector)
-    sizes = [weight.numel() for weight in weights]
-    for weight, part, slope in zip(
-        weights, vector.split(sizes), gradient.split(sizes), strict=True
-    ):
-        weight.data, weight.grad = part.view_as(weight), slope.view_as(weight)
-    return vector, gradient
+
+    def __init__(self, weights: list[nn.Parameter], max_grad_norm: float) -> None:
+        self.weights, self.max_grad_norm = weights, max_grad_norm
+        self.vector = nn.utils.parameters_to_vector(weights).detach()
+        nn.utils.vector_to_parameters(self.vector, weights)  # They are now views of the vector.
+        self.mean, self.square = torch.zeros_like(self.vector), torch.zeros_like(self.vector)
+        self.count = 0
+
+    def step(self, loss: Tensor, lr: float) -> None:
+        gradient = torch.cat([part.flatten() for part in torch.autograd.grad(loss, self.weights)])
+        if (length := float(torch.linalg.vector_norm(gradient))) > self.max_grad_norm:
+            gradient *= self.max_grad_norm / length
+        self.count += 1
+        # Running averages, weighted so that they need no correction for having started at zero.
+        self.mean.lerp_(gradient, 0.1 / (1 - 0.9**self.count))
+        self.square.lerp_(gradient.square(), 0.001 / (1 - 0.999**self.count))
+        self.vector.addcdiv_(self.mean, self.square.sqrt().add_(1e-5), value=-lr)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"mean": self.mean, "square": self.square, "count": self.count}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.mean, self.square, self.count = state["mean"], state["square"], state["count"]
 
 
 def train(config: Config) -> Result:
@@ -240,9 +267,8 @@ def train(config: Config) -> Result:
         policy = GaussianPolicy(config, env.observation_dim, env.action_space)
     else:
         policy = CategoricalPolicy(config, env.observation_dim, env.n_actions)
-    critic = network([env.observation_dim, *config.hidden, 1], output_gain=1.0)
-    weights, gradient = as_one_vector([*policy.parameters(), *critic.parameters()])
-    optimizer = torch.optim.Adam([weights], config.lr, eps=1e-5, fused=True)
+    critic = Network([env.observation_dim, *config.hidden, 1], output_gain=1.0)
+    optimizer = VectorAdam([*policy.parameters(), *critic.parameters()], config.max_grad_norm)
     collector = RolloutCollector(env, policy)
     eval_env = make_env(config.eval_episodes, "eval")
     evaluator = Evaluator[Draw](eval_env, config.eval_every, score=latest_best)
@@ -251,7 +277,6 @@ def train(config: Config) -> Result:
     with Report("ppo", config, evaluator, policy, **state) as report:
         while report.running(collector.steps):
             remaining = 1 - collector.steps / config.steps
-            optimizer.param_groups[0]["lr"] = config.lr * remaining
             clip = config.clip * (remaining if config.anneal_clip else 1)
 
             rollout = collector.collect(config.rollout_steps)
@@ -262,12 +287,7 @@ def train(config: Config) -> Result:
                     gain = policy_gain(policy, batch, clip, config.entropy_bonus)
                     value = critic(batch.features).squeeze(-1)
                     critic_loss = nn.functional.mse_loss(value, batch.target)
-
-                    gradient.zero_()
-                    (0.5 * critic_loss - gain).backward()
-                    if (length := float(torch.linalg.vector_norm(gradient))) > config.max_grad_norm:
-                        gradient *= config.max_grad_norm / length
-                    optimizer.step()
+                    optimizer.step(0.5 * critic_loss - gain, lr=config.lr * remaining)
             # Only now, so that the update saw the observations as the collecting policy did.
             if isinstance(policy.normalizer, RunningNormalizer):
                 policy.normalizer.update(rollout.obs)

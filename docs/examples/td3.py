@@ -21,7 +21,7 @@ from rl_mind.data import ReplayBuffer
 from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator, critic_bias
 from rl_mind.experiment import derive_seed, seed_everything
-from rl_mind.nn import EnsembleMLP, build_mlp, soft_update
+from rl_mind.nn import EnsembleMLP, RunningNormalizer, build_mlp, soft_update
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +44,8 @@ class Config(RunConfig):
     """Transitions in each gradient step."""
     hidden: tuple[int, ...] = (64, 64)
     """Layer widths of each network."""
+    normalize: bool = False
+    """Standardise the observations by their running mean and variance."""
     layer_norm: bool = False
     """Normalise the critics' hidden layers."""
     lr: float = 2e-3
@@ -52,6 +54,8 @@ class Config(RunConfig):
     """The policy's."""
     gamma: float = 0.98
     """The discount."""
+    reward_scale: float = 1.0
+    """Multiplies the rewards, so that the values to learn are of a handy size."""
     tau: float = 0.04
     """How far the target networks follow at each of their updates."""
     noise: float = 0.2
@@ -73,14 +77,15 @@ class Config(RunConfig):
 class Policy(Actor[Action]):
     """One action for each observation, squashed into the environment's bounds."""
 
-    def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
+    def __init__(self, env: VecEnv, hidden: tuple[int, ...], normalize: bool) -> None:
         super().__init__()
+        self.normalizer = RunningNormalizer(env.observation_dim) if normalize else nn.Identity()
         space = cast(Box, env.action_space)
         self.low, self.high = torch.tensor(space.low).float(), torch.tensor(space.high).float()
         self.net = build_mlp([env.observation_dim, *hidden, env.action_dim], nn.ReLU(), nn.Tanh())
 
     def forward(self, obs: Tensor) -> Action:
-        return Action(self.scaled(self.net(obs)))
+        return Action(self.scaled(self.net(self.normalizer(obs))))
 
     def scaled(self, action: Tensor) -> Tensor:
         """From the networks' units, in which the bounds are -1 and 1, to the environment's."""
@@ -110,8 +115,9 @@ def train(config: Config) -> Result:
     seed_everything(config.seed)
     env = make_env(config.num_envs, "train")
     require(env, observations="vector", actions="bounded vector")
-    policy, critic = Policy(env, config.hidden), Critic(env, config.hidden, config.layer_norm)
-    target_policy, target_critic = copy.deepcopy(policy), copy.deepcopy(critic)
+    policy = Policy(env, config.hidden, config.normalize)
+    critic = Critic(env, config.hidden, config.layer_norm)
+    target_policy, target_critic = copy.deepcopy(policy.net), copy.deepcopy(critic)
     policy_weights = list(policy.parameters())
     policy_optimizer = torch.optim.Adam(policy_weights, config.policy_lr, fused=True)
     critic_optimizer = torch.optim.Adam(critic.parameters(), config.lr, fused=True)
@@ -123,7 +129,8 @@ def train(config: Config) -> Result:
 
     def bias(actor: Policy) -> dict[str, float]:
         def value(obs: Tensor, action: Tensor) -> Tensor:
-            return critic.forward(obs, actor.unscaled(action))[0]
+            values = critic.forward(actor.normalizer(obs), actor.unscaled(action))
+            return values[0] / config.reward_scale
 
         return {"bias": critic_bias(eval_env, actor, value, config.gamma).mean}
 
@@ -145,17 +152,22 @@ def train(config: Config) -> Result:
         while report.running(collector.steps):
             if collector.steps >= config.warmup:
                 collector.actor = explorer
-            buffer.add(collector.collect(1))
+            step = collector.collect(1)
+            buffer.add(step)
+            if isinstance(policy.normalizer, RunningNormalizer):
+                policy.normalizer.update(step.obs)
             for _ in range(config.updates if collector.steps > config.warmup else 0):
                 batch = buffer.sample(config.batch_size)
+                obs, next_obs = policy.normalizer(batch.obs), policy.normalizer(batch.next_obs)
                 with torch.no_grad():
                     blur = config.target_noise * torch.randn_like(batch.action.value)
                     blur = blur.clamp(-config.target_noise_clip, config.target_noise_clip)
-                    next_action = (target_policy.net(batch.next_obs) + blur).clamp(-1, 1)
-                    next_value = target_critic(batch.next_obs, next_action).amin(0)
+                    next_action = (target_policy(next_obs) + blur).clamp(-1, 1)
+                    next_value = target_critic(next_obs, next_action).amin(0)
                     # A time limit is no termination: the state still has a value there.
-                    target = batch.reward + config.gamma * next_value * ~batch.terminated
-                values = critic(batch.obs, policy.unscaled(batch.action.value))
+                    future = config.gamma * next_value * ~batch.terminated
+                    target = config.reward_scale * batch.reward + future
+                values = critic(obs, policy.unscaled(batch.action.value))
                 critic_loss = nn.functional.mse_loss(values, target.expand_as(values))
                 critic_optimizer.zero_grad()
                 critic_loss.backward()
@@ -163,12 +175,12 @@ def train(config: Config) -> Result:
 
                 counts["updates"] += 1
                 if counts["updates"] % config.policy_delay == 0:
-                    value = critic(batch.obs, policy.net(batch.obs))[0].mean()
+                    value = critic(obs, policy.net(obs))[0].mean()
                     policy_optimizer.zero_grad()
                     (-value).backward(inputs=policy_weights)
                     policy_optimizer.step()
 
-                    soft_update(policy, target_policy, config.tau)
+                    soft_update(policy.net, target_policy, config.tau)
                     soft_update(critic, target_critic, config.tau)
                     report.log(critic_loss=critic_loss, value=value)
     return report.finish(make_env(TEST_EPISODES, "test"))

@@ -125,7 +125,7 @@ def quantile_loss(quantiles: Tensor, samples: Tensor) -> Tensor:
     levels = (torch.arange(count)[:, None] + 0.5) / count
     predicted, seen = torch.broadcast_tensors(quantiles[..., None], samples[:, None, :])
     # The 0.9 quantile rests where 90% of the samples lie below it, each pulling a ninth as hard.
-    weight = (levels - (seen < predicted).float()).abs()
+    weight: Tensor = (levels - (seen < predicted).float()).abs()
     return (weight * nn.functional.huber_loss(predicted, seen, reduction="none")).mean()
 
 

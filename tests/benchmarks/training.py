@@ -1,0 +1,168 @@
+"""Whole training runs of the examples against Stable-Baselines3's, in CPU time on one thread.
+
+Imports are left out on both sides. Our times include all that an example does around its training
+(evaluations, a test on 100 episodes, the log, a checkpoint, a picture); theirs, only training.
+"""
+
+import argparse
+import dataclasses
+import importlib
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+from stable_baselines3 import PPO, SAC
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+
+sys.path.insert(0, str(Path(__file__).parents[2] / "docs" / "examples"))
+ppo, sac = importlib.import_module("ppo"), importlib.import_module("sac")
+
+
+def zoo_ppo(steps):
+    """rl-baselines3-zoo's settings for CartPole-v1, with Stable-Baselines3's networks."""
+    return ppo.Config(
+        steps=steps,
+        num_envs=8,
+        rollout_steps=32,
+        batch_size=256,
+        epochs=20,
+        hidden=(64, 64),
+        gamma=0.98,
+        lam=0.8,
+        lr=1e-3,
+        clip=0.2,
+        anneal_clip=True,
+        entropy_bonus=0.0,
+        max_grad_norm=0.5,
+        reward_scale=1.0,
+        normalize=False,
+        eval_every=steps,
+    )
+
+
+def zoo_sac(steps):
+    """The zoo's settings for Pendulum-v1: one gradient step of 256 rows for each step."""
+    return sac.Config(
+        steps=steps,
+        num_envs=1,
+        updates=1,
+        warmup=100,
+        capacity=1_000_000,
+        batch_size=256,
+        hidden=(256, 256),
+        lr=1e-3,
+        gamma=0.99,
+        tau=0.005,
+        temperature=1.0,
+        eval_every=steps,
+    )
+
+
+def their_ppo(config):
+    return PPO(
+        "MlpPolicy",
+        make_vec_env(config.env, config.num_envs, seed=config.seed),
+        n_steps=config.rollout_steps,
+        batch_size=config.batch_size,
+        n_epochs=config.epochs,
+        gamma=config.gamma,
+        gae_lambda=config.lam,
+        learning_rate=lambda remaining: config.lr * remaining,
+        clip_range=lambda remaining: config.clip * remaining,
+        ent_coef=config.entropy_bonus,
+        max_grad_norm=config.max_grad_norm,
+        policy_kwargs={"net_arch": list(config.hidden)},
+        seed=config.seed,
+        device="cpu",
+    )
+
+
+def their_sac(config):
+    return SAC(
+        "MlpPolicy",
+        make_vec_env(config.env, config.num_envs, seed=config.seed),
+        gradient_steps=config.updates,
+        learning_starts=config.warmup,
+        buffer_size=config.capacity,
+        batch_size=config.batch_size,
+        learning_rate=config.lr,
+        gamma=config.gamma,
+        tau=config.tau,
+        ent_coef=f"auto_{config.temperature}",
+        policy_kwargs={"net_arch": list(config.hidden)},
+        seed=config.seed,
+        device="cpu",
+    )
+
+
+def time_ours(example, config):
+    """The CPU seconds of one run, and its mean return."""
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.process_time()
+        result = example.train(dataclasses.replace(config, out=Path(folder), quiet=True))
+        return time.process_time() - began, result.summary["mean_return"]
+
+
+def time_theirs(build, config, episodes=10):
+    began = time.process_time()
+    model = build(config).learn(config.steps)
+    seconds = time.process_time() - began
+    env = make_vec_env(config.env, episodes, seed=config.seed + 1000)
+    return seconds, evaluate_policy(model, env, episodes)[0]
+
+
+def show(claim, ours, theirs, bar, needs=None):
+    """Print one comparison. With a `bar`, say whether it holds."""
+    speedup = theirs[0] / ours[0]
+    is_met = bar is None or (speedup >= bar and (needs is None or ours[1] >= needs))
+    verdict = "" if bar is None else f", bar {bar:g}×: {'met' if is_met else 'MISSED'}"
+    print(
+        f"{claim}\n  rl-mind {ours[0]:.1f} s (return {ours[1]:.0f}), Stable-Baselines3 "
+        f"{theirs[0]:.1f} s (return {theirs[1]:.0f}): {1 / speedup:.0%} of its time, "
+        f"{speedup:.2f}× as fast{verdict}",
+        flush=True,
+    )
+    return is_met
+
+
+def compare_ppo(quick):
+    config = zoo_ppo(2048 if quick else 100_000)
+    theirs = time_theirs(their_ppo, config, 1 if quick else 10)
+    claim = f"PPO on CartPole-v1, the zoo's settings on both sides, {config.steps:,} steps"
+    if quick:
+        return show(claim, time_ours(ppo, config), theirs, bar=None)
+    equal = show(claim, time_ours(ppo, config), theirs, bar=2.5, needs=475)
+    seconds, returns = zip(*(time_ours(ppo, ppo.Config(seed=x)) for x in range(3)), strict=True)
+    claim = "PPO's default run (3 seeds: median time, lowest return) against that same zoo run"
+    ours = statistics.median(seconds), min(returns)
+    return show(claim, ours, theirs, bar=8, needs=475) and equal
+
+
+def compare_sac(quick):
+    config = zoo_sac(150 if quick else 2000)
+    claim = f"SAC on Pendulum-v1, the zoo's settings on both sides, first {config.steps:,} steps"
+    theirs = time_theirs(their_sac, config, 1 if quick else 10)
+    return show(claim, time_ours(sac, config), theirs, bar=None if quick else 1.3)
+
+
+def main():
+    comparisons = {"ppo": compare_ppo, "sac": compare_sac}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="runs too short to judge by")
+    parser.add_argument("--only", choices=comparisons)
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    # torch and Matplotlib import much of themselves on first use.
+    time_ours(ppo, zoo_ppo(256))
+    their_ppo(zoo_ppo(256)).learn(256)
+    names = [arguments.only] if arguments.only else comparisons
+    verdicts = [comparisons[name](arguments.quick) for name in names]
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

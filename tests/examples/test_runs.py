@@ -1,0 +1,158 @@
+"""Every example, briefly: what it leaves behind, and that a resumed run equals an unbroken one."""
+
+import copy
+import dataclasses
+import importlib
+import json
+import signal
+
+import pytest
+import torch
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import reporting
+import train
+from rl_mind.env import VecEnv
+from rl_mind.evaluation import Evaluator
+from rl_mind.experiment import derive_seed
+
+ON_POLICY = "--steps 384 --num-envs 4 --rollout-steps 16 --hidden 8"
+OFF_POLICY = "--steps 384 --num-envs 12 --warmup 48 --batch-size 8 --capacity 100 --hidden 8"
+COMMANDS = [
+    f"ppo {ON_POLICY} --epochs 2 --batch-size 48",
+    f"ppo {ON_POLICY} --epochs 2 --env CartPoleContinuous-v1 --no-normalize",
+    f"a2c {ON_POLICY}",
+    "reinforce --steps 384 --num-envs 3 --hidden 8",
+    f"dqn {OFF_POLICY} --rollout-steps 2 --updates 2 --n-step 1",
+    f"dqn {OFF_POLICY} --rollout-steps 2 --updates 2 --n-step 4 --prioritized",
+    f"ddpg {OFF_POLICY} --gamma 0.9 --measure-bias",
+    f"td3 {OFF_POLICY} --env CartPoleContinuous-v1 --policy-delay 5 --normalize",
+    f"sac {OFF_POLICY}",
+    f"tqc {OFF_POLICY} --env CartPoleContinuous-v1",
+    "q_learning --steps 384 --size 4",
+]
+
+
+def build(command, folder):
+    name, *flags = f"{command} --eval-every 150 --eval-episodes 2 --quiet".split()
+    example = importlib.import_module(name)
+    return example, reporting.parse(example.Config, args=[*flags, "--out", str(folder)])
+
+
+def run(example, config, monkeypatch, interrupt_at=None):
+    """Train, and return the result with all the weights that training ended on."""
+    running, weights = reporting.Report.running, {}
+
+    def watching(report, steps):
+        if interrupt_at is not None and steps >= interrupt_at:
+            signal.raise_signal(signal.SIGINT)
+        for name, part in report._state.items():
+            if isinstance(part, torch.nn.Module):
+                weights[name] = part.state_dict()
+        return running(report, steps)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(reporting.Report, "running", watching)
+        return example.train(config), weights
+
+
+def curve(result):
+    return [(x.step, x.rewards.tolist(), x.is_best, x.metrics) for x in result.evaluator.history]
+
+
+def logged(folder):
+    events = EventAccumulator(str(folder)).Reload()
+    return {
+        tag: [(event.step, event.value) for event in events.Scalars(tag)]
+        for tag in events.Tags()["scalars"]
+    }
+
+
+def test_every_example_is_covered():
+    elsewhere = {"compare", "drqn", "recurrent_ppo"}
+    assert {command.split()[0] for command in COMMANDS} == set(train.NAMES) - elsewhere
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=[x.split()[0] for x in COMMANDS])
+def test_outputs_and_exact_resume(command, tmp_path, monkeypatch):
+    example, config = build(command, tmp_path / "unbroken")
+    result, weights = run(example, config, monkeypatch)
+
+    summary, history = result.summary, result.evaluator.history
+    assert json.loads((config.out / "result.json").read_text()) == summary
+    assert 384 <= summary["steps"] == history[-1].step < 600
+    assert summary["seconds"] > 0
+    with Image.open(config.out / "curve.png") as picture:
+        assert len(picture.getcolors(2**16)) > 50
+    log = logged(config.out)
+    assert log["eval/reward"] == [(x.step, pytest.approx(x.mean)) for x in history]
+    assert any(tag.startswith("train/") for tag in log)
+    best = torch.load(config.out / "best.pt")
+    torch.testing.assert_close(best, result.evaluator.best_actor.state_dict(), rtol=0, atol=0)
+
+    config = dataclasses.replace(config, out=tmp_path / "broken")
+    with pytest.raises(KeyboardInterrupt):
+        run(example, config, monkeypatch, interrupt_at=190)
+    assert not (config.out / "result.json").exists()
+    resumed, resumed_weights = run(example, dataclasses.replace(config, resume=True), monkeypatch)
+
+    torch.testing.assert_close(resumed_weights, weights, rtol=0, atol=0)
+    torch.testing.assert_close(torch.load(config.out / "best.pt"), best, rtol=0, atol=0)
+    assert curve(resumed) == curve(result)
+    assert logged(config.out)["eval/reward"] == log["eval/reward"]
+    assert resumed.summary | {"seconds": 0} == summary | {"seconds": 0}
+
+
+def test_mean_return_is_the_best_actor_on_100_fresh_episodes(tmp_path):
+    example, config = build(COMMANDS[0], tmp_path)
+    result = example.train(config)
+    actor = example.CategoricalPolicy(config, 4, 2)
+    actor.load_state_dict(torch.load(tmp_path / "best.pt"))
+    returns = Evaluator(VecEnv(config.env, 100, derive_seed(0, "test")), every=0).run(actor)
+    assert result.summary["mean_return"] == pytest.approx(returns.mean().item())
+    assert result.evaluator.best_reward == max(x.mean for x in result.evaluator.history)
+
+
+def test_ppo_steps_as_torch_adam_on_the_textbook_objective():
+    ppo = importlib.import_module("ppo")
+    torch.manual_seed(0)
+    ours = ppo.CategoricalPolicy(ppo.Config(hidden=(8,)), 4, 3)
+    theirs = copy.deepcopy(ours)
+    log_prob = torch.empty(64).uniform_(-1.6, -0.6)  # Ratios on both sides of both limits.
+    batch = ppo.Samples(torch.randn(64, 4), torch.randint(3, (64,)), log_prob, *torch.randn(2, 64))
+    optimizer = ppo.VectorAdam(list(ours.parameters()), max_grad_norm=0.15)
+    reference = torch.optim.Adam(theirs.parameters(), 0.01, eps=1e-5)
+    lengths = []
+    for _ in range(30):
+        optimizer.step(-ppo.policy_gain(ours, batch, clip=0.2, entropy_bonus=0.1), lr=0.01)
+        actions = torch.distributions.Categorical(logits=theirs.net(batch.features))
+        ratio = (actions.log_prob(batch.raw) - batch.log_prob).exp()
+        gain = torch.min(ratio * batch.advantage, ratio.clamp(0.8, 1.2) * batch.advantage)
+        reference.zero_grad()
+        (-(gain + 0.1 * actions.entropy()).mean()).backward()
+        lengths.append(torch.nn.utils.clip_grad_norm_(theirs.parameters(), 0.15))
+        reference.step()
+    assert min(lengths) < 0.15 < max(lengths)
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), rtol=0, atol=1e-4)
+
+
+def test_a_crash_loses_only_the_steps_since_the_last_periodic_save(tmp_path, monkeypatch):
+    example, config = build(COMMANDS[0], tmp_path / "unbroken")
+    _, weights = run(example, config, monkeypatch)
+    config = dataclasses.replace(config, out=tmp_path / "broken")
+    prepare, calls = example.prepare, []
+
+    def crashing(*arguments):
+        calls.append(1)
+        if len(calls) == 4:
+            raise MemoryError
+        return prepare(*arguments)
+
+    monkeypatch.setattr(example, "prepare", crashing)
+    monkeypatch.setattr(reporting, "SECONDS_BETWEEN_CHECKPOINTS", -1)
+    with pytest.raises(MemoryError):
+        example.train(config)
+    _, resumed = run(example, dataclasses.replace(config, resume=True), monkeypatch)
+    assert len(calls) == 6 + 1
+    torch.testing.assert_close(resumed, weights, rtol=0, atol=0)
