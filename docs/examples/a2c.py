@@ -27,27 +27,27 @@ class Config(RunConfig):
 
     env: str = "CartPole-v1"
     """A Gymnasium id, with vector observations and discrete actions."""
-    steps: int = 153_600
+    steps: int = 307_200
     """How many environment steps to train for."""
     num_envs: int = 32
     """How many copies of the environment step together."""
-    rollout_steps: int = 16
+    rollout_steps: int = 32
     """Steps of each copy between updates."""
     hidden: tuple[int, ...] = (64, 64)
     """Layer widths of each network."""
     lr: float = 3e-3
-    """The learning rate."""
-    gamma: float = 0.98
+    """The first learning rate. It falls linearly to zero."""
+    gamma: float = 0.99
     """The discount."""
-    lam: float = 0.95
+    lam: float = 1.0
     """GAE's trade between bias (0) and variance (1)."""
     entropy_bonus: float = 0.001
     """The weight of the policy's entropy in the objective."""
     max_grad_norm: float = 0.5
     """Longer gradients are shortened to this."""
-    reward_scale: float = 0.1
+    reward_scale: float = 0.05
     """Multiplies the rewards, so that the critic's targets are of order 1."""
-    eval_every: int = 10_240
+    eval_every: int = 15_360
     """Steps between evaluations."""
     eval_episodes: int = 32
     """Episodes in each."""
@@ -89,6 +89,7 @@ def train(config: Config) -> Result:
     state = {"critic": critic, "optimizer": optimizer, "collector": collector}
     with Report("a2c", config, evaluator, policy, **state) as report:
         while report.running(collector.steps):
+            optimizer.param_groups[0]["lr"] = config.lr * (1 - collector.steps / config.steps)
             rollout = collector.collect(config.rollout_steps)
             value = critic(rollout.obs).squeeze(-1)
             with torch.no_grad():

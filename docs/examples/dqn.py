@@ -28,7 +28,7 @@ class Config(RunConfig):
 
     env: str = "CartPole-v1"
     """A Gymnasium id, with vector observations and discrete actions."""
-    steps: int = 30_720
+    steps: int = 49_920
     """How many environment steps to train for."""
     num_envs: int = 16
     """How many copies of the environment step together."""

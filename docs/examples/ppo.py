@@ -32,13 +32,13 @@ class Config(RunConfig):
 
     env: str = "CartPole-v1"
     """A Gymnasium id, with vector observations."""
-    steps: int = 40_960
+    steps: int = 32_768
     """How many environment steps to train for."""
     num_envs: int = 32
     """How many copies of the environment step together."""
     rollout_steps: int = 32
     """Steps of each copy between updates."""
-    epochs: int = 4
+    epochs: int = 5
     """Passes over each rollout."""
     batch_size: int = 256
     """Steps in each gradient step."""
@@ -46,9 +46,9 @@ class Config(RunConfig):
     """Layer widths of the policy, and of the critic."""
     lr: float = 3e-3
     """The first learning rate. It falls linearly to zero."""
-    gamma: float = 0.98
+    gamma: float = 0.99
     """The discount."""
-    lam: float = 0.9
+    lam: float = 0.95
     """GAE's trade between bias (0) and variance (1)."""
     clip: float = 0.2
     """How far an action's probability may move in one update, as a ratio."""
@@ -58,7 +58,7 @@ class Config(RunConfig):
     """The weight of the policy's entropy in the objective."""
     max_grad_norm: float = 0.5
     """Longer gradients are shortened to this."""
-    reward_scale: float = 0.1
+    reward_scale: float = 0.05
     """Multiplies the rewards, so that the critic's targets are of order 1."""
     normalize: bool = True
     """Standardise the observations by their running mean and variance."""
@@ -71,8 +71,16 @@ class Config(RunConfig):
 TUNED = {
     config.env: config
     for config in [
-        Config(env="Acrobot-v1", steps=81_920, gamma=0.99, lam=0.94, eval_every=8192),
-        Config(env="Pendulum-v1", steps=73_728, rollout_steps=64, epochs=10, gamma=0.95),
+        Config(env="Acrobot-v1", steps=122_880, eval_every=8192),
+        Config(
+            env="Pendulum-v1",
+            steps=98_304,
+            rollout_steps=64,
+            epochs=10,
+            gamma=0.95,
+            lam=0.9,
+            reward_scale=0.1,
+        ),
         Config(
             env="LunarLander-v3",
             steps=491_520,

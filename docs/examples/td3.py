@@ -26,7 +26,7 @@ from rl_mind.nn import EnsembleMLP, RunningNormalizer, build_mlp, soft_update
 
 @dataclass(frozen=True, kw_only=True)
 class Config(RunConfig):
-    """Train TD3."""
+    """Train TD3. CartPoleContinuous-v1 has tuned defaults of its own."""
 
     env: str = "Pendulum-v1"
     """A Gymnasium id, with vector observations and bounded continuous actions."""
@@ -46,8 +46,6 @@ class Config(RunConfig):
     """Layer widths of each network."""
     normalize: bool = False
     """Standardise the observations by their running mean and variance."""
-    layer_norm: bool = False
-    """Normalise the critics' hidden layers."""
     lr: float = 2e-3
     """The critics' learning rate."""
     policy_lr: float = 2e-3
@@ -74,6 +72,27 @@ class Config(RunConfig):
     """Episodes in each."""
 
 
+TUNED = {
+    "CartPoleContinuous-v1": Config(
+        env="CartPoleContinuous-v1",
+        steps=30_000,
+        num_envs=8,
+        normalize=True,
+        policy_lr=1e-3,
+        gamma=0.99,
+        reward_scale=0.1,
+        tau=0.2,
+        noise=0.5,
+        target_noise=0.3,
+    )
+}
+
+
+def tuned(config: Config) -> Config | None:
+    """The defaults for the environment that the command line names."""
+    return TUNED.get(config.env)
+
+
 class Policy(Actor[Action]):
     """One action for each observation, squashed into the environment's bounds."""
 
@@ -98,10 +117,9 @@ class Policy(Actor[Action]):
 class Critic(nn.Module):
     """Two independent estimates `[2, N]` of the value of each unscaled action."""
 
-    def __init__(self, env: VecEnv, hidden: tuple[int, ...], layer_norm: bool) -> None:
+    def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
         super().__init__()
-        sizes = [env.observation_dim + env.action_dim, *hidden, 1]
-        self.net = EnsembleMLP(sizes, n_members=2, layer_norm=layer_norm)
+        self.net = EnsembleMLP([env.observation_dim + env.action_dim, *hidden, 1], n_members=2)
 
     def forward(self, obs: Tensor, action: Tensor) -> Tensor:
         values: Tensor = self.net(torch.cat([obs, action], -1))
@@ -116,7 +134,7 @@ def train(config: Config) -> Result:
     env = make_env(config.num_envs, "train")
     require(env, observations="vector", actions="bounded vector")
     policy = Policy(env, config.hidden, config.normalize)
-    critic = Critic(env, config.hidden, config.layer_norm)
+    critic = Critic(env, config.hidden)
     target_policy, target_critic = copy.deepcopy(policy.net), copy.deepcopy(critic)
     policy_weights = list(policy.parameters())
     policy_optimizer = torch.optim.Adam(policy_weights, config.policy_lr, fused=True)
@@ -187,4 +205,4 @@ def train(config: Config) -> Result:
 
 
 if __name__ == "__main__":
-    main(train, Config)
+    main(train, Config, tuned)

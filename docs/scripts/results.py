@@ -10,6 +10,7 @@ import json
 import math
 import os
 import re
+import shutil
 import sys
 import tempfile
 import time
@@ -98,25 +99,39 @@ def picture(rows: dict[Row, Runs]) -> Figure:
 
 
 def redraw() -> None:
-    """Put each section's table between its two comments in the page, and save its picture."""
+    """Make each section's table and picture from the stored runs."""
     for section in SECTIONS:
         rows = {x: runs for x in ROWS if x.section == section and (runs := stored_runs(x.key))}
         if not rows:
             continue
         with replacing(DOCS / "images" / f"results-{section}.png") as file:
             picture(rows).savefig(file, dpi=100)
-        start, end = f"<!-- table: {section} -->", "<!-- end of table -->"
-        page = (DOCS / "results.md").read_text("utf-8")
-        block = f"{start}\n\n{table(section, rows)}\n{end}"
-        page, found = re.subn(f"{start}.*?{end}", block, page, flags=re.DOTALL)
-        if not found:
-            sys.exit(f"results.md has no place for a table. Add the lines {start} and {end}")
-        with replacing(DOCS / "results.md") as file:
-            file.write_text(page, "utf-8")
+        fill_in(section, table(section, rows))
+
+
+def fill_in(section: str, text: str) -> None:
+    """Replace what stands between a section's two comments in the page."""
+    start, end = f"<!-- table: {section} -->", "<!-- end of table -->"
+    page = (DOCS / "results.md").read_text("utf-8")
+    block = f"{start}\n\n{text}\n{end}"
+    page, found = re.subn(f"{start}.*?{end}", lambda _: block, page, flags=re.DOTALL)
+    if not found:
+        sys.exit(f"results.md has no place for {section}. Add the lines {start} and {end}")
+    with replacing(DOCS / "results.md") as file:
+        file.write_text(page, "utf-8")
+
+
+def run_comparison() -> None:
+    """Run compare.py afresh, and put its picture and verdict in the page."""
+    example = importlib.import_module("compare")
+    with tempfile.TemporaryDirectory() as folder:
+        verdict = example.compare(example.Config(out=Path(folder), jobs=1))
+        shutil.copy(Path(folder, "compare.png"), DOCS / "images" / "results-compare.png")
+    fill_in("compare", f"```text\n{verdict}\n```\n")
 
 
 def main() -> None:
-    keys = [row.key for row in ROWS]
+    keys = [*(row.key for row in ROWS), "compare"]
     parser = argparse.ArgumentParser(prog="hatch run results", description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"names or patterns among: {', '.join(keys)}")
     parser.add_argument("--draw", action="store_true", help="train nothing, use the stored runs")
@@ -129,6 +144,8 @@ def main() -> None:
     torch.set_num_threads(1)
     for row in [] if arguments.draw else chosen:
         run_row(row)
+    if not arguments.draw and any(fnmatch.fnmatch("compare", x) for x in patterns):
+        run_comparison()
     redraw()
     stored = {row: runs for row in chosen if (runs := stored_runs(row.key))}
     if missed := [row.key for row, runs in stored.items() if row.bar and not row.bar.is_met(runs)]:
