@@ -56,6 +56,9 @@ class Recipe:
             except gym.error.UnregisteredEnv as error:
                 error.add_note("For rl-mind's own environments, import rl_mind.envs first.")
                 raise
+            except gym.error.DependencyNotInstalled as error:
+                error.add_note('In a clone of rl-mind, pip install ".[all]" adds Box2D and MuJoCo.')
+                raise
         elif callable(self.source):
             takes_mode = rendering and "render_mode" in inspect.signature(self.source).parameters
             env = self.source(**{**self.kwargs, **(rendering if takes_mode else {})})

@@ -14,7 +14,7 @@ from rl_mind.evaluation._policy import actor_policy
 from rl_mind.notebook import is_notebook, video_display
 from rl_mind.rendering import Trimmer, animate_frames
 from rl_mind.rendering._episode import episode_frames, history_of, make_rendering_env
-from rl_mind.rendering._frames import Frame, check_fps, keep_signal_handlers
+from rl_mind.rendering._frames import Frame, check_fps, prepare_pygame
 
 
 def record_video(
@@ -67,7 +67,7 @@ def visualize(
             f"visualize_best needs the evaluator's env to be a VecEnv, got {type(env).__name__}. "
             "Use record_video(evaluator.best_actor, env_name, directory)."
         )
-    keep_signal_handlers()
+    prepare_pygame()
     with measuring(actor), closing(env.make_copy(render_mode="rgb_array")) as copy:
         frames = _frames(actor, copy, seed, env.keep_dtype)
         if is_notebook() and not video:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import gymnasium as gym
 
 from rl_mind.env._recipe import Env, EnvSource, Recipe, Wrapper
-from rl_mind.rendering._frames import Frame, HistoryEntry, as_rgb, keep_signal_handlers
+from rl_mind.rendering._frames import Frame, HistoryEntry, as_rgb, prepare_pygame
 from rl_mind.rendering._trimmers import Trimmer, extended
 
 Policy: TypeAlias = Callable[[Any], Any]
@@ -45,13 +45,13 @@ def make_rendering_env(
     env_name: EnvSource, wrappers: Iterable[Wrapper], kwargs: Mapping[str, Any]
 ) -> Env:
     """A new environment that renders arrays, whatever `render_mode` is in `kwargs`."""
-    keep_signal_handlers()
+    prepare_pygame()
     return Recipe(env_name, tuple(wrappers), kwargs, same_step_reset=False).make("rgb_array")
 
 
 def episode_frames(env: Env, policy: Policy, seed: int | None) -> Iterator[Frame]:
     """The frames of one episode: after `reset`, then after each step."""
-    keep_signal_handlers()
+    prepare_pygame()
     if forget := getattr(policy, "reset", None):
         forget()
     obs, _ = env.reset(seed=None if seed is None else int(seed))

@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import sys
 from typing import TypeAlias
 
 import numpy as np
@@ -16,9 +17,12 @@ HistoryEntry: TypeAlias = tuple[int, bytes]
 """`(step, encoded frame)`; step 0 is the state after `reset`. A history is a list of them."""
 
 
-def keep_signal_handlers() -> None:
-    """Call before rendering: pygame would take over SIGTERM, and a kernel could not be stopped."""
+def prepare_pygame() -> None:
+    """Call before rendering."""
+    # pygame would take over SIGTERM, and a kernel could not be stopped.
     os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # Looking for a screen prints errors.
 
 
 def check_fps(fps: float) -> None:

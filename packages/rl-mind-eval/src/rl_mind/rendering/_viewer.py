@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rl_mind._extras import require
 from rl_mind.notebook import is_notebook
-from rl_mind.rendering._frames import Frame, HistoryEntry, check_fps, keep_signal_handlers
+from rl_mind.rendering._frames import Frame, HistoryEntry, check_fps, prepare_pygame
 from rl_mind.rendering._trimmers import Trimmer, extended
 
 # A frame is five messages, and Jupyter drops those beyond 1,000 a second.
@@ -33,7 +33,7 @@ class FrameViewer:
     def __init__(self, width: str = "400px", fps: int = 30, trimmer: Trimmer | None = None) -> None:
         check_fps(fps)
         widgets = require("ipywidgets", "The frame player")
-        keep_signal_handlers()
+        prepare_pygame()
         self.trimmer = trimmer
         self.history: list[HistoryEntry] = []
         self.step_count = 0
