@@ -37,7 +37,7 @@ def test_log_prob_is_flagged_exactly_where_the_actor_has_none(tmp_path):
     for kind in ("Action", "StochasticAction"):
         (tmp_path / f"uses_{kind}.py").write_text(USER_CODE.format(kind=kind))
     # From the root, to share the settings and the cache of the project's own type check.
-    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", *tmp_path.glob("*.py")]
+    command = [sys.executable, "-m", "mypy", *tmp_path.glob("*.py")]
     report = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     errors = re.findall(r"uses_(\w+)\.py:(\d+): error: (.*?)  \[", report.stdout)
     lines = [n for n, line in enumerate(USER_CODE.splitlines(), 1) if ".log_prob" in line]
