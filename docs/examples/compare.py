@@ -57,10 +57,14 @@ def compare(config: Config) -> str:
     plots.learning_curves(results, metric="bias", ax=bias)
     bias.set(title="The critic's bias", ylabel="Q-value minus real return")
     bias.axhline(0, color="0.3", linestyle="--", linewidth=1)
-    plots.final_scores(results, ax=finals).set(title="At the end")
+    plots.final_scores(results, ax=finals).set(title="At the end", xlabel="return")
     figure.savefig(config.out / "compare.png", dpi=100)
 
-    verdict = str(stats.compare(results["TD3"], results["DDPG"], names=("TD3", "DDPG")))
+    tests = []
+    for title, metric in (("Final return", None), ("Final bias", "bias")):
+        first, second = (stats.final_scores(results[name], metric=metric) for name in algorithms)
+        tests.append(f"{title}\n{stats.compare(first, second, names=('TD3', 'DDPG'))}")
+    verdict = "\n\n".join(tests)
     (config.out / "verdict.txt").write_text(verdict + "\n", "utf-8")
     return verdict
 

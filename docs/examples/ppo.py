@@ -6,9 +6,10 @@ gradient steps that are clipped to keep the policy near the one that collected i
 
 import math
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import torch
 from gymnasium.spaces import Box
@@ -122,11 +123,10 @@ class Network(nn.Module):
         self.layers = nn.ModuleList(layers)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        *hidden, last = self.layers
+        *hidden, last = cast(Iterable[nn.Linear], self.layers)
         for layer in hidden:
-            inputs = layer(inputs).tanh_()
-        outputs: Tensor = last(inputs)
-        return outputs
+            inputs = nn.functional.linear(inputs, layer.weight, layer.bias).tanh_()
+        return nn.functional.linear(inputs, last.weight, last.bias)
 
 
 class Policy(Actor[Draw]):

@@ -22,6 +22,7 @@ from typing import Any
 
 import torch
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 from result_rows import DATA, ROWS, SECTIONS, Row, Runs, median, stored_runs
 
 from rl_mind import plots, stats
@@ -94,6 +95,10 @@ def picture(rows: dict[Row, Runs]) -> Figure:
         with warnings.catch_warnings(action="ignore", category=stats.FewSeedsWarning):
             axes = plots.learning_curves(curves, ax=figure.add_subplot(height, 2, place))
         axes.set_title(task)
+        lengths = [runs[0][-1].step for runs in curves.values()]
+        if max(lengths) > 5 * min(lengths):  # Or the quick learners would be a vertical line.
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.legend(fontsize="small", loc="lower right")
     return figure
 

@@ -119,7 +119,9 @@ def show(claim, ours, theirs, bar, needs=None):
     """Print one comparison. With a `bar`, say whether it holds."""
     speedup = theirs[0] / ours[0]
     is_met = bar is None or (speedup >= bar and (needs is None or ours[1] >= needs))
-    verdict = "" if bar is None else f", bar {bar:g}×: {'met' if is_met else 'MISSED'}"
+    verdict = " (too short to judge by)"
+    if bar is not None:
+        verdict = f", bar {bar:g}×: {'met' if is_met else 'MISSED'}"
     print(
         f"{claim}\n  rl-mind {ours[0]:.1f} s (return {ours[1]:.0f}), Stable-Baselines3 "
         f"{theirs[0]:.1f} s (return {theirs[1]:.0f}): {1 / speedup:.0%} of its time, "
@@ -143,7 +145,7 @@ def compare_ppo(quick):
 
 
 def compare_sac(quick):
-    config = zoo_sac(150 if quick else 2000)
+    config = zoo_sac(150 if quick else 1500)
     claim = f"SAC on Pendulum-v1, the zoo's settings on both sides, first {config.steps:,} steps"
     theirs = time_theirs(their_sac, config, 1 if quick else 10)
     return show(claim, time_ours(sac, config), theirs, bar=None if quick else 1.3)
