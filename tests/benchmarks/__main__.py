@@ -4,7 +4,9 @@ A full run rewrites the results in docs/speed.md. A quick or partial one draws u
 """
 
 import argparse
+import math
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -47,16 +49,16 @@ def find_old_python():
 
 
 def measure(row, worker_for, rounds, seconds, profile):
-    """Takes turns between the libraries, so that a busy moment hits all; the best round counts."""
-    best = dict.fromkeys((entry.name for entry in (row.ours, *row.rivals)), float("inf"))
+    """Takes turns between the libraries, so that a busy moment hits all; the median counts."""
     turns = [
         (entry.name, worker := worker_for(entry), worker("prepare", entry.workload, arguments))
         for entry in (row.ours, *row.rivals)
         for arguments in entry.variants
     ]
-    for _ in range(rounds):
-        for name, worker, index in turns:
-            best[name] = min(best[name], worker("time", index, seconds))
+    times = [[worker("time", index, seconds) for _, worker, index in turns] for _ in range(rounds)]
+    best = {}  # Of each library's variants.
+    for (name, _, _), own in zip(turns, zip(*times, strict=True), strict=True):
+        best[name] = min(best.get(name, math.inf), statistics.median(own))
     if profile:
         _, worker, index = turns[0]
         print(worker("profile", index, 1.0))
@@ -69,7 +71,7 @@ def measure(row, worker_for, rounds, seconds, profile):
 
 def compare(rows, old_python, arguments):
     """Prints the table as it comes; returns the results, its lines and the versions used."""
-    rounds, seconds = (6, 0.02) if arguments.quick else (20, 0.05)
+    rounds, seconds = (6, 0.02) if arguments.quick else (31, 0.04)
     results, lines = [], [report.HEADER]
     with ExitStack() as stack:
         ours, peers, old = (

@@ -38,6 +38,7 @@ class Collector(Generic[ActionT]):
     """
 
     _kind: ClassVar[str]
+    _drops_reset_steps: ClassVar[bool] = False
 
     def __init__(self, env: VecEnvLike, actor: AnyActor[ActionT]) -> None:
         self.env = env
@@ -136,7 +137,7 @@ class Collector(Generic[ActionT]):
             outcome = self._step_foreign(chosen.value)
 
         self._current, self._left_at = outcome.obs, position(env, self)
-        if state is None and env.same_step_reset:
+        if state is None and (env.same_step_reset or not self._drops_reset_steps):
             return Step(obs, action, outcome, None, None)
         some_ended = True in outcome.terminated.tolist() or True in outcome.truncated.tolist()
         self._ended = outcome.done if some_ended else None

@@ -14,6 +14,7 @@ class TransitionCollector(Collector[ActionT]):
     """Collects flat `Transitions` for a replay buffer. Episodes carry on between calls."""
 
     _kind = "transitions"
+    _drops_reset_steps = True
 
     def collect(self, n_steps: int) -> Transitions[ActionT]:
         """Step every copy `n_steps` times.

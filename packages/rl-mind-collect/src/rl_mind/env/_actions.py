@@ -19,7 +19,7 @@ ToArrays = Callable[[Any], Any]
 
 _INT64 = np.dtype(np.int64)
 # Up to this many values, plain Python checks them faster than NumPy does.
-_FEW = 64
+_FEW = 256
 
 
 def action_converter(space: Space[Any], num_envs: int, name: str = "actions") -> ToArrays:

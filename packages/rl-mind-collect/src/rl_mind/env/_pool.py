@@ -61,7 +61,10 @@ class Pool:
                 "Build a new VecEnv."
             )
         # Pickled first, so that an argument that cannot be sent reaches no worker.
-        requests = [pickle.dumps((method, own)) for own in arguments or [()] * len(self._workers)]
+        requests = [
+            pickle.dumps((method, own), pickle.HIGHEST_PROTOCOL)
+            for own in arguments or [()] * len(self._workers)
+        ]
         try:
             for worker, request in zip(self._workers, requests, strict=True):
                 with contextlib.suppress(OSError):  # A dead worker is reported when we listen.

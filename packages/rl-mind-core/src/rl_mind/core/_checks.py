@@ -2,7 +2,12 @@
 
 import math
 import numbers
-from typing import SupportsFloat
+from typing import SupportsFloat, TypeGuard
+
+
+def _is_number(value: object) -> TypeGuard[SupportsFloat]:
+    # `isinstance` with a protocol takes longer than the operations that we check for.
+    return hasattr(type(value), "__float__")
 
 
 def whole_number(name: str, value: object, minimum: int = 1) -> int:
@@ -10,7 +15,7 @@ def whole_number(name: str, value: object, minimum: int = 1) -> int:
     if type(value) is int and value >= minimum:
         return value
     expected = f"{name} must be a whole number of at least {minimum}, got {value!r}"
-    if isinstance(value, bool) or not isinstance(value, SupportsFloat):
+    if isinstance(value, bool) or not _is_number(value):
         raise TypeError(expected)
     if not float(value).is_integer() or float(value) < minimum:
         raise ValueError(expected)
@@ -19,10 +24,10 @@ def whole_number(name: str, value: object, minimum: int = 1) -> int:
 
 def number_between(name: str, value: object, low: float, high: float = math.inf) -> float:
     """Return `value` as a finite float in `[low, high]`."""
-    if isinstance(value, SupportsFloat):
+    if _is_number(value):
         number = float(value)
         if low <= number <= high and math.isfinite(number):
             return number
     bounds = f"of at least {low}" if high == math.inf else f"between {low} and {high}"
-    error = ValueError if isinstance(value, SupportsFloat) else TypeError
+    error = ValueError if _is_number(value) else TypeError
     raise error(f"{name} must be a finite number {bounds}, got {value!r}")

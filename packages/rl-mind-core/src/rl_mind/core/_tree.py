@@ -75,10 +75,10 @@ def map_tensors(fn: Callable[[Tensor], Tensor], tree: TreeT) -> TreeT:
     values = {}
     for name in field_names(cls):
         value = getattr(tree, name)
-        if isinstance(value, Node):
-            value = map_tensors(fn, value)
-        elif isinstance(value, Tensor):
+        if isinstance(value, Tensor):
             value = fn(value)
+        elif isinstance(value, Node):
+            value = map_tensors(fn, value)
         else:
             check_rider(value, f"{cls.__name__}.{name}")
         values[name] = value

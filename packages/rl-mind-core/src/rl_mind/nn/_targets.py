@@ -19,21 +19,19 @@ def soft_update(source: nn.Module, target: nn.Module, tau: float) -> None:
             f"source and target list their layers in different orders: {source_names} and "
             f"{target_names}. Make the target with copy.deepcopy(source)."
         )
-    weights = _pair("parameters", source_weights, target_weights)
-    buffers = _pair("buffers", source_buffers, target_buffers)
-    # Blending a constant, such as an action bound, with itself would round it.
-    pairs = weights + [(new, old) for new, old in buffers if not torch.equal(new, old)]
-    sources, targets = [], []
+    _check_alike("parameters", source_weights, target_weights)
+    _check_alike("buffers", source_buffers, target_buffers)
+    # A layer that both networks share is up to date, and blending a constant would round it.
+    pairs = [x for x in zip(source_weights, target_weights, strict=True) if x[0] is not x[1]]
+    pairs += [x for x in zip(source_buffers, target_buffers, strict=True) if not torch.equal(*x)]
+    # Torch would otherwise make this tensor anew for each layer.
+    kept = torch.scalar_tensor(1 - tau, dtype=torch.float32, device="cpu")
     with torch.no_grad():
         for new, old in pairs if tau > 0 else ():
             if tau == 1 or not old.is_floating_point():
                 old.copy_(new)
             else:
-                sources.append(new)
-                targets.append(old)
-        if targets:
-            torch._foreach_mul_(targets, 1 - tau)
-            torch._foreach_add_(targets, sources, alpha=tau)
+                old.mul_(kept if old.dtype is torch.float32 else 1 - tau).add_(new, alpha=tau)
 
 
 def _contents(network: nn.Module) -> tuple[list[str], list[Tensor], list[Tensor]]:
@@ -62,12 +60,14 @@ def _contents(network: nn.Module) -> tuple[list[str], list[Tensor], list[Tensor]
     return names, list(weights.values()), list(buffers.values())
 
 
-def _pair(kind: str, sources: list[Tensor], targets: list[Tensor]) -> list[tuple[Tensor, Tensor]]:
-    if [(x.shape, x.device) for x in sources] != [(x.shape, x.device) for x in targets]:
+def _check_alike(kind: str, sources: list[Tensor], targets: list[Tensor]) -> None:
+    if len(sources) != len(targets) or not all(map(_alike, sources, targets)):
         found = [[f"{list(x.shape)} on {x.device}" for x in side] for side in (sources, targets)]
         raise ValueError(
             f"source and target must have the same architecture, but their {kind} are "
             f"{found[0]} and {found[1]}. Make the target with copy.deepcopy(source)."
         )
-    # A layer that both networks share is already up to date.
-    return [(new, old) for new, old in zip(sources, targets, strict=True) if new is not old]
+
+
+def _alike(first: Tensor, second: Tensor) -> bool:
+    return first.is_same_size(second) and first.get_device() == second.get_device()
