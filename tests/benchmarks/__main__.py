@@ -55,10 +55,17 @@ def measure(row, worker_for, rounds, seconds, profile):
         for entry in (row.ours, *row.rivals)
         for arguments in entry.variants
     ]
-    times = [[worker("time", index, seconds) for _, worker, index in turns] for _ in range(rounds)]
+    one_core = row.key != "async"
+    times = [
+        [worker("time", index, seconds, one_core) for _, worker, index in turns]
+        for _ in range(rounds)
+    ]
+    # Ratios within a round, so that a drift in the machine's speed cancels.
+    ours = statistics.median(one[0] for one in times)
     best = {}  # Of each library's variants.
-    for (name, _, _), own in zip(turns, zip(*times, strict=True), strict=True):
-        best[name] = min(best.get(name, math.inf), statistics.median(own))
+    for column, (name, _, _) in enumerate(turns):
+        ratio = statistics.median(one[column] / one[0] for one in times)
+        best[name] = min(best.get(name, math.inf), ours * ratio)
     if profile:
         _, worker, index = turns[0]
         print(worker("profile", index, 1.0))

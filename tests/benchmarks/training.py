@@ -115,6 +115,14 @@ def time_theirs(build, config, episodes=10):
     return seconds, evaluate_policy(model, env, episodes)[0]
 
 
+def time_both(example, build, config, quick):
+    """Our run before and after theirs, averaged, so that a drift in the machine's speed cancels."""
+    before = time_ours(example, config)
+    theirs = time_theirs(build, config, 1 if quick else 10)
+    after = before if quick else time_ours(example, config)
+    return ((before[0] + after[0]) / 2, after[1]), theirs
+
+
 def show(claim, ours, theirs, bar, needs=None):
     """Print one comparison. With a `bar`, say whether it holds."""
     speedup = theirs[0] / ours[0]
@@ -133,11 +141,11 @@ def show(claim, ours, theirs, bar, needs=None):
 
 def compare_ppo(quick):
     config = zoo_ppo(2048 if quick else 100_000)
-    theirs = time_theirs(their_ppo, config, 1 if quick else 10)
+    ours, theirs = time_both(ppo, their_ppo, config, quick)
     claim = f"PPO on CartPole-v1, the zoo's settings on both sides, {config.steps:,} steps"
     if quick:
-        return show(claim, time_ours(ppo, config), theirs, bar=None)
-    equal = show(claim, time_ours(ppo, config), theirs, bar=2.5, needs=475)
+        return show(claim, ours, theirs, bar=None)
+    equal = show(claim, ours, theirs, bar=2.5, needs=475)
     seconds, returns = zip(*(time_ours(ppo, ppo.Config(seed=x)) for x in range(3)), strict=True)
     claim = "PPO's default run (3 seeds: median time, lowest return) against that same zoo run"
     ours = statistics.median(seconds), min(returns)
@@ -147,8 +155,7 @@ def compare_ppo(quick):
 def compare_sac(quick):
     config = zoo_sac(150 if quick else 1500)
     claim = f"SAC on Pendulum-v1, the zoo's settings on both sides, first {config.steps:,} steps"
-    theirs = time_theirs(their_sac, config, 1 if quick else 10)
-    return show(claim, time_ours(sac, config), theirs, bar=None if quick else 1.3)
+    return show(claim, *time_both(sac, their_sac, config, quick), bar=None if quick else 1.3)
 
 
 def main():

@@ -57,8 +57,16 @@ class Bench:
         self._workloads.append((workload, run))
         return len(self._workloads) - 1
 
-    def time(self, index, seconds):
+    def time(self, index, seconds, one_core=False):
         """Wall-clock seconds per unit of work, over about this long."""
+        if one_core and hasattr(os, "sched_setaffinity"):
+            # The same core for every library: those of a virtual machine differ in speed.
+            cores = os.sched_getaffinity(0)
+            os.sched_setaffinity(0, {min(cores)})
+            try:
+                return self.time(index, seconds)
+            finally:
+                os.sched_setaffinity(0, cores)
         run, units, start = self._workloads[index][1], 0, time.perf_counter()
         while (elapsed := time.perf_counter() - start) < seconds or not units:
             units += run() or 1
