@@ -6,10 +6,9 @@ gradient steps that are clipped to keep the policy near the one that collected i
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any
 
 import torch
 from gymnasium.spaces import Box
@@ -121,12 +120,13 @@ class Network(nn.Module):
             nn.init.orthogonal_(layer.weight, output_gain if layer is layers[-1] else math.sqrt(2))
             nn.init.zeros_(layer.bias)
         self.layers = nn.ModuleList(layers)
+        # Calling layers this small as modules would take a good part of their time.
+        self.weights = [(layer.weight, layer.bias) for layer in layers]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        *hidden, last = cast(Iterable[nn.Linear], self.layers)
-        for layer in hidden:
-            inputs = nn.functional.linear(inputs, layer.weight, layer.bias).tanh_()
-        return nn.functional.linear(inputs, last.weight, last.bias)
+        for weight, bias in self.weights[:-1]:
+            inputs = nn.functional.linear(inputs, weight, bias).tanh_()
+        return nn.functional.linear(inputs, *self.weights[-1])
 
 
 class Policy(Actor[Draw]):

@@ -7,6 +7,7 @@ Imports are left out on both sides. Our times include all that an example does a
 import argparse
 import dataclasses
 import importlib
+import os
 import statistics
 import sys
 import tempfile
@@ -165,6 +166,8 @@ def main():
     parser.add_argument("--only", choices=comparisons)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
+    if hasattr(os, "sched_setaffinity"):  # The cores of a virtual machine differ in speed.
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     # torch and Matplotlib import much of themselves on first use.
     time_ours(ppo, zoo_ppo(256))
     their_ppo(zoo_ppo(256)).learn(256)
