@@ -1,4 +1,4 @@
-"""A read-only-looking attribute that older programs may already use for something else."""
+"""A computed attribute whose name older programs may already use for something of their own."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -11,7 +11,6 @@ class Replaceable(Generic[ValueT]):
 
     def __init__(self, getter: Callable[[Any], ValueT]) -> None:
         self._getter = getter
-        self.__doc__ = getter.__doc__
 
     def __get__(self, instance: object, owner: type | None = None) -> ValueT:
         return self if instance is None else self._getter(instance)  # type: ignore[return-value]

@@ -51,6 +51,13 @@ class VecEnv:
         num_workers: For `"async"`. By default one per core.
         worker_timeout: For `"async"`: the seconds to wait for a worker, or `None` for ever.
         **kwargs: For `gymnasium.make`, or for the function.
+
+    Attributes:
+        observation_space: One copy's observation space.
+        action_space: One copy's action space.
+        backend: How the copies are stepped now: `"batched"`, `"sync"` or `"async"`.
+        device: Where the returned tensors are.
+        info: The info of the last step or reset, in Gymnasium's vector layout.
     """
 
     def __init__(
@@ -151,27 +158,22 @@ class VecEnv:
 
     @Replaceable
     def observation_space(self) -> Space[Any]:
-        """One copy's observation space."""
         return self._gym_env.single_observation_space
 
     @Replaceable
     def action_space(self) -> Space[Any]:
-        """One copy's action space."""
         return self._gym_env.single_action_space
 
     @Replaceable
     def device(self) -> torch.device:
-        """Where the returned tensors are."""
         return self._output_device
 
     @Replaceable
     def backend(self) -> BackendName:
-        """How the copies are stepped now: `"batched"`, `"sync"` or `"async"`."""
         return self._view._engine.backend_name
 
     @Replaceable
     def info(self) -> dict[str, Any]:
-        """The info of the last step or reset, in Gymnasium's vector layout."""
         return self._engine.backend.last_info() if self._engine.ready else {}
 
     @property

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from rl_mind.batched._inputs import positive_integer
+
 _DEFAULTS = {
     "width": 10,
     "height": 10,
@@ -27,7 +29,10 @@ def build_maze(settings: Mapping[str, Any]) -> Any:
     if unknown := sorted(set(settings) - set(_DEFAULTS)):
         raise ValueError(f"kwargs takes the keys {list(_DEFAULTS)}, got {unknown}")
     given = {**_DEFAULTS, **settings}
-    width, height = positive_int("width", given["width"]), positive_int("height", given["height"])
+    width, height = (
+        positive_integer("width", given["width"]),
+        positive_integer("height", given["height"]),
+    )
 
     goals = given["terminal_states"]
     if given["walls"] is not None:
@@ -54,13 +59,6 @@ def build_maze(settings: Mapping[str, Any]) -> Any:
     # Given k start states, mazemdp would start in the first k states instead.
     maze.mdp.P0 = np.bincount(starts, minlength=n_states) / len(starts)
     return maze
-
-
-def positive_int(name: str, value: object) -> int:
-    """`value` as an int, if it is a whole number of at least 1."""
-    if not isinstance(value, int | np.integer) or int(value) < 1:
-        raise ValueError(f"{name} must be an integer of at least 1, got {value!r}")
-    return int(value)
 
 
 def _indices(name: str, values: Iterable[int], count: int) -> list[int]:
