@@ -82,7 +82,7 @@ class VecEnv:
         self.same_step_reset = bool(same_step_reset)
         self.wrappers = tuple(wrappers)
         self.env_kwargs = kwargs
-        self.keep_dtype = self._keeps_dtype = keep_dtype
+        self.keep_dtype = keep_dtype
         self._output_device = torch.device(device)
         self._on_cpu = self._output_device.type == "cpu"
         self._seeds = seeds_per_copy(seed, self.num_envs)
@@ -232,7 +232,7 @@ class VecEnv:
         self._seeds, self._seeded = seeds, seeded
 
     def _face(self, vector_env: VectorEnv[Any, Any, Any]) -> None:
-        to_tensors = observation_converter(vector_env.single_observation_space, self._keeps_dtype)
+        to_tensors = observation_converter(vector_env.single_observation_space, self.keep_dtype)
         self._to_arrays = action_converter(vector_env.single_action_space, self.num_envs)
         self._to_tensors, self._gym_env = to_tensors, vector_env
 

@@ -70,8 +70,7 @@ class RingBuffer(Generic[StructT]):
         kept = min(count, self.capacity)
         start = (self._pos + count - kept) % self.capacity
         before_end = min(kept, self.capacity - start)
-        # Copies, because the batch may be a view of the storage.
-        for into, rows in [(into, rows.clone()) for _, into, rows in writes]:
+        for into, rows in _unaliased(writes):
             if before_end == count:
                 into[start : start + count] = rows
             else:
@@ -160,6 +159,15 @@ def _check_flat(batch: object) -> None:
             f"add takes a flat batch, but terminated has shape {tuple(flags.shape)}. "
             "For a [T, B] rollout, add rollout.flatten()."
         )
+
+
+def _unaliased(writes: list[Write]) -> list[tuple[Tensor, Tensor]]:
+    """Each column with its rows, copied if they are a view of the storage that we overwrite."""
+    stored = {into.untyped_storage().data_ptr() for _, into, _ in writes}
+    return [
+        (into, rows.clone() if rows.untyped_storage().data_ptr() in stored else rows)
+        for _, into, rows in writes
+    ]
 
 
 def _count_fitting_rows(writes: list[Write], batch: TensorStruct) -> int:
