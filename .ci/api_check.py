@@ -1,6 +1,7 @@
-"""Fail when a member's public API breaks that of its last release tag, short of a major bump."""
+"""Fail when a member's public API breaks that of its last release, short of a major bump."""
 
 import io
+import subprocess
 import sys
 import tempfile
 import zipfile
@@ -11,20 +12,26 @@ from packaging.version import Version
 
 from workspace import ROOT, Distribution, Refusal, distributions, git, merge_sources
 
+# The commit that users had as 1.0.0. It stands in for a member's tag until that has one.
+UNTAGGED_RELEASE = "8b248b4"
 
-def check_api(target: Distribution, released: list[Version]) -> str:
-    """Compare the working tree with the newest of the `released` versions, and say how it went."""
+
+def check_api(target: Distribution, released: list[Version], untagged: str | None = None) -> str:
+    """Compare the working tree with the newest of the `released` versions, and say how it went.
+
+    With no such version, compare with the commit `untagged`.
+    """
     if not target.modules:
         return f"{target.name}: only re-exports the members' names."
-    if not released:
-        return f"{target.name}: no earlier release tag to compare with."
-    tag = target.tag(max(released))
-    if target.version.major > max(released).major:
-        return f"{target.name}: {target.version} may break {tag}."
-    if found := _breakages(target, tag):
+    revision = target.tag(max(released)) if released else untagged
+    if revision is None:
+        return f"{target.name}: no earlier release to compare with."
+    if target.version.major > max(released, default=Version("1")).major:
+        return f"{target.name}: {target.version} may break {revision}."
+    if found := _breakages(target, revision):
         remedy = "Restore them, or bump the major version."
-        raise Refusal("\n".join([f"{target.name} breaks the API of {tag}:", *found, remedy]))
-    return f"{target.name}: keeps the API of {tag}."
+        raise Refusal("\n".join([f"{target.name} breaks the API of {revision}:", *found, remedy]))
+    return f"{target.name}: keeps the API of {revision}."
 
 
 def load_api(root: Path, scratch: Path) -> griffe.Object | griffe.Alias:
@@ -39,10 +46,13 @@ def load_api(root: Path, scratch: Path) -> griffe.Object | griffe.Alias:
     )
 
 
-def _breakages(target: Distribution, tag: str) -> list[str]:
+def _breakages(target: Distribution, revision: str) -> list[str]:
+    try:
+        archive = git("archive", "--format=zip", revision, "packages", cwd=target.root)
+    except subprocess.CalledProcessError:
+        raise Refusal(f"This clone lacks {revision}. Run: git fetch --unshallow --tags") from None
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        archive = git("archive", "--format=zip", tag, "packages", cwd=target.root)
         zipfile.ZipFile(io.BytesIO(archive)).extractall(scratch / "tagged")
         old = load_api(scratch / "tagged", scratch / "old")
         new = load_api(target.root, scratch / "new")
@@ -68,7 +78,7 @@ def main(root: Path = ROOT) -> int:
     for target in distributions(root):
         released = [version for version in target.tagged_versions() if version <= target.version]
         try:
-            print(check_api(target, released))
+            print(check_api(target, released, UNTAGGED_RELEASE))
         except Refusal as refusal:
             print(refusal, file=sys.stderr)
             status = 1

@@ -3,6 +3,7 @@
 import os
 import pickle
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from torch.utils._pytree import tree_leaves
 from tests.compat import program
 
 HERE = Path(__file__).parent
-OLD_PYTHON = os.environ.get("RL_MIND_OLD_PYTHON")
+OLD_PACKAGE = HERE.parents[1] / ".cache" / "rl-mind-0.4.0"
 
 
 @pytest.fixture(scope="module")
@@ -38,9 +39,14 @@ def test_stored_runs_load_and_agree_with_todays(ours, version):
     assert len(stored["episode"].all_obs) == len(ours["episode"]) + 1
 
 
-@pytest.mark.skipif(not OLD_PYTHON, reason="set RL_MIND_OLD_PYTHON to a Python with rl-mind 0.4.0")
+@pytest.mark.skipif(not OLD_PACKAGE.exists(), reason="run `hatch run fetch-old` first")
 def test_the_same_weights_as_under_0_4_0_bit_for_bit(ours, tmp_path):
-    subprocess.run([OLD_PYTHON, HERE / "program.py", tmp_path / "run"], check=True)
+    def old_python(*arguments):
+        env = {**os.environ, "PYTHONPATH": str(OLD_PACKAGE)}
+        return subprocess.check_output([sys.executable, *arguments], env=env, text=True)
+
+    assert str(OLD_PACKAGE) in old_python("-c", "import rl_mind.env as x; print(x.__file__)")
+    old_python(HERE / "program.py", tmp_path / "run")
     theirs = pickle.loads((tmp_path / "run").read_bytes())["weights"]
     assert theirs.keys() == ours["weights"].keys()
     assert all(torch.equal(theirs[name], weight) for name, weight in ours["weights"].items())

@@ -65,6 +65,15 @@ def test_a_break_needs_a_major_version(core, file, old, new, named):
     assert "may break" in verdict(core)
 
 
+def test_with_no_tag_a_commit_stands_in_and_must_be_there(core):
+    assert check_api(core, [], "HEAD") == "rl-mind-core: keeps the API of HEAD."
+    edit(core.folder / "src/rl_mind/data/_ring.py", "def sample(", "def draw(")
+    with pytest.raises(Refusal, match=r"breaks the API of HEAD:\n.*sample"):
+        check_api(core, [], "HEAD")
+    with pytest.raises(Refusal, match="lacks 1234567"):
+        check_api(core, [], "1234567")
+
+
 def test_a_removed_module_is_a_break(core):
     shutil.rmtree(core.folder / "src/rl_mind/nn")
     with pytest.raises(Refusal, match=r"rl_mind\.nn"):
