@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from rl_mind.batched import _inputs
 from rl_mind.batched._draws import Draws, Rows
 from rl_mind.batched._infos import Arrays, final_info, merged_info
+from rl_mind.batched._integers import checked_int
 
 Array = NDArray[Any]
 Flags = NDArray[np.bool_]
@@ -51,9 +52,9 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
         max_episode_steps: int | None = None,
         draws: Draws | None = None,
     ) -> None:
-        self.num_envs = num_envs = _inputs.positive_integer("num_envs", num_envs)
+        self.num_envs = num_envs = checked_int("num_envs", num_envs, 1)
         if max_episode_steps is not None:
-            max_episode_steps = _inputs.positive_integer("max_episode_steps", max_episode_steps)
+            max_episode_steps = checked_int("max_episode_steps", max_episode_steps, 1)
         self.max_episode_steps = max_episode_steps
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**single.metadata, "autoreset_mode": self.autoreset_mode}

@@ -7,21 +7,9 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
+from rl_mind.batched._integers import is_integer
+
 Seed = int | np.integer[Any] | Sequence[int | None] | NDArray[np.integer[Any]] | None
-
-
-def is_integer(value: object, at_least: int) -> bool:
-    """Whether `value` is a Python or NumPy integer (not a bool) of at least this size."""
-    return (
-        isinstance(value, int | np.integer) and type(value) is not bool and int(value) >= at_least
-    )
-
-
-def positive_integer(name: str, value: int) -> int:
-    """`value` as a Python int."""
-    if not is_integer(value, at_least=1):
-        raise ValueError(f"{name} must be an integer of at least 1; got {value!r}.")
-    return int(value)
 
 
 def seed_per_copy(seed: Seed, num_envs: int) -> list[int | None]:
@@ -33,7 +21,7 @@ def seed_per_copy(seed: Seed, num_envs: int) -> list[int | None]:
     if (
         isinstance(seed, Sequence | np.ndarray)
         and len(seed) == num_envs
-        and all(one is None or is_integer(one, at_least=0) for one in seed)
+        and all(one is None or (is_integer(one) and one >= 0) for one in seed)
     ):
         return [None if one is None else int(one) for one in seed]
     raise ValueError(

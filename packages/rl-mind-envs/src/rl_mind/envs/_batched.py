@@ -11,8 +11,9 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.batched import BatchedEnv
+from rl_mind.batched._integers import checked_int
 from rl_mind.batched._request import plain_request
-from rl_mind.envs._checks import checked_actions, checked_int
+from rl_mind.envs._checks import checked_actions
 from rl_mind.envs._ids import ENTRY_POINTS
 from rl_mind.envs._rules import walled
 from rl_mind.envs._single import SingleGridWorld

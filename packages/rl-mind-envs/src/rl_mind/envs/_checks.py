@@ -9,20 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rl_mind.batched._integers import checked_int
+
 MAX_CELLS = 4_000_000
 MAX_COLORS = 1024
 
 Cell = tuple[int, int]
-
-
-def checked_int(name: str, value: object, low: int, high: int | None = None) -> int:
-    """Return `value` as an int in `[low, high]`."""
-    expected = f"an integer >= {low}" if high is None else f"an integer from {low} to {high}"
-    if isinstance(value, bool) or not isinstance(value, int | np.integer):
-        raise ValueError(f"{name} must be {expected}, got {value!r}")
-    if value < low or (high is not None and value > high):
-        raise ValueError(f"{name} must be {expected}, got {value}")
-    return int(value)
 
 
 def checked_seed(name: str, value: object) -> int | None:

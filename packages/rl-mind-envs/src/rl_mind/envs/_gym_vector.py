@@ -9,7 +9,8 @@ import numpy as np
 from gymnasium.vector import SyncVectorEnv
 from numpy.typing import ArrayLike, NDArray
 
-from rl_mind.envs._checks import checked_actions, checked_int, checked_seed
+from rl_mind.batched._integers import checked_int
+from rl_mind.envs._checks import checked_actions, checked_seed
 from rl_mind.envs._picture import Frame, draw_frames
 from rl_mind.envs._screen import ScreenEnv
 from rl_mind.envs._single import GridWorldEnv

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rl_mind.batched._integers import checked_int
 from rl_mind.envs import _checks as checks
 from rl_mind.envs._ground_truth import distances_to
 from rl_mind.envs._rules import GridRules, compile_rules, frozen
@@ -64,7 +65,7 @@ class GridMap:
         seed: int | None = None,
     ) -> "GridMap":
         shape = checks.checked_shape(h, w)
-        n_colors = checks.checked_int("n_colors", n_colors, 1, checks.MAX_COLORS)
+        n_colors = checked_int("n_colors", n_colors, 1, checks.MAX_COLORS)
         blocked = np.zeros(shape, dtype=bool)
         if obstacle_mask is not None:
             blocked = _checked_codes("obstacle_mask", obstacle_mask, shape, 2).astype(bool)

@@ -10,8 +10,9 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
+from rl_mind.batched._integers import checked_int
 from rl_mind.envs import _picture as picture
-from rl_mind.envs._checks import checked_flag, checked_int
+from rl_mind.envs._checks import checked_flag
 from rl_mind.envs._map import GridMap
 from rl_mind.envs._mnist_files import load_mnist, resolved_root
 from rl_mind.envs._rules import frozen

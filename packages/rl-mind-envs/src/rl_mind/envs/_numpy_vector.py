@@ -6,8 +6,9 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
+from rl_mind.batched._integers import checked_int
 from rl_mind.envs._base import GridWorldBase, one_hots
-from rl_mind.envs._checks import checked_actions, checked_int, checked_seed
+from rl_mind.envs._checks import checked_actions, checked_seed
 from rl_mind.envs._map import GridMap
 from rl_mind.envs._rules import walled
 from rl_mind.envs._settings import DEFAULT_START

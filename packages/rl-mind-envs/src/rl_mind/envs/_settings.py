@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rl_mind.batched._integers import checked_int
 from rl_mind.envs import _checks as checks
 from rl_mind.envs._map import GridMap
 from rl_mind.envs._rules import GridRules
@@ -41,7 +42,7 @@ class GridWorldSettings(ScreenEnv[ObsT], ABC):
         super().__init__(render_mode)
         self.seed = checks.checked_seed("seed", seed)
         self.map_seed = checks.checked_seed("map_seed", map_seed)
-        n_colors = checks.checked_int("n_colors", n_colors, 1, checks.MAX_COLORS)
+        n_colors = checked_int("n_colors", n_colors, 1, checks.MAX_COLORS)
         if start_pos is not None:
             if pos_agent is not DEFAULT_START:
                 raise ValueError("pos_agent and start_pos are one setting: give only one of them")
@@ -53,7 +54,7 @@ class GridWorldSettings(ScreenEnv[ObsT], ABC):
         self._n_colors = max(n_colors, layout.n_colors)
         self._start_is_cell = len(layout._start_cells) == 1 and np.ndim(pos_agent) == 1
         self._max_steps_given = max_steps is not None
-        self.max_steps = checks.checked_int(
+        self.max_steps = checked_int(
             "max_steps", layout.h * layout.w if max_steps is None else max_steps, 1
         )
 
@@ -79,7 +80,7 @@ class GridWorldSettings(ScreenEnv[ObsT], ABC):
             self._rules = grid_map.rules(self.see_obstacle, self.step_reward, self.goal_reward)
 
     def _meet_time_limit(self, max_episode_steps: int) -> None:
-        limit = checks.checked_int("max_episode_steps", max_episode_steps, 1)
+        limit = checked_int("max_episode_steps", max_episode_steps, 1)
         if not self._max_steps_given:
             self.max_steps = limit
         elif self.max_steps < limit:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rl_mind.batched._inputs import positive_integer
+from rl_mind.batched._integers import checked_int
 
 _DEFAULTS = {
     "width": 10,
@@ -29,10 +29,8 @@ def build_maze(settings: Mapping[str, Any]) -> Any:
     if unknown := sorted(set(settings) - set(_DEFAULTS)):
         raise ValueError(f"kwargs takes the keys {list(_DEFAULTS)}, got {unknown}")
     given = {**_DEFAULTS, **settings}
-    width, height = (
-        positive_integer("width", given["width"]),
-        positive_integer("height", given["height"]),
-    )
+    width = checked_int("width", given["width"], 1)
+    height = checked_int("height", given["height"], 1)
 
     goals = given["terminal_states"]
     if given["walls"] is not None:

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rl_mind.batched._inputs import positive_integer
+from rl_mind.batched._integers import checked_int
 from rl_mind.mazemdp_env._build import build_maze
 from rl_mind.mazemdp_env._drawing import Drawing, Recorder, picture, show, state_table
 
@@ -97,7 +97,7 @@ class MazeMDPEnv(gym.Env[int, int]):
 
     def set_timeout(self, timeout: int | None) -> None:
         """Truncate episodes at `timeout` steps, on top of any `max_episode_steps`."""
-        self.mdp.timeout = None if timeout is None else positive_integer("timeout", timeout)
+        self.mdp.timeout = None if timeout is None else checked_int("timeout", timeout, 1)
 
     def set_no_agent(self) -> None:
         """Leave the agent out of drawings."""
