@@ -14,7 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from rl_mind.envs import GridWorldMnistEnv, _mnist_download, download_mnist, load_mnist
+from rl_mind.envs import GridWorldMnistEnv, download_mnist, load_mnist
+from rl_mind.envs._mnist import download as downloader
 
 IMAGES_NAME, LABELS_NAME = "train-images-idx3-ubyte", "train-labels-idx1-ubyte"
 # Two real images of each digit, mirrored so that they cannot be mistaken for the packaged ones.
@@ -60,13 +61,11 @@ def contents(folder):
 def no_network(monkeypatch):
     """Point the downloader at a loopback port on which nothing listens."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    checksums = {name: hashlib.md5(ZIPPED[name]).hexdigest() for name in _mnist_download.CHECKSUMS}
-    monkeypatch.setattr(_mnist_download, "CHECKSUMS", checksums)
+    checksums = {name: hashlib.md5(ZIPPED[name]).hexdigest() for name in downloader.CHECKSUMS}
+    monkeypatch.setattr(downloader, "CHECKSUMS", checksums)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        monkeypatch.setattr(
-            _mnist_download, "MIRROR", f"http://127.0.0.1:{closed.getsockname()[1]}"
-        )
+        monkeypatch.setattr(downloader, "MIRROR", f"http://127.0.0.1:{closed.getsockname()[1]}")
         yield
 
 
@@ -97,7 +96,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 def server(no_network, monkeypatch):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.fault, server.finished = [], None, threading.Event()
-        monkeypatch.setattr(_mnist_download, "MIRROR", f"http://127.0.0.1:{server.server_port}/")
+        monkeypatch.setattr(downloader, "MIRROR", f"http://127.0.0.1:{server.server_port}/")
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.finished.set()

@@ -1,16 +1,16 @@
 """GridWorld, its MNIST variant and a continuous CartPole. Importing this registers their ids."""
 
 from rl_mind.envs._cartpole import ContinuousCartPoleEnv
-from rl_mind.envs._gym_vector import GymVectorGridWorldEnv
+from rl_mind.envs._grid.gym_vector import GymVectorGridWorldEnv
+from rl_mind.envs._grid.map import GridMap, GridRules
+from rl_mind.envs._grid.numpy_vector import VectorGridWorldEnv
+from rl_mind.envs._grid.obstacles import random_obstacles
+from rl_mind.envs._grid.single import GridWorldEnv, GridWorldTabularEnv
 from rl_mind.envs._ids import register_ids as _register_ids
-from rl_mind.envs._map import GridMap
-from rl_mind.envs._mnist import GridWorldMnistEnv
-from rl_mind.envs._mnist_download import download_mnist
-from rl_mind.envs._mnist_files import load_mnist
-from rl_mind.envs._numpy_vector import VectorGridWorldEnv
-from rl_mind.envs._obstacles import random_obstacles
-from rl_mind.envs._rules import GridRules
-from rl_mind.envs._single import GridWorldEnv, GridWorldTabularEnv
+from rl_mind.envs._mnist.download import download_mnist
+from rl_mind.envs._mnist.env import GridWorldMnistEnv
+from rl_mind.envs._mnist.files import load_mnist
+from rl_mind.envs._old_paths import serve_old_paths as _serve_old_paths
 
 __all__ = [
     "ContinuousCartPoleEnv",
@@ -27,3 +27,4 @@ __all__ = [
 ]
 
 _register_ids()
+_serve_old_paths()

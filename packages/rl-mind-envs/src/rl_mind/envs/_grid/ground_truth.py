@@ -5,29 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_mind.envs._checks import Cell
-from rl_mind.envs._rules import GridRules, walled
-
-
-def distances_to(goal: Cell, blocked: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """Return `(h, w)` steps to `goal`, -1 where it cannot be reached."""
-    h, w = blocked.shape
-    # Plain Python costs the same on any map; a NumPy wavefront crawls along a long corridor.
-    unvisited = np.pad(~blocked, 1).reshape(-1).tolist()
-    distances = np.full((h + 2, w + 2), -1, dtype=np.int64)
-    write = distances.reshape(-1).data
-    front, steps, stride = [walled(goal[0] * w + goal[1], w)], 0, w + 2
-    unvisited[front[0]] = False
-    while front:
-        reached, front = front, []
-        for cell in reached:
-            write[cell] = steps
-            for neighbour in (cell - stride, cell + 1, cell + stride, cell - 1):
-                if unvisited[neighbour]:
-                    unvisited[neighbour] = False
-                    front.append(neighbour)
-        steps += 1
-    return distances[1:-1, 1:-1].copy()
+from rl_mind.envs._grid.map import GridRules
 
 
 def optimal_values(rules: GridRules, max_steps: int, gamma: float) -> NDArray[np.float64]:

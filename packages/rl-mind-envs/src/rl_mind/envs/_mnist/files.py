@@ -16,8 +16,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_mind.envs._mnist_download import download_mnist, remedy
-from rl_mind.envs._rules import frozen
+from rl_mind.envs._arrays import frozen
+from rl_mind.envs._mnist.download import download_mnist, remedy
 
 Bytes = NDArray[np.uint8]
 
@@ -50,7 +50,7 @@ def resolved_root(root: str | os.PathLike[str] | None) -> Path | None:
 @cache
 def _load(root: Path | None) -> tuple[Bytes, Bytes]:
     if root is None:
-        with resources.as_file(resources.files("rl_mind.envs") / "mnist_sample.npz") as sample:
+        with resources.as_file(resources.files("rl_mind.envs._mnist") / "sample.npz") as sample:
             return _read(sample, sample)
     if root.is_file():
         raise ValueError(f"mnist_root must be a folder, got the file {root}: pass {root.parent}")

@@ -11,13 +11,13 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.batched._integers import checked_int
-from rl_mind.envs import _picture as picture
+from rl_mind.envs._arrays import frozen
 from rl_mind.envs._checks import checked_flag
-from rl_mind.envs._map import GridMap
-from rl_mind.envs._mnist_files import load_mnist, resolved_root
-from rl_mind.envs._rules import frozen
-from rl_mind.envs._settings import DEFAULT_START
-from rl_mind.envs._single import Array, GridWorldEnv
+from rl_mind.envs._drawing import picture
+from rl_mind.envs._grid.map import GridMap
+from rl_mind.envs._grid.settings import DEFAULT_START
+from rl_mind.envs._grid.single import Array, GridWorldEnv
+from rl_mind.envs._mnist.files import load_mnist, resolved_root
 
 _MOSAIC_VARIANTS = 16
 
@@ -33,11 +33,12 @@ class Digits:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Copies share the images, and pickles do not carry them.
-        return _digits, self.key
+        return load_digits, self.key
 
 
 @cache
-def _digits(root: Path | None, image_size: int) -> Digits:
+def load_digits(root: Path | None, image_size: int) -> Digits:
+    """Return the shared, cropped images; pickles name this function."""
     images, labels = load_mnist(root)
     crop = slice((28 - image_size) // 2, (28 - image_size) // 2 + image_size)
     pixels = images[np.argsort(labels, kind="stable"), crop, crop].astype(np.float32)
@@ -114,7 +115,7 @@ class GridWorldMnistEnv(GridWorldEnv):
                 f"n_colors must be at most 7, as the digits 7, 8 and 9 stand for walls, obstacles "
                 f"and the goal, got {self.n_colors}"
             )
-        self._digits = _digits(self.mnist_root, self.image_size)
+        self._digits = load_digits(self.mnist_root, self.image_size)
         digits = _digit_of_value(self.n_colors)
         self._first = [self._digits.first[digit] for digit in digits]
         self._count = [self._digits.count[digit] for digit in digits]

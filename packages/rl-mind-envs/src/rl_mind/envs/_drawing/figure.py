@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.envs._checks import number_array
-from rl_mind.envs._map import GridMap
-from rl_mind.envs._picture import (
+from rl_mind.envs._drawing.picture import (
     AGENT,
     Frame,
     Tiles,
@@ -17,8 +16,9 @@ from rl_mind.envs._picture import (
     enlarge_goal,
     tile_size,
 )
-from rl_mind.envs._rules import MOVES
-from rl_mind.envs._screen import import_extra
+from rl_mind.envs._drawing.screen import import_extra
+from rl_mind.envs._grid.geometry import MOVES
+from rl_mind.envs._grid.map import GridMap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

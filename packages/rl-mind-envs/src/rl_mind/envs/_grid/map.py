@@ -1,7 +1,8 @@
-"""The immutable map that every GridWorld class shares."""
+"""The immutable map and rules that every GridWorld class shares. Each refers to the other."""
 
 import hashlib
 import os
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.batched._integers import checked_int
-from rl_mind.envs import _checks as checks
-from rl_mind.envs._ground_truth import distances_to
-from rl_mind.envs._rules import GridRules, compile_rules, frozen
-from rl_mind.envs._text import format_map, parse_map
+from rl_mind.envs._arrays import frozen
+from rl_mind.envs._checks import checked_flag, checked_float, checked_seed
+from rl_mind.envs._grid.checks import (
+    MAX_COLORS,
+    checked_cell,
+    checked_codes,
+    checked_shape,
+    checked_starts,
+)
+from rl_mind.envs._grid.geometry import Cell, distances_to
+from rl_mind.envs._grid.rules import transition_tables
+from rl_mind.envs._grid.text import format_map, parse_map
 
 _maps_in_use: "WeakValueDictionary[bytes, GridMap]" = WeakValueDictionary()
 
@@ -45,7 +54,7 @@ class GridMap:
     feature_wall: int
     feature_obstacle: int
     feature_goal: int
-    pos_goal: checks.Cell
+    pos_goal: Cell
     grid: NDArray[np.int16]
     _digest: str
     _start_cells: NDArray[np.int64]
@@ -64,23 +73,23 @@ class GridMap:
         floors: ArrayLike | None = None,
         seed: int | None = None,
     ) -> "GridMap":
-        shape = checks.checked_shape(h, w)
-        n_colors = checked_int("n_colors", n_colors, 1, checks.MAX_COLORS)
+        shape = checked_shape(h, w)
+        n_colors = checked_int("n_colors", n_colors, 1, MAX_COLORS)
         blocked = np.zeros(shape, dtype=bool)
         if obstacle_mask is not None:
-            blocked = _checked_codes("obstacle_mask", obstacle_mask, shape, 2).astype(bool)
-        goal = checks.checked_cell("pos_goal", pos_goal, shape)
+            blocked = checked_codes("obstacle_mask", obstacle_mask, shape, 2).astype(bool)
+        goal = checked_cell("pos_goal", pos_goal, shape)
         if blocked[goal]:
             raise ValueError(f"pos_goal={goal} is on an obstacle: clear it in obstacle_mask")
-        weights = checks.checked_starts("pos_agent", pos_agent, blocked, goal).reshape(-1)
+        weights = checked_starts("pos_agent", pos_agent, blocked, goal).reshape(-1)
         if floors is None:
-            generator = np.random.default_rng(checks.checked_seed("seed", seed))
+            generator = np.random.default_rng(checked_seed("seed", seed))
             inner = generator.integers(0, n_colors, shape).astype(np.int16)
         else:
-            inner = _checked_codes("floors", floors, shape, n_colors)
+            inner = checked_codes("floors", floors, shape, n_colors)
         inner[blocked], inner[goal] = n_colors + 1, n_colors + 2
         starts = np.flatnonzero(weights)
-        return _shared(np.pad(inner, 1, constant_values=n_colors), starts, weights[starts])
+        return intern_map(np.pad(inner, 1, constant_values=n_colors), starts, weights[starts])
 
     @staticmethod
     def from_text(text: str) -> "GridMap":
@@ -110,16 +119,17 @@ class GridMap:
 
     def rules(
         self, see_obstacle: bool = True, step_reward: float = 0.0, goal_reward: float = 1.0
-    ) -> GridRules:
+    ) -> "GridRules":
         """Return the rules on this map as look-up tables, shared by all who ask for the same."""
         key = (
-            checks.checked_flag("see_obstacle", see_obstacle),
-            checks.checked_float("step_reward", step_reward),
-            checks.checked_float("goal_reward", goal_reward),
+            checked_flag("see_obstacle", see_obstacle),
+            checked_float("step_reward", step_reward),
+            checked_float("goal_reward", goal_reward),
         )
         rules = self._rules_in_use.get(key)
         if rules is None:
-            rules = self._rules_in_use[key] = compile_rules(self, *key)
+            tables = transition_tables(self.grid, self.n_colors, *key)
+            rules = self._rules_in_use[key] = GridRules(self, *key, **tables._asdict())
         return rules
 
     @cached_property
@@ -158,7 +168,7 @@ class GridMap:
         raise AttributeError(f"cannot delete {name}: a GridMap never changes, make another")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _shared, (self.grid, self._start_cells, self._start_weights)
+        return intern_map, (self.grid, self._start_cells, self._start_weights)
 
     def __deepcopy__(self, memo: object) -> "GridMap":
         return self
@@ -170,10 +180,46 @@ class GridMap:
         )
 
 
-def _shared(
+@dataclass(frozen=True, eq=False, repr=False)
+class GridRules:
+    """What each action does in each cell of a map. Made by `GridMap.rules`.
+
+    Every table is read-only and has shape `(h * w, 4)`: `table[row * w + column, action]`. The
+    goal and the obstacles, from which no step is ever taken, lead to themselves, pay 0 and end.
+
+    Attributes:
+        next_cell: The index of the agent's cell after the step.
+        seen_cell: The cell it sees, as an index into the flattened walled `grid`.
+        seen_value: That cell's value in `grid`.
+        reward: The step's reward.
+        terminated: Whether the step ends the episode.
+    """
+
+    grid_map: GridMap
+    see_obstacle: bool
+    step_reward: float
+    goal_reward: float
+    next_cell: NDArray[np.int64]
+    seen_cell: NDArray[np.int32]
+    seen_value: NDArray[np.int16]
+    reward: NDArray[np.float64]
+    terminated: NDArray[np.bool_]
+
+    @cached_property
+    def _flat(self) -> "tuple[memoryview[Any], ...]":
+        """Views for a single environment: they yield Python numbers, faster than arrays do."""
+        tables = (self.next_cell, self.seen_value, self.reward, self.terminated)
+        return tuple(table.reshape(-1).data for table in tables)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Copies share the tables, and pickles do not carry them.
+        return self.grid_map.rules, (self.see_obstacle, self.step_reward, self.goal_reward)
+
+
+def intern_map(
     grid: NDArray[np.int16], starts: NDArray[np.int64], weights: NDArray[np.float64]
 ) -> GridMap:
-    """Return the one map with this walled grid and these starts."""
+    """Return the one map with this grid and these starts; pickles name this function."""
     grid = np.ascontiguousarray(grid)
     digest = hashlib.sha256(repr(grid.shape).encode())
     for array in (grid, starts, weights):
@@ -196,16 +242,3 @@ def _shared(
         _digest=digest.hexdigest(),
     )
     return _maps_in_use.setdefault(digest.digest(), grid_map)
-
-
-def _checked_codes(name: str, value: object, shape: checks.Cell, count: int) -> NDArray[np.int16]:
-    plane = checks.checked_plane(name, value, shape)
-    invalid = ~((plane >= 0) & (plane < count))
-    if plane.dtype.kind == "f":
-        invalid |= plane != np.floor(plane)
-    if invalid.any():
-        where = tuple(np.argwhere(invalid)[0].tolist())
-        raise ValueError(
-            f"{name} must hold integers from 0 to {count - 1}, got {plane[where]} at {where}"
-        )
-    return plane.astype(np.int16)

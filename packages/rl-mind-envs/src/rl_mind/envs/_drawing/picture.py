@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_mind.envs._map import GridMap
+from rl_mind.envs._grid.map import GridMap
 
 Frame = NDArray[np.uint8]
 Color = tuple[int, int, int]

@@ -7,11 +7,14 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.batched._integers import checked_int
-from rl_mind.envs._base import GridWorldBase, one_hots
-from rl_mind.envs._checks import checked_actions, checked_seed
-from rl_mind.envs._map import GridMap
-from rl_mind.envs._rules import walled
-from rl_mind.envs._settings import DEFAULT_START
+from rl_mind.envs._checks import checked_seed
+from rl_mind.envs._grid.base import GridWorldBase, one_hots
+from rl_mind.envs._grid.checks import (
+    checked_actions,
+)
+from rl_mind.envs._grid.geometry import walled
+from rl_mind.envs._grid.map import GridMap
+from rl_mind.envs._grid.settings import DEFAULT_START
 from rl_mind.envs._time_limit import TimeLimitAwareEnv
 
 Floats = NDArray[np.float32]

@@ -7,12 +7,13 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike, NDArray
 
-from rl_mind.envs import _checks as checks
-from rl_mind.envs._figure import draw_figure
-from rl_mind.envs._ground_truth import optimal_values
-from rl_mind.envs._picture import Frame, Tiles, draw_frames, plain_tiles
-from rl_mind.envs._rules import frozen, walled
-from rl_mind.envs._settings import GridWorldSettings
+from rl_mind.envs._arrays import frozen
+from rl_mind.envs._checks import checked_float
+from rl_mind.envs._drawing.figure import draw_figure
+from rl_mind.envs._drawing.picture import Frame, Tiles, draw_frames, plain_tiles
+from rl_mind.envs._grid.geometry import walled
+from rl_mind.envs._grid.ground_truth import optimal_values
+from rl_mind.envs._grid.settings import GridWorldSettings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,7 +61,7 @@ class GridWorldBase(GridWorldSettings[ObsT]):
 
         That is what an agent that knows its position can get. It is NaN on obstacles.
         """
-        gamma = checks.checked_float("gamma", gamma, (0, 1))
+        gamma = checked_float("gamma", gamma, (0, 1))
         return optimal_values(self._rules, self.max_steps, gamma)
 
     def optimal_return(self, gamma: float = 1.0) -> float:

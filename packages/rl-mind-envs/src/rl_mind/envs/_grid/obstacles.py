@@ -6,8 +6,13 @@ from heapq import heappop, heappush
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rl_mind.envs import _checks as checks
-from rl_mind.envs._rules import walled
+from rl_mind.envs._checks import checked_float, checked_seed
+from rl_mind.envs._grid.checks import (
+    checked_cell,
+    checked_shape,
+    checked_starts,
+)
+from rl_mind.envs._grid.geometry import walled
 
 
 def random_obstacles(
@@ -33,11 +38,11 @@ def random_obstacles(
     Returns:
         `(h, w)`, true on obstacles.
     """
-    h, w = checks.checked_shape(h, w)
-    n_free = h * w - round(checks.checked_float("ratio", ratio, (0, 1)) * h * w)
-    goal = checks.checked_cell("pos_goal", pos_goal, (h, w))
-    weights = checks.checked_starts("pos_agent", pos_agent, np.zeros((h, w), dtype=bool), goal)
-    generator = np.random.default_rng(checks.checked_seed("seed", seed))
+    h, w = checked_shape(h, w)
+    n_free = h * w - round(checked_float("ratio", ratio, (0, 1)) * h * w)
+    goal = checked_cell("pos_goal", pos_goal, (h, w))
+    weights = checked_starts("pos_agent", pos_agent, np.zeros((h, w), dtype=bool), goal)
+    generator = np.random.default_rng(checked_seed("seed", seed))
 
     root = walled(goal[0] * w + goal[1], w)
     order, winding = _flood(generator.permutation(h * w).reshape(h, w), root, n_free)

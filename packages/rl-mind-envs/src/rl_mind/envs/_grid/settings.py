@@ -7,10 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.batched._integers import checked_int
-from rl_mind.envs import _checks as checks
-from rl_mind.envs._map import GridMap
-from rl_mind.envs._rules import GridRules
-from rl_mind.envs._screen import ScreenEnv
+from rl_mind.envs._checks import checked_seed, warn
+from rl_mind.envs._drawing.screen import ScreenEnv
+from rl_mind.envs._grid.checks import (
+    MAX_COLORS,
+)
+from rl_mind.envs._grid.geometry import Cell
+from rl_mind.envs._grid.map import GridMap, GridRules
 
 ObsT = TypeVar("ObsT")
 
@@ -40,9 +43,9 @@ class GridWorldSettings(ScreenEnv[ObsT], ABC):
         grid_map: GridMap | str | None = None,
     ) -> None:
         super().__init__(render_mode)
-        self.seed = checks.checked_seed("seed", seed)
-        self.map_seed = checks.checked_seed("map_seed", map_seed)
-        n_colors = checked_int("n_colors", n_colors, 1, checks.MAX_COLORS)
+        self.seed = checked_seed("seed", seed)
+        self.map_seed = checked_seed("map_seed", map_seed)
+        n_colors = checked_int("n_colors", n_colors, 1, MAX_COLORS)
         if start_pos is not None:
             if pos_agent is not DEFAULT_START:
                 raise ValueError("pos_agent and start_pos are one setting: give only one of them")
@@ -84,7 +87,7 @@ class GridWorldSettings(ScreenEnv[ObsT], ABC):
         if not self._max_steps_given:
             self.max_steps = limit
         elif self.max_steps < limit:
-            checks.warn(
+            warn(
                 f"max_steps={self.max_steps} ends episodes before max_episode_steps={limit}: "
                 "give only one of them"
             )
@@ -93,7 +96,7 @@ class GridWorldSettings(ScreenEnv[ObsT], ABC):
     def rules(self) -> GridRules:
         """The look-up tables that this environment steps through."""
         if self._floors_pending:
-            checks.warn(
+            warn(
                 "the map is needed before any seed was given, so its floors are drawn from fresh "
                 "entropy: pass seed= or map_seed=, or call reset(seed=...) first"
             )
@@ -148,12 +151,12 @@ class GridWorldSettings(ScreenEnv[ObsT], ABC):
         return self._rules.grid_map.obstacle_mask
 
     @property
-    def pos_goal(self) -> checks.Cell:
+    def pos_goal(self) -> Cell:
         """The goal's inner `(row, column)`."""
         return self._rules.grid_map.pos_goal
 
     @property
-    def start_pos(self) -> checks.Cell | NDArray[np.float64]:
+    def start_pos(self) -> Cell | NDArray[np.float64]:
         """The start's inner `(row, column)`, or the `(h, w)` probabilities of starting."""
         layout = self._rules.grid_map
         if self._start_is_cell:
@@ -210,7 +213,7 @@ def _warn_if_cut_off(layout: GridMap) -> None:
     if layout.obstacle_mask.any():
         stuck = layout._start_cells[layout.distances.take(layout._start_cells) < 0]
         if len(stuck):
-            checks.warn(
+            warn(
                 f"the goal {layout.pos_goal} is unreachable from {len(stuck)} of "
                 f"{len(layout._start_cells)} start(s), such as {divmod(int(stuck[0]), layout.w)}: "
                 "obstacles cut it off; random_obstacles() draws masks that never do"

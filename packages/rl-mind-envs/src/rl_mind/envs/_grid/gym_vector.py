@@ -10,10 +10,13 @@ from gymnasium.vector import SyncVectorEnv
 from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.batched._integers import checked_int
-from rl_mind.envs._checks import checked_actions, checked_seed
-from rl_mind.envs._picture import Frame, draw_frames
-from rl_mind.envs._screen import ScreenEnv
-from rl_mind.envs._single import GridWorldEnv
+from rl_mind.envs._checks import checked_seed
+from rl_mind.envs._drawing.picture import Frame, draw_frames
+from rl_mind.envs._drawing.screen import ScreenEnv
+from rl_mind.envs._grid.checks import (
+    checked_actions,
+)
+from rl_mind.envs._grid.single import GridWorldEnv
 
 
 class GymVectorGridWorldEnv(ScreenEnv[NDArray[np.float32]]):

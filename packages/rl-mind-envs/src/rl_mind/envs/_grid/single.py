@@ -9,8 +9,11 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
-from rl_mind.envs._base import GridWorldBase, one_hots
-from rl_mind.envs._checks import checked_actions, checked_seed
+from rl_mind.envs._checks import checked_seed
+from rl_mind.envs._grid.base import GridWorldBase, one_hots
+from rl_mind.envs._grid.checks import (
+    checked_actions,
+)
 
 ObsT = TypeVar("ObsT")
 Array = NDArray[Any]

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rl_mind.envs._checks import warn
-from rl_mind.envs._picture import Frame
+from rl_mind.envs._drawing.picture import Frame
 from rl_mind.envs._time_limit import TimeLimitAwareEnv
 
 ObsT = TypeVar("ObsT")

@@ -1,0 +1,1 @@
+"""Pictures of a GridWorld: frames, Matplotlib figures and the render modes."""

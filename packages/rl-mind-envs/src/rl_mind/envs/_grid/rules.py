@@ -1,0 +1,46 @@
+"""The rules of GridWorld, written once, as look-up tables."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rl_mind.envs._arrays import frozen
+from rl_mind.envs._grid.geometry import MOVES, walled
+
+
+class Tables(NamedTuple):
+    """The `(h * w, 4)` tables that `GridRules` describes."""
+
+    next_cell: NDArray[np.int64]
+    seen_cell: NDArray[np.int32]
+    seen_value: NDArray[np.int16]
+    reward: NDArray[np.float64]
+    terminated: NDArray[np.bool_]
+
+
+def transition_tables(
+    grid: NDArray[np.int16],
+    n_colors: int,
+    see_obstacle: bool,
+    step_reward: float,
+    goal_reward: float,
+) -> Tables:
+    """Work out every action in every cell of a map's `(h + 2, w + 2)` grid."""
+    h, w = grid.shape[0] - 2, grid.shape[1] - 2
+    values, goal_value = grid.reshape(-1), n_colors + 2
+    cell = np.arange(h * w, dtype=np.int64)[:, None]
+    here = walled(cell, w).astype(np.int32)
+    on_floor = values[here] < n_colors
+    ahead = here + np.array([row * (w + 2) + column for row, column in MOVES], dtype=np.int32)
+    value_ahead = values[ahead]
+    reaches_goal = on_floor & (value_ahead == goal_value)
+    moves = reaches_goal | (on_floor & (value_ahead < n_colors))
+    seen_cell = np.where(on_floor if see_obstacle else moves, ahead, here)
+    return Tables(
+        next_cell=frozen(cell + moves * np.array([row * w + column for row, column in MOVES])),
+        seen_cell=frozen(seen_cell),
+        seen_value=frozen(values[seen_cell]),
+        reward=frozen(np.where(reaches_goal, goal_reward, np.where(on_floor, step_reward, 0.0))),
+        terminated=frozen(reaches_goal | ~on_floor),
+    )

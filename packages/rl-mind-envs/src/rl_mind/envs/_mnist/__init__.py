@@ -1,0 +1,1 @@
+"""GridWorld observed through MNIST digits, and the files that hold them."""
