@@ -81,5 +81,5 @@ class Acrobot(Physics):
         obs = np.cos(angle1), np.sin(angle1), np.cos(angle2), np.sin(angle2), spin1, spin2
         return np.array([*state, *obs], np.float64).T
 
-    def give(self, state: NDArray[np.float64], env: Any, fresh: bool) -> None:
+    def copy_state_to(self, state: NDArray[np.float64], env: Any, fresh: bool) -> None:
         env.state = state.astype(np.float32) if fresh else state

@@ -4,6 +4,7 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -17,6 +18,7 @@ from rl_mind.batched import _inputs
 from rl_mind.batched._draws import Draws, Rows
 from rl_mind.batched._infos import Arrays, final_info, merged_info
 from rl_mind.batched._integers import checked_int
+from rl_mind.batched._old_hooks import OldHookNames
 
 Array = NDArray[Any]
 Flags = NDArray[np.bool_]
@@ -30,11 +32,12 @@ def _index(rows: Rows) -> Rows | slice:
     return rows if len(rows) > 1 else slice(row := rows.item(), row + 1)
 
 
-class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
+class BatchedEnv(OldHookNames, VectorEnv[Array, Array, Array], ABC):
     """A vector environment that steps whole arrays, with `SyncVectorEnv`'s exact outputs.
 
-    A subclass writes the rules in `_start` and `_move`, takes its random numbers from
-    `self._draws`, and exposes its state through `_get_state`, `_set_state` and `_give`.
+    A subclass writes the rules in `reset_copies` and `step_copies`, takes its random numbers from
+    `draws`, and exposes its state through `get_state_arrays`, `set_state_arrays` and
+    `copy_state_to`. This class calls those hooks; a simulator's user calls `reset` and `step`.
 
     Args:
         single: One real environment, for its spaces and metadata.
@@ -78,40 +81,76 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
         obs = np.zeros((num_envs, *(space.shape or ())), space.dtype)
         self._last: tuple[bool, Array, Rows, ArrayLike] = (False, obs, _NO_ROWS, obs[:0])
 
-    @abstractmethod
-    def _start(self, rows: Rows, options: dict[str, Any] | None) -> ArrayLike:
-        """Begins an episode in these copies; returns their observations, `[len(rows), ...]`."""
+    # Cached rather than assigned, so that a subclass may keep something else under this name.
+    @cached_property
+    def draws(self) -> Draws:
+        """The copies' random numbers. To use other ones, give them to the constructor."""
+        return self._draws
 
     @abstractmethod
-    def _move(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
-        """Steps every copy; returns new arrays of observations, rewards and terminations.
+    def reset_copies(self, rows: Rows, options: dict[str, Any] | None) -> ArrayLike:
+        """Begins an episode in some of the copies.
 
-        The `waiting` copies (often none) are about to be started instead: their results are
-        thrown away, and they must take no random draw.
+        Args:
+            rows: The indices of those copies.
+            options: The options of `reset`, without `reset_mask`. None if there are none, and on
+                an automatic reset.
+
+        Returns:
+            Their first observations, `[len(rows), ...]`.
         """
 
     @abstractmethod
-    def _get_state(self) -> Arrays:
-        """Everything that changes, but for draws and clocks; the layout is fixed from the start."""
+    def step_copies(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
+        """Steps every copy.
+
+        Args:
+            actions: `[B]` int64, or `[B, action_dim]` floats.
+            waiting: The indices of the copies (often none) that are about to be reset instead.
+                Their results are thrown away, and they must take no random draw.
+
+        Returns:
+            Three new arrays: observations `[B, ...]`, float64 rewards `[B]` and terminations `[B]`.
+        """
 
     @abstractmethod
-    def _set_state(self, state: Arrays) -> None:
-        """Adopts arrays laid out like `_get_state()`'s."""
+    def get_state_arrays(self) -> Arrays:
+        """Everything that the subclass changes as it runs, as arrays by name; they may be views.
+
+        Their names, shapes and dtypes are fixed from construction. The random generators and the
+        step counts are saved without them.
+        """
 
     @abstractmethod
-    def _give(self, row: int, env: Any) -> None:
-        """Writes one copy's state into a real, unwrapped environment that was just reset."""
+    def set_state_arrays(self, state: Arrays) -> None:
+        """Restores the state from new arrays laid out like those of `get_state_arrays`."""
 
-    def _check_options(self, options: dict[str, Any]) -> None:
-        """Raises if `_start` would refuse these reset options."""
+    @abstractmethod
+    def copy_state_to(self, row: int, env: Any) -> None:
+        """Writes the state of copy `row` into a real, unwrapped environment that was just reset."""
 
-    def _start_info(self) -> Arrays:
+    def check_reset_options(self, options: dict[str, Any]) -> None:
+        """Raises if `reset_copies` would refuse these options. It runs before anything changes."""
+
+    def info_after_reset(self) -> Arrays:
         """What each copy's `reset` would give as info, `[B, ...]` per key."""
         return {}
 
-    def _move_info(self) -> Arrays:
-        """What each copy's last `step` gave as info, `[B, ...]` per key; `_start` must keep it."""
+    def info_after_step(self) -> Arrays:
+        """What each copy's last `step` gave as info, `[B, ...]` per key.
+
+        It is read after a same-step reset, so `reset_copies` must leave it as it is.
+        """
         return {}
+
+    def checkpoint_settings(self) -> dict[str, Any]:
+        """Plain data that must agree between a saved state and the simulator that loads it."""
+        return {
+            "simulator": type(self).__name__,
+            "num_envs": self.num_envs,
+            "autoreset_mode": self.autoreset_mode.value,
+            "max_episode_steps": self.max_episode_steps,
+        }
 
     def reset(
         self, *, seed: _inputs.Seed = None, options: dict[str, Any] | None = None
@@ -125,11 +164,11 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
         if len(rows) < self.num_envs and not self._has_reset:
             raise ResetNeeded("The first reset must start every copy: leave out reset_mask.")
         if options:
-            self._check_options(options)
+            self.check_reset_options(options)
         for row in rows.tolist():
             self._draws.seed(row, seeds[row])
         obs = self.last_obs()
-        obs[rows] = starts = self._start(rows, options or None)
+        obs[rows] = starts = self.reset_copies(rows, options or None)
         self._began[rows] = self._clock
         self._waiting = self._waiting[~self._mask(rows)[self._waiting]]
         self._has_reset = True
@@ -160,11 +199,11 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
         if not self._has_reset:
             raise ResetNeeded("Call reset() before the first step.")
         started = self._waiting
-        moved, reward, terminated = self._move(actions, started)
+        moved, reward, terminated = self.step_copies(actions, started)
         self._clock = clock = self._clock + 1
         starts: ArrayLike = _NO_ROWS
         if len(started):
-            starts, at = self._start(started, None), _index(started)
+            starts, at = self.reset_copies(started, None), _index(started)
             moved[at], reward[at], terminated[at], self._began[at] = starts, 0.0, False, clock
 
         if clock < self._no_timeout_before:
@@ -179,7 +218,7 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
         if not self._same_step:
             self._waiting = ended
         elif len(ended):
-            started, starts, at = ended, self._start(ended, None), _index(ended)
+            started, starts, at = ended, self.reset_copies(ended, None), _index(ended)
             obs[at], self._began[at] = starts, clock
         self._last = (True, moved, started, starts)
         return obs, moved.copy(), reward, terminated, truncated
@@ -188,8 +227,8 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
         """The info of the last `advance`, `step` or `reset`, built now."""
         stepped, moved, rows, _ = self._last
         started = self._mask(rows)
-        move_info = self._move_info() if stepped else {}
-        info = merged_info(self._start_info() if len(rows) else {}, move_info, started)
+        move_info = self.info_after_step() if stepped else {}
+        info = merged_info(self.info_after_reset() if len(rows) else {}, move_info, started)
         if stepped and self._same_step and len(rows):
             info.update(final_info(moved, move_info, started))
         return info
@@ -208,7 +247,7 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
             env.reset(seed=self._draws.seed_of(row))  # Wrappers learn that an episode is running.
             position = self._draws.generator(row).bit_generator.state
             env.unwrapped.np_random.bit_generator.state = position
-            self._give(row, env.unwrapped)
+            self.copy_state_to(row, env.unwrapped)
             layer: Any = env
             while isinstance(layer, gym.Wrapper):
                 if isinstance(layer, gym.wrappers.TimeLimit):
@@ -219,22 +258,22 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
     def state_dict(self) -> dict[str, Any]:
         """The exact state, random generators included, as plain data."""
         return {
-            "settings": self._settings(),
+            "settings": self.checkpoint_settings(),
             "has_reset": self._has_reset,
             "stepped": self._last[0],
             "episodes": copy.deepcopy(self._episodes()),
-            "state": copy.deepcopy(self._get_state()),
+            "state": copy.deepcopy(self.get_state_arrays()),
             "generators": self._draws.state_dict(),
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Restores `state_dict()`. A state of another simulator raises and changes nothing."""
         try:
-            if state["settings"] != self._settings():
-                raise ValueError(f"it was saved from {state['settings']}, not {self._settings()}")
+            if state["settings"] != (settings := self.checkpoint_settings()):
+                raise ValueError(f"it was saved from {state['settings']}, not {settings}")
             has_reset, stepped = bool(state["has_reset"]), bool(state["stepped"])
             episodes = _inputs.matching_arrays(state["episodes"], self._episodes())
-            own = _inputs.matching_arrays(state["state"], self._get_state())
+            own = _inputs.matching_arrays(state["state"], self.get_state_arrays())
             if has_reset and set(state["generators"]) != set(range(self.num_envs)):
                 raise ValueError("it does not hold one generator per copy")
             self._draws.load_state_dict(state["generators"])
@@ -242,22 +281,13 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
             raise ValueError(
                 f"state must come from state_dict() of a simulator made like this one: {error!r}"
             ) from error
-        self._set_state(own)
+        self.set_state_arrays(own)
         self._has_reset = has_reset
         self._clock = self._no_timeout_before = 0
         self._began = -episodes["elapsed"]
         self._waiting = episodes["waiting"].nonzero()[0]
         started = episodes["started"].nonzero()[0]
         self._last = (stepped, episodes["moved"], started, episodes["obs"][started])
-
-    def _settings(self) -> dict[str, Any]:
-        """What must agree between a saved state and the simulator that loads it."""
-        return {
-            "simulator": type(self).__name__,
-            "num_envs": self.num_envs,
-            "autoreset_mode": self.autoreset_mode.value,
-            "max_episode_steps": self.max_episode_steps,
-        }
 
     def _episodes(self) -> Arrays:
         _, moved, started, _ = self._last

@@ -48,7 +48,7 @@ class CartPole(Physics):
     def _force_function(self) -> Callable[[Value], Value]:
         return self.maths.lookup([-self.env.force_mag, self.env.force_mag])
 
-    def give(self, state: NDArray[np.float64], env: Any, fresh: bool) -> None:
+    def copy_state_to(self, state: NDArray[np.float64], env: Any, fresh: bool) -> None:
         env.state = state
         failed = abs(state[0]) > env.x_threshold or abs(state[2]) > env.theta_threshold_radians
         env.steps_beyond_terminated = 0 if failed and not fresh else None

@@ -33,9 +33,9 @@ class ControlEnv(BatchedEnv):
             self._state_dim -= self._obs_dim
         reward = physics.fixed_reward
         self._fixed_rewards = None if reward is None else np.full(self.num_envs, reward)
-        self._set_state({"state": np.zeros((self.num_envs, self._state_dim))})
+        self.set_state_arrays({"state": np.zeros((self.num_envs, self._state_dim))})
 
-    def _check_options(self, options: dict[str, Any]) -> None:
+    def check_reset_options(self, options: dict[str, Any]) -> None:
         self._real_start(np.random.default_rng(0), options)
 
     def _real_start(self, generator: np.random.Generator, options: dict[str, Any]) -> Array:
@@ -46,18 +46,18 @@ class ControlEnv(BatchedEnv):
         start: Array = self._physics.complete_starts(env.state[None])[0]
         return start
 
-    def _give(self, row: int, env: Any) -> None:
-        self._physics.give(self._state_of(row), env, fresh=self._began[row] == self._clock)
+    def copy_state_to(self, row: int, env: Any) -> None:
+        self._physics.copy_state_to(self._state_of(row), env, fresh=self._began[row] == self._clock)
 
     @abstractmethod
     def _state_of(self, row: int) -> Array:
         """One copy's state, as a new array."""
 
-    def _get_state(self) -> Arrays:
+    def get_state_arrays(self) -> Arrays:
         return {"state": np.array([self._state_of(row) for row in range(self.num_envs)])}
 
-    def _settings(self) -> dict[str, Any]:
-        return super()._settings() | {"simulator": type(self._physics).__name__}
+    def checkpoint_settings(self) -> dict[str, Any]:
+        return super().checkpoint_settings() | {"simulator": type(self._physics).__name__}
 
 
 class FloatControlEnv(ControlEnv):
@@ -65,18 +65,18 @@ class FloatControlEnv(ControlEnv):
 
     _states: list[State]
 
-    def _start(self, rows: Rows, options: dict[str, Any] | None) -> ArrayLike:
+    def reset_copies(self, rows: Rows, options: dict[str, Any] | None) -> ArrayLike:
         obs = []
         for row in rows.tolist():
             if options is None:
-                start = self._draws.take_one(row)
+                start = self.draws.take_one(row)
             else:
-                start = self._real_start(self._draws.generator(row), options).tolist()
+                start = self._real_start(self.draws.generator(row), options).tolist()
             self._states[row] = start[: self._state_dim]
             obs.append(start[-self._obs_dim :])
         return obs
 
-    def _move(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
+    def step_copies(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
         physics = self._physics
         moves = map(physics.move, self._states, physics.controls(actions))
         states, rewards, terminated = zip(*moves)  # noqa: B905 (a keyword slows the call)
@@ -95,7 +95,7 @@ class FloatControlEnv(ControlEnv):
     def _state_of(self, row: int) -> Array:
         return np.array(self._states[row])
 
-    def _set_state(self, state: Arrays) -> None:
+    def set_state_arrays(self, state: Arrays) -> None:
         self._states = state["state"].tolist()
 
 
@@ -104,17 +104,17 @@ class ArrayControlEnv(ControlEnv):
 
     _states: State  # A `[B]` array per component.
 
-    def _start(self, rows: Rows, options: dict[str, Any] | None) -> ArrayLike:
+    def reset_copies(self, rows: Rows, options: dict[str, Any] | None) -> ArrayLike:
         if options is None:
-            starts = self._draws.take(rows)
+            starts = self.draws.take(rows)
         else:
-            generators = map(self._draws.generator, rows.tolist())
+            generators = map(self.draws.generator, rows.tolist())
             starts = np.array([self._real_start(generator, options) for generator in generators])
         for index, component in enumerate(self._states):
             component[rows] = starts[:, index]
         return starts[:, -self._obs_dim :]
 
-    def _move(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
+    def step_copies(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
         physics = self._physics
         state, reward, terminated = physics.move(self._states, physics.controls(actions))
         self._states = state
@@ -130,5 +130,5 @@ class ArrayControlEnv(ControlEnv):
     def _state_of(self, row: int) -> Array:
         return np.array([component[row] for component in self._states])
 
-    def _set_state(self, state: Arrays) -> None:
+    def set_state_arrays(self, state: Arrays) -> None:
         self._states = tuple(state["state"].T.copy())

@@ -96,5 +96,5 @@ class ContinuousMountainCar(_Valley):
         self._action_precision = scalar_precision(actions.dtype).type
         return super().controls(actions)
 
-    def give(self, state: NDArray[np.float64], env: Any, fresh: bool) -> None:
+    def copy_state_to(self, state: NDArray[np.float64], env: Any, fresh: bool) -> None:
         env.state = state[:2].astype(np.float64 if fresh else np.float32)

@@ -55,6 +55,6 @@ class Physics(ABC):
         """`[n, state_dim + obs_dim]` from `env.state`s; just the states if they are observed."""
         return starts
 
-    def give(self, state: NDArray[np.float64], env: Any, fresh: bool) -> None:
+    def copy_state_to(self, state: NDArray[np.float64], env: Any, fresh: bool) -> None:
         """Writes a state into a real environment; `fresh` if its episode has not moved yet."""
         env.state = state

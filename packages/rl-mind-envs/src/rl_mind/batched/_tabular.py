@@ -40,19 +40,19 @@ class TabularEnv(BatchedEnv):
         self._states = np.zeros(self.num_envs, np.int64)
         self._outcomes = np.zeros(self.num_envs, np.int64)
 
-    def _start(self, rows: Rows, options: dict[str, Any] | None) -> Array:
-        passed = self._start_thresholds.searchsorted(self._draws.take(rows), side="right")
+    def reset_copies(self, rows: Rows, options: dict[str, Any] | None) -> Array:
+        passed = self._start_thresholds.searchsorted(self.draws.take(rows), side="right")
         # Like Gymnasium, take the first state if rounding leaves the draw above every threshold.
         self._states[rows] = starts = passed % len(self._start_thresholds)
         return starts
 
-    def _move(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
+    def step_copies(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
         if len(waiting):
             moving = (~self._mask(waiting)).nonzero()[0]
             draws = np.zeros(self.num_envs)
-            draws[moving] = self._draws.take(moving)
+            draws[moving] = self.draws.take(moving)
         else:
-            draws = self._draws.take(self._all_rows)
+            draws = self.draws.take(self._all_rows)
         outcomes = self._states * self._n_actions + actions
         if self._width > 1:
             ranks = (self._thresholds.take(outcomes, axis=0) > draws[:, None]).argmax(axis=1)
@@ -61,25 +61,28 @@ class TabularEnv(BatchedEnv):
         self._states = self._target.take(outcomes)
         return self._states.copy(), self._reward.take(outcomes), self._ends.take(outcomes)
 
-    def _start_info(self) -> Arrays:
+    def info_after_reset(self) -> Arrays:
         return self._info(self._start_probability, self._states)
 
-    def _move_info(self) -> Arrays:
+    def info_after_step(self) -> Arrays:
         return self._info(self._probability[self._outcomes], self._target[self._outcomes])
 
     def _info(self, probability: Array, states: Array) -> Arrays:
         return {"prob": probability, **{key: of[states] for key, of in self._by_state.items()}}
 
-    def _give(self, row: int, env: Any) -> None:
+    def copy_state_to(self, row: int, env: Any) -> None:
         env.s = int(self._states[row])
         if self._began[row] != self._clock:
             env.lastaction = self._outcomes[row] // self._width % self._n_actions
 
-    def _get_state(self) -> Arrays:
+    def get_state_arrays(self) -> Arrays:
         return {"states": self._states, "outcomes": self._outcomes}
 
-    def _set_state(self, state: Arrays) -> None:
+    def set_state_arrays(self, state: Arrays) -> None:
         self._states, self._outcomes = state["states"], state["outcomes"]
 
-    def _settings(self) -> dict[str, Any]:
-        return super()._settings() | {"simulator": self._task, "outcomes": len(self._target)}
+    def checkpoint_settings(self) -> dict[str, Any]:
+        return super().checkpoint_settings() | {
+            "simulator": self._task,
+            "outcomes": len(self._target),
+        }

@@ -45,23 +45,23 @@ class BatchedGridWorld(BatchedEnv):
         self._cells = np.zeros(self.num_envs, np.int64)
         self._moves = np.full(self.num_envs, -1)  # -1 before an episode's first step.
 
-    def _start(self, rows: Rows, options: dict[str, Any] | None) -> Array:
+    def reset_copies(self, rows: Rows, options: dict[str, Any] | None) -> Array:
         grid_map = self.grid_map
         random_start = len(grid_map._start_cells) > 1
-        cells = grid_map._start_at(self._draws.take(rows) if random_start else np.zeros(len(rows)))
+        cells = grid_map._start_at(self.draws.take(rows) if random_start else np.zeros(len(rows)))
         self._cells[rows], self._moves[rows] = cells, -1
-        draws = self._draws.take(rows) if self._single._observing_draws else None
+        draws = self.draws.take(rows) if self._single._observing_draws else None
         values = grid_map.grid.take(walled(cells, grid_map.w))
         return self._single._observe_many(cells, values, draws)
 
-    def _move(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
+    def step_copies(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
         rules, draws = self.rules, None
         self._moves = moves = 4 * self._cells + actions
         self._cells = rules.next_cell.take(moves)
         if self._single._observing_draws:
             rows = np.delete(self._all_rows, waiting) if len(waiting) else self._all_rows
             draws = np.zeros(self.num_envs)
-            draws[rows] = self._draws.take(rows)
+            draws[rows] = self.draws.take(rows)
         obs = self._single._observe_many(self._cells, rules.seen_value.take(moves), draws)
         return obs, rules.reward.take(moves), rules.terminated.take(moves)
 
@@ -77,18 +77,22 @@ class BatchedGridWorld(BatchedEnv):
             truncated = truncated > terminated
         return obs, next_obs, reward, terminated, truncated
 
-    def _get_state(self) -> dict[str, Array]:
+    def get_state_arrays(self) -> dict[str, Array]:
         return {"cells": self._cells, "moves": self._moves}
 
-    def _set_state(self, state: Mapping[str, Array]) -> None:
+    def set_state_arrays(self, state: Mapping[str, Array]) -> None:
         self._cells, self._moves = state["cells"], state["moves"]
 
-    def _give(self, row: int, env: SingleGridWorld[Any]) -> None:
+    def copy_state_to(self, row: int, env: SingleGridWorld[Any]) -> None:
         move = int(self._moves[row])
         env._cell, env._move = int(self._cells[row]), None if move < 0 else move
         env._steps = self._clock - int(self._began[row])
         env._running = env._steps < env.max_steps and divmod(env._cell, env.w) != env.pos_goal
 
-    def _settings(self) -> dict[str, Any]:
+    def checkpoint_settings(self) -> dict[str, Any]:
         world = self._single._signature()
-        return {**super()._settings(), **world, "goal_beats_limit": self._goal_beats_limit}
+        return {
+            **super().checkpoint_settings(),
+            **world,
+            "goal_beats_limit": self._goal_beats_limit,
+        }
