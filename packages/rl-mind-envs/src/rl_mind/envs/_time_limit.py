@@ -1,6 +1,13 @@
-"""Let an environment learn the `max_episode_steps` given to `gymnasium.make`."""
+"""Let an environment learn the `max_episode_steps` given to `gymnasium.make`.
+
+A GridWorld has a step limit of its own, which must not end episodes before that one silently. But
+`make` gives the value to the `TimeLimit` wrapper alone: the constructor does not get it, the spec
+that the environment is assigned leaves it out, and an environment cannot see its wrappers. So it is
+read from `make`'s stack frame, at the moment when `make` assigns the spec.
+"""
 
 import sys
+from types import FrameType
 from typing import TypeVar
 
 import gymnasium as gym
@@ -11,11 +18,7 @@ ActT = TypeVar("ActT")
 
 
 class TimeLimitAwareEnv(gym.Env[ObsT, ActT]):
-    """An environment with a step limit of its own, which must not undercut `TimeLimit` silently.
-
-    `gymnasium.make` passes `max_episode_steps` to a wrapper only, and leaves it out of the spec
-    that it gives the environment. So it is read from `make`'s own frame as the spec is assigned.
-    """
+    """An environment whose `_on_time_limit` is called if `gymnasium.make` gives it a limit."""
 
     _spec: EnvSpec | None = None
 
@@ -27,17 +30,19 @@ class TimeLimitAwareEnv(gym.Env[ObsT, ActT]):
     @spec.setter
     def spec(self, spec: EnvSpec | None) -> None:
         self._spec = spec
-        caller = sys._getframe(1)
-        if caller.f_code is gym.envs.registration.make.__code__:
-            limit = caller.f_locals.get("max_episode_steps")
-            if limit is None:
-                limit = getattr(caller.f_locals.get("env_spec"), "max_episode_steps", None)
-            if limit is not None and limit != -1:
-                self._meet_time_limit(limit)
+        if (limit := _time_limit_in(sys._getframe(1))) is not None:
+            self._on_time_limit(limit)
 
-    def _meet_time_limit(self, max_episode_steps: int) -> None:
+    def _on_time_limit(self, max_episode_steps: int) -> None:
         """React to being wrapped in `TimeLimit(max_episode_steps)`."""
-        raise ValueError(
-            f"max_episode_steps={max_episode_steps} would count the steps of the whole batch and "
-            f"replace its flags: give {type(self).__name__}'s copies max_steps instead"
-        )
+        raise NotImplementedError
+
+
+def _time_limit_in(frame: FrameType) -> int | None:
+    """The limit that `gymnasium.make` is about to apply, if `frame` is a call of it."""
+    if frame.f_code is not gym.envs.registration.make.__code__:
+        return None
+    limit: int | None = frame.f_locals.get("max_episode_steps")
+    if limit is None:
+        limit = getattr(frame.f_locals.get("env_spec"), "max_episode_steps", None)
+    return None if limit == -1 else limit  # -1 asks for no limit.

@@ -1,4 +1,4 @@
-"""Checks of the shapes, cells and actions that the GridWorld classes are given."""
+"""Checks of the shapes, cells, actions and limits that the GridWorld classes are given."""
 
 from typing import Any
 
@@ -108,6 +108,14 @@ def checked_actions(actions: ArrayLike, n_envs: int | None) -> NDArray[np.int64]
     if not valid.all():
         raise _bad_action(array[~valid][0].item())
     return array.astype(np.int64)
+
+
+def time_limit_error(env: object, max_episode_steps: int) -> ValueError:
+    """Why `TimeLimit` cannot wrap many copies that have the interface of a single environment."""
+    return ValueError(
+        f"max_episode_steps={max_episode_steps} would count the steps of the whole batch and "
+        f"replace its flags: give {type(env).__name__}'s copies max_steps instead"
+    )
 
 
 def _bad_action(action: object) -> ValueError:

@@ -13,9 +13,7 @@ from rl_mind.batched._integers import checked_int
 from rl_mind.envs._checks import checked_seed
 from rl_mind.envs._drawing.picture import Frame, draw_frames
 from rl_mind.envs._drawing.screen import ScreenEnv
-from rl_mind.envs._grid.checks import (
-    checked_actions,
-)
+from rl_mind.envs._grid.checks import checked_actions, time_limit_error
 from rl_mind.envs._grid.single import GridWorldEnv
 
 
@@ -58,6 +56,9 @@ class GymVectorGridWorldEnv(ScreenEnv[NDArray[np.float32]]):
         self.single_observation_space = model.observation_space
         self.action_space = self.vector_env.action_space
         self.observation_space = self.vector_env.observation_space
+
+    def _on_time_limit(self, max_episode_steps: int) -> None:
+        raise time_limit_error(self, max_episode_steps)
 
     def reset(
         self,

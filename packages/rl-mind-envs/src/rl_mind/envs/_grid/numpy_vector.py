@@ -9,13 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from rl_mind.batched._integers import checked_int
 from rl_mind.envs._checks import checked_seed
 from rl_mind.envs._grid.base import GridWorldBase, one_hots
-from rl_mind.envs._grid.checks import (
-    checked_actions,
-)
+from rl_mind.envs._grid.checks import checked_actions, time_limit_error
 from rl_mind.envs._grid.geometry import walled
 from rl_mind.envs._grid.map import GridMap
 from rl_mind.envs._grid.settings import DEFAULT_START
-from rl_mind.envs._time_limit import TimeLimitAwareEnv
 
 Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
@@ -73,8 +70,8 @@ class VectorGridWorldEnv(GridWorldBase[Floats]):
         self._done = np.zeros(self.n_envs, dtype=bool)
         self._steps = 0
 
-    def _meet_time_limit(self, max_episode_steps: int) -> None:
-        TimeLimitAwareEnv._meet_time_limit(self, max_episode_steps)
+    def _on_time_limit(self, max_episode_steps: int) -> None:
+        raise time_limit_error(self, max_episode_steps)
 
     @property
     def done(self) -> Flags:

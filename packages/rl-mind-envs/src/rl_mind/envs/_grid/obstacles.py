@@ -7,11 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.envs._checks import checked_float, checked_seed
-from rl_mind.envs._grid.checks import (
-    checked_cell,
-    checked_shape,
-    checked_starts,
-)
+from rl_mind.envs._grid.checks import checked_cell, checked_shape, checked_starts
 from rl_mind.envs._grid.geometry import walled
 
 

@@ -9,9 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from rl_mind.batched._integers import checked_int
 from rl_mind.envs._checks import checked_seed, warn
 from rl_mind.envs._drawing.screen import ScreenEnv
-from rl_mind.envs._grid.checks import (
-    MAX_COLORS,
-)
+from rl_mind.envs._grid.checks import MAX_COLORS
 from rl_mind.envs._grid.geometry import Cell
 from rl_mind.envs._grid.map import GridMap, GridRules
 
@@ -82,7 +80,7 @@ class GridWorldSettings(ScreenEnv[ObsT], ABC):
             grid_map = self._rules.grid_map.with_colors(self._n_colors, seed)
             self._rules = grid_map.rules(self.see_obstacle, self.step_reward, self.goal_reward)
 
-    def _meet_time_limit(self, max_episode_steps: int) -> None:
+    def _on_time_limit(self, max_episode_steps: int) -> None:
         limit = checked_int("max_episode_steps", max_episode_steps, 1)
         if not self._max_steps_given:
             self.max_steps = limit

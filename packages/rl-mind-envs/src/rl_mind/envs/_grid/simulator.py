@@ -8,9 +8,7 @@ from gymnasium.vector import AutoresetMode
 from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.batched import BatchedEnv
-from rl_mind.envs._grid.checks import (
-    checked_actions,
-)
+from rl_mind.envs._grid.checks import checked_actions
 from rl_mind.envs._grid.geometry import walled
 from rl_mind.envs._grid.single import SingleGridWorld
 
@@ -36,7 +34,7 @@ class BatchedGridWorld(BatchedEnv):
         max_episode_steps: int | None,
     ) -> None:
         if max_episode_steps is not None:
-            single._meet_time_limit(max_episode_steps)
+            single._on_time_limit(max_episode_steps)
         # `TimeLimit` also truncates a step that reaches the goal; the world's own limit does not.
         self._goal_beats_limit = max_episode_steps is None or single.max_steps < max_episode_steps
         limit = single.max_steps if self._goal_beats_limit else max_episode_steps

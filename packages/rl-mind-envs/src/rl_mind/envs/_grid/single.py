@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 
 from rl_mind.envs._checks import checked_seed
 from rl_mind.envs._grid.base import GridWorldBase, one_hots
-from rl_mind.envs._grid.checks import (
-    checked_actions,
-)
+from rl_mind.envs._grid.checks import checked_actions
 
 ObsT = TypeVar("ObsT")
 Array = NDArray[Any]

@@ -16,10 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rl_mind.batched._integers import checked_int
-from rl_mind.envs._grid.checks import (
-    MAX_COLORS,
-    checked_shape,
-)
+from rl_mind.envs._grid.checks import MAX_COLORS, checked_shape
 
 _NOT_A_CELL = re.compile(r"[^#.0-9SGsg]")
 _SETTING = re.compile(r"(colors|start colors|start weights)\s*:(.*)", re.IGNORECASE)
