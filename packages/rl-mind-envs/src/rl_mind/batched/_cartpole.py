@@ -11,7 +11,7 @@ from rl_mind.batched._physics import Physics, State
 
 
 class CartPole(Physics):
-    """State: position, speed, angle, spin."""
+    """State: position, speed, angle, angular velocity."""
 
     arrays_from = 20
 
@@ -26,21 +26,21 @@ class CartPole(Physics):
         self.fixed_reward = None if env._sutton_barto_reward else 1.0
         penalised = self.fixed_reward is None
 
-        def move(state: State, action: Value) -> tuple[State, Value, Value]:
-            position, speed, angle, spin = state
+        def step(state: State, action: Value) -> tuple[State, Value, Value]:
+            position, speed, angle, omega = state
             sine, cosine = sin(angle), cos(angle)
-            push = (force_of(action) + moment * (spin * spin) * sine) / mass
+            push = (force_of(action) + moment * (omega * omega) * sine) / mass
             angular = (gravity * sine - cosine * push) / (
                 length * (4.0 / 3.0 - pole_mass * (cosine * cosine) / mass)
             )
             linear = push - moment * angular * cosine / mass
             position = position + dt * speed
-            angle = angle + dt * spin
+            angle = angle + dt * omega
             failed = (abs(position) > max_position) | (abs(angle) > max_angle)
-            state = position, speed + dt * linear, angle, spin + dt * angular
+            state = position, speed + dt * linear, angle, omega + dt * angular
             return state, 0.0 - failed if penalised else 1.0, failed
 
-        self.move = move
+        self.step = step
 
     def draw_starts(self, generator: np.random.Generator, n: int) -> NDArray[Any]:
         return generator.uniform(-0.05, 0.05, (n, 4))

@@ -78,8 +78,8 @@ class FloatControlEnv(ControlEnv):
 
     def step_copies(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
         physics = self._physics
-        moves = map(physics.move, self._states, physics.controls(actions))
-        states, rewards, terminated = zip(*moves)  # noqa: B905 (a keyword slows the call)
+        results = map(physics.step, self._states, physics.controls(actions))
+        states, rewards, terminated = zip(*results)  # noqa: B905 (a keyword slows the call)
         self._states = list(states)
         seen = states if physics.observe is None else map(physics.observe, states)
         # Between two calls of an actor the processor's caches are cold, and each further kind of
@@ -116,7 +116,7 @@ class ArrayControlEnv(ControlEnv):
 
     def step_copies(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
         physics = self._physics
-        state, reward, terminated = physics.move(self._states, physics.controls(actions))
+        state, reward, terminated = physics.step(self._states, physics.controls(actions))
         self._states = state
         obs = np.empty(self._obs_shape, _FLOAT32)
         for index, component in enumerate(physics.observe(state) if physics.observe else state):

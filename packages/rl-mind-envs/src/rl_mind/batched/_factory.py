@@ -133,7 +133,7 @@ def _passes_trial(simulator: BatchedEnv, env: Any) -> bool:
         if terminated:
             break
     # Observations are rounded to float32, so the exact state is compared too.
-    twin = copy.copy(env)
-    simulator.hand_over([twin])
-    same_draws = twin.np_random.random() == env.np_random.random()
-    return same_draws and np.array_equal(getattr(twin, "state", 0), getattr(env, "state", 0))
+    clone = copy.copy(env)
+    simulator.hand_over([clone])
+    same_draws = clone.np_random.random() == env.np_random.random()
+    return same_draws and np.array_equal(getattr(clone, "state", 0), getattr(env, "state", 0))

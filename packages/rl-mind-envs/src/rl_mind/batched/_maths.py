@@ -28,7 +28,7 @@ class Maths:
     pow: Callable[[Value, float], Value]
     clip: Callable[[Value, float, float], Value]
     where: Callable[[Value, Value, Value], Value]
-    any: Callable[[Value], Any]
+    any: Callable[[Value], object]
     # `narrow(x, condition, to=float32)` rounds where the condition holds, and gives a double.
     narrow: Callable[..., Value]
     # `** 2` of NumPy scalars in their own precision, which no array function is sure to match.

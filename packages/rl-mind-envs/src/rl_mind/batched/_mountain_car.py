@@ -31,7 +31,7 @@ class MountainCar(_Valley):
         goal, goal_speed = env.goal_position, env.goal_velocity
         push_of = maths.lookup([-env.force, 0.0, env.force])
 
-        def move(state: State, action: Value) -> tuple[State, Value, Value]:
+        def step(state: State, action: Value) -> tuple[State, Value, Value]:
             position, speed = state
             change = push_of(action) - _GRAVITY * cos(3 * position)
             speed = clip(speed + change, -max_speed, max_speed)
@@ -39,7 +39,7 @@ class MountainCar(_Valley):
             speed = where((position == wall) & (speed < 0), 0.0, speed)
             return (position, speed), -1.0, (position >= goal) & (speed >= goal_speed)
 
-        self.move = move
+        self.step = step
 
 
 class ContinuousMountainCar(_Valley):
@@ -61,7 +61,7 @@ class ContinuousMountainCar(_Valley):
         self._action_precision: type[Any] = np.float32
         stays_narrow = float(scalar_precision(np.dtype(np.float32)) == np.float32)
 
-        def move(state: State, action: Value) -> tuple[State, Value, Value]:
+        def step(state: State, action: Value) -> tuple[State, Value, Value]:
             position, speed, stored32 = state
             allowed = clip(action, min_action, max_action)
             kept, precision = allowed == action, self._action_precision
@@ -86,7 +86,7 @@ class ContinuousMountainCar(_Valley):
             state = narrow(position, True), narrow(speed, True), stored32 * 0.0 + 1.0
             return state, 100.0 * arrived - maths.pow(action, 2.0) * 0.1, arrived
 
-        self.move = move
+        self.step = step
         self.observe = lambda state: state[:2]
 
     def complete_starts(self, starts: NDArray[Any]) -> NDArray[Any]:

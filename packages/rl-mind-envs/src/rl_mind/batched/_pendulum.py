@@ -13,43 +13,43 @@ _START_BOUNDS = np.array([pi, 1.0])
 
 
 class Pendulum(Physics):
-    """State: angle from upright, spin. The motor's terms have the action's precision."""
+    """State: angle from upright, angular velocity. The torque keeps the action's precision."""
 
     arrays_from = 16
 
     def __init__(self, env: Any, maths: Maths) -> None:
         super().__init__(env, maths)
         sin, cos, power, clip = maths.sin, maths.cos, maths.pow, maths.clip
-        pull, dt, max_spin = 3 * env.g / (2 * env.l), env.dt, float(env.max_speed)
+        pull, dt, max_omega = 3 * env.g / (2 * env.l), env.dt, float(env.max_speed)
         gain, square, double = 3.0 / (env.m * env.l**2), maths.square, maths.double
-        self._adopt(np.dtype(np.float32))
+        self._set_action_dtype(np.dtype(np.float32))
 
-        def move(state: State, action: Value) -> tuple[State, Value, Value]:
-            angle, spin = state
+        def step(state: State, action: Value) -> tuple[State, Value, Value]:
+            angle, omega = state
             torque = clip(action, self._min_torque, self._max_torque)
             motor, effort = double(gain * torque), double(0.001 * square(torque))
-            cost = power((angle + pi) % tau - pi, 2.0) + 0.1 * power(spin, 2.0) + effort
-            spin = clip(spin + (pull * sin(angle) + motor) * dt, -max_spin, max_spin)
-            return (angle + spin * dt, spin), -cost, False
+            cost = power((angle + pi) % tau - pi, 2.0) + 0.1 * power(omega, 2.0) + effort
+            omega = clip(omega + (pull * sin(angle) + motor) * dt, -max_omega, max_omega)
+            return (angle + omega * dt, omega), -cost, False
 
-        self.move = move
+        self.step = step
         self.observe = lambda state: (cos(state[0]), sin(state[0]), state[1])
 
     def draw_starts(self, generator: np.random.Generator, n: int) -> NDArray[Any]:
         return generator.uniform(-_START_BOUNDS, _START_BOUNDS, (n, 2))
 
     def complete_starts(self, starts: NDArray[Any]) -> NDArray[Any]:
-        angle, spin = starts.T
-        return np.array([angle, spin, np.cos(angle), np.sin(angle), spin]).T
+        angle, omega = starts.T
+        return np.array([angle, omega, np.cos(angle), np.sin(angle), omega]).T
 
     def controls(self, actions: NDArray[Any]) -> Value:
         """An array for both kinds of maths: looping over it gives NumPy scalars."""
         if actions.dtype != self._action_dtype:
-            self._adopt(actions.dtype)
+            self._set_action_dtype(actions.dtype)
         torques = actions.ravel()
         return torques if self._precision == torques.dtype else torques.astype(self._precision)
 
-    def _adopt(self, dtype: np.dtype[Any]) -> None:
+    def _set_action_dtype(self, dtype: np.dtype[Any]) -> None:
         self._action_dtype, self._precision = dtype, scalar_precision(dtype)
         self._max_torque = self._precision.type(self.env.max_torque)
         self._min_torque = -self._max_torque

@@ -22,12 +22,12 @@ class Physics(ABC):
 
     # From this many copies on, arrays are faster than a loop over floats.
     arrays_from: ClassVar[int]
-    # The reward of every step, if it never changes; what `move` returns is then not read.
+    # The reward of every step, if it never changes; what `step` returns is then not read.
     fixed_reward: float | None = None
     # `observe(state)` gives the observation's components. None: they are the state's.
     observe: Callable[[State], State] | None = None
-    # `move(state, action)` gives the next state, the reward and whether the episode terminates.
-    move: Callable[[State, Value], tuple[State, Value, Value]]
+    # `step(state, action)` gives the next state, the reward and whether the episode terminates.
+    step: Callable[[State, Value], tuple[State, Value, Value]]
 
     def __init__(self, env: Any, maths: Maths) -> None:
         self.env = env
@@ -46,7 +46,7 @@ class Physics(ABC):
         """The values of `env.state` after each of `n` plain resets, `[n, ...]`."""
 
     def controls(self, actions: NDArray[Any]) -> Value:
-        """The actions as `move` takes them: a `[B]` array, or Python numbers to loop over."""
+        """The actions as `step` takes them: a `[B]` array, or Python numbers to loop over."""
         if self.maths is FLOATS:
             return actions.ravel().tolist()
         return actions if actions.ndim == 1 else actions[:, 0].astype(np.float64)

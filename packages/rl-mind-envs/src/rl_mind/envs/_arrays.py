@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 ScalarT = TypeVar("ScalarT", bound=np.generic)
 
 
-def frozen(array: NDArray[ScalarT]) -> NDArray[ScalarT]:
+def read_only(array: NDArray[ScalarT]) -> NDArray[ScalarT]:
     """Return a read-only view of `array`, which nothing else may go on to change."""
     array.flags.writeable = False
     return array.view()

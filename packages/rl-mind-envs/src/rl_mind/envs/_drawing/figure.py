@@ -38,10 +38,10 @@ def draw_figure(
     title: str | None,
     ax: "Axes | None",
 ) -> "Figure":
-    """Draw the map with agents at `(n, 2)` walled positions; see `render_map` for the rest."""
+    """Draw the map with agents at `(n, 2)` positions in `grid`; see `render_map` for the rest."""
     # Checked first, so that a refused call leaves no half-drawn figure open.
     value_table = None if values is None else _per_cell("values", values, grid_map).max(axis=-1)
-    chances = None if policy is None else _action_probabilities(policy, grid_map)
+    probabilities = None if policy is None else _action_probabilities(policy, grid_map)
     path = None if trajectory is None else _positions(trajectory, grid_map)
     if ax is None:
         pyplot = import_extra("matplotlib.pyplot", "matplotlib", "render_map()")
@@ -55,14 +55,14 @@ def draw_figure(
     is_floor = grid_map.grid[1:-1, 1:-1] < grid_map.n_colors
     if value_table is not None:
         value_table = np.where(is_floor, value_table, np.nan)
-        _paint_values(ax, picture, size, value_table, beside_arrows=chances is not None)
+        _paint_values(ax, picture, size, value_table, beside_arrows=probabilities is not None)
     enlarge_goal(picture, grid_map, size)
-    hollow = tiles.hollow or value_table is not None or chances is not None
+    hollow = tiles.hollow or value_table is not None or probabilities is not None
     for agent in np.unique(agents, axis=0):
         draw_agent(picture, agent, size, hollow or covers_goal(grid_map, agent))
     ax.imshow(picture, extent=(-1.5, grid_map.w + 0.5, grid_map.h + 0.5, -1.5))
-    if chances is not None:
-        _draw_arrows(ax, chances * is_floor[..., None], beside_values=value_table is not None)
+    if probabilities is not None:
+        _draw_arrows(ax, probabilities * is_floor[..., None], beside_values=value_table is not None)
     if path is not None:
         color = tuple(np.divide(AGENT, 255))
         ax.plot(path[:, 1], path[:, 0], color=color, linewidth=2.5, alpha=0.85, label="trajectory")
@@ -89,8 +89,8 @@ def _per_cell(name: str, table: ArrayLike, grid_map: GridMap) -> NDArray[np.floa
 
 def _action_probabilities(policy: ArrayLike, grid_map: GridMap) -> NDArray[np.float64]:
     table = _per_cell("policy", policy, grid_map)
-    chances = table if table.shape[-1] == 4 else (table == np.arange(4)).astype(np.float64)
-    valid = (chances >= 0).all(axis=-1) & np.isclose(chances.sum(axis=-1), 1, atol=1e-3)
+    probabilities = table if table.shape[-1] == 4 else (table == np.arange(4)).astype(np.float64)
+    valid = (probabilities >= 0).all(axis=-1) & np.isclose(probabilities.sum(axis=-1), 1, atol=1e-3)
     invalid = np.argwhere(~valid & (grid_map.grid[1:-1, 1:-1] < grid_map.n_colors))
     if len(invalid):
         where = tuple(invalid[0].tolist())
@@ -98,7 +98,7 @@ def _action_probabilities(policy: ArrayLike, grid_map: GridMap) -> NDArray[np.fl
             "policy must hold an action from 0 to 3, or 4 probabilities, on every floor cell, got "
             f"{table[where].squeeze()} at {where}; for a Q-table, pass its argmax(-1)"
         )
-    return chances
+    return probabilities
 
 
 def _positions(trajectory: ArrayLike, grid_map: GridMap) -> NDArray[Any]:
@@ -143,10 +143,10 @@ def _paint_values(
             )
 
 
-def _draw_arrows(ax: "Axes", chances: NDArray[np.float64], beside_values: bool) -> None:
+def _draw_arrows(ax: "Axes", probabilities: NDArray[np.float64], beside_values: bool) -> None:
     """Draw an arrow per action, as long as it is likely; a sure one is centred on its cell."""
-    rows, columns, actions = np.nonzero(chances > 0.01)
-    likelihood = chances[rows, columns, actions]
+    rows, columns, actions = np.nonzero(probabilities > 0.01)
+    likelihood = probabilities[rows, columns, actions]
     sure = likelihood > 0.99
     length = np.where(sure, 0.6, 0.5 * np.sqrt(likelihood)) * (0.7 if beside_values else 1)
     down, right = np.array(MOVES)[actions].T * length

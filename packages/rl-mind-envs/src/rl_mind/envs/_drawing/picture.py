@@ -16,6 +16,9 @@ from numpy.typing import NDArray
 from rl_mind.envs._grid.map import GridMap
 
 Frame = NDArray[np.uint8]
+Floats = NDArray[np.float64]
+Indices = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
 Color = tuple[int, int, int]
 
 FLOORS = (
@@ -42,7 +45,7 @@ class Tiles:
     """
 
     sprites: Frame
-    index: NDArray[Any]
+    index: Indices
     hollow: bool = False
 
     def assemble(self) -> Frame:
@@ -57,25 +60,25 @@ def tile_size(grid_map: GridMap, pixels: int = 640) -> int:
     return min(max(pixels // max(grid_map.grid.shape) // 2 * 2, 2), 48)
 
 
-def paint(canvas: Frame, coverage: NDArray[Any], color: Color) -> None:
+def paint(canvas: Frame, coverage: Floats | Indices, color: Color) -> None:
     """Blend `color` into `canvas` by `coverage`, from 0 to 1 at each pixel."""
     canvas[...] = np.rint(canvas + coverage[..., None] * (np.array(color) - canvas))
 
 
-def _shape(size: int, inside: Callable[[NDArray[Any], NDArray[Any]], NDArray[Any]]) -> NDArray[Any]:
+def _shape(size: int, inside: Callable[[Floats, Floats], Mask]) -> Floats:
     """Return the smoothed `(size, size)` coverage of a shape on the square from -1 to 1."""
     axis = (np.arange(3 * size) + 0.5) / (1.5 * size) - 1
     covered = inside(*np.meshgrid(axis, axis)).reshape(size, 3, size, 3)
     return np.asarray(covered.mean(axis=(1, 3)))
 
 
-def _star(x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
+def _star(x: Floats, y: Floats) -> Mask:
     # A five-pointed star is what lies within at least four of its five edges.
     angles = np.pi / 2 + 2 * np.pi * np.arange(5) / 5
     return np.asarray(sum(x * np.cos(a) + (y - 0.07) * np.sin(a) < 0.26 for a in angles) >= 4)
 
 
-def _mortar(x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
+def _mortar(x: Floats, y: Floats) -> Mask:
     return np.asarray((y % 1 < 0.08) | ((x + (y > 0) + 0.5) % 2 < 0.08))
 
 
@@ -122,8 +125,8 @@ def plain_tiles(grid_map: GridMap, size: int) -> Tiles:
 
 
 @lru_cache(maxsize=16)
-def _agent_layers(size: int, hollow: bool) -> list[tuple[NDArray[Any], Color]]:
-    def ring(inner: float, outer: float) -> NDArray[Any]:
+def _agent_layers(size: int, hollow: bool) -> list[tuple[Floats, Color]]:
+    def ring(inner: float, outer: float) -> Floats:
         return _shape(size, lambda x, y: (inner <= np.hypot(x, y)) & (np.hypot(x, y) < outer))
 
     if hollow:
@@ -131,7 +134,7 @@ def _agent_layers(size: int, hollow: bool) -> list[tuple[NDArray[Any], Color]]:
     return [(ring(0, 0.7), INK), (ring(0, 0.64), WHITE), (ring(0, 0.56), AGENT)]
 
 
-def _patch(picture: Frame, position: NDArray[Any], size: int) -> Frame:
+def _patch(picture: Frame, position: Indices, size: int) -> Frame:
     """Return the view of `picture` around a cell: on huge maps, larger than it, to be seen."""
     longest = max(picture.shape)
     side = size if size * 64 >= longest else min(longest // 32, *picture.shape[:2])
@@ -139,15 +142,15 @@ def _patch(picture: Frame, position: NDArray[Any], size: int) -> Frame:
     return picture[corner[0] : corner[0] + side, corner[1] : corner[1] + side]
 
 
-def draw_agent(picture: Frame, position: NDArray[Any], size: int, hollow: bool) -> None:
-    """Draw the agent at a walled `(row, column)`."""
+def draw_agent(picture: Frame, position: Indices, size: int, hollow: bool) -> None:
+    """Draw the agent at a `(row, column)` of `grid`."""
     patch = _patch(picture, position, size)
     for coverage, color in _agent_layers(len(patch), hollow and len(patch) == size):
         paint(patch, coverage, color)
 
 
-def covers_goal(grid_map: GridMap, position: NDArray[Any]) -> bool:
-    """Whether a solid agent at this walled position would hide the goal."""
+def covers_goal(grid_map: GridMap, position: Indices) -> bool:
+    """Whether a solid agent at this position in `grid` would hide the goal."""
     return bool(grid_map.grid[position[0], position[1]] == grid_map.feature_goal)
 
 
@@ -164,7 +167,7 @@ def draw_frames(
     agents: NDArray[np.int64],
     seen: NDArray[np.int64],
 ) -> Frame:
-    """Return one panel per row of `(n, 2)` walled positions, tiled in a single picture."""
+    """Return one panel per row of `(n, 2)` positions in `grid`, tiled in a single picture."""
     columns = math.ceil(math.sqrt(len(agents)))
     rows = math.ceil(len(agents) / columns)
     size = tile_size(grid_map, 640 if columns == 1 else 1024 // columns)

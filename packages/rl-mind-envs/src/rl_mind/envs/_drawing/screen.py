@@ -29,7 +29,7 @@ class Screen:
     """Where `human` frames go. It opens on first use; a copy or a pickle of it starts closed."""
 
     def __init__(self) -> None:
-        self._output: Any = None  # A notebook's display handle.
+        self._output: tuple[int, Any] | None = None  # A notebook's cell and its display handle.
         self._clock: Any = None  # Set while a window is open.
         self._dismissed = False
 

@@ -7,11 +7,11 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike, NDArray
 
-from rl_mind.envs._arrays import frozen
+from rl_mind.envs._arrays import read_only
 from rl_mind.envs._checks import checked_float
 from rl_mind.envs._drawing.figure import draw_figure
 from rl_mind.envs._drawing.picture import Frame, Tiles, draw_frames, plain_tiles
-from rl_mind.envs._grid.geometry import walled
+from rl_mind.envs._grid.geometry import padded_index
 from rl_mind.envs._grid.ground_truth import optimal_values
 from rl_mind.envs._grid.settings import GridWorldSettings
 
@@ -25,7 +25,7 @@ ObsT = TypeVar("ObsT")
 @cache
 def one_hots(n_values: int) -> NDArray[np.float32]:
     """Return the shared `(n_values, n_values)` table of observations."""
-    return frozen(np.eye(n_values, dtype=np.float32))
+    return read_only(np.eye(n_values, dtype=np.float32))
 
 
 class GridWorldBase(GridWorldSettings[ObsT]):
@@ -39,7 +39,7 @@ class GridWorldBase(GridWorldSettings[ObsT]):
     def agent_pos(self) -> NDArray[np.int64]:
         """The agent's `(row, column)` in `grid`, so inner coordinates plus 1; a row per copy."""
         self._require_reset("agent_pos")
-        return self._position(walled(self._cell, self.w))
+        return self._position(padded_index(self._cell, self.w))
 
     @property
     def see_pos(self) -> NDArray[np.int64]:
@@ -49,8 +49,8 @@ class GridWorldBase(GridWorldSettings[ObsT]):
             return self.agent_pos
         return self._position(self._rules.seen_cell.take(self._move))
 
-    def _position(self, walled_cell: Any) -> NDArray[np.int64]:
-        return frozen(np.stack(divmod(walled_cell, self.w + 2), axis=-1).astype(np.int64))
+    def _position(self, padded_cell: int | NDArray[np.integer[Any]]) -> NDArray[np.int64]:
+        return read_only(np.stack(divmod(padded_cell, self.w + 2), axis=-1).astype(np.int64))
 
     def _require_reset(self, what: str) -> None:
         if self._cell is None:
@@ -66,8 +66,8 @@ class GridWorldBase(GridWorldSettings[ObsT]):
 
     def optimal_return(self, gamma: float = 1.0) -> float:
         """Return the mean of `optimal_values` over the starts: no agent does better on average."""
-        chances = self._rules.grid_map.start_probabilities
-        return float(np.nansum(self.optimal_values(gamma) * chances))
+        probabilities = self._rules.grid_map.start_probabilities
+        return float(np.nansum(self.optimal_values(gamma) * probabilities))
 
     def render_map(
         self,

@@ -37,32 +37,32 @@ def checked_cell(name: str, value: object, shape: Cell) -> Cell:
     return int(cell[0]), int(cell[1])
 
 
-def checked_plane(name: str, value: object, shape: Cell) -> NDArray[Any]:
+def checked_per_cell(name: str, value: object, shape: Cell) -> NDArray[Any]:
     """Return `value` as an `(h, w)` array of numbers."""
-    plane = number_array(name, value)
-    if plane.shape != shape:
-        hint = ": it looks transposed, pass its `.T`" if plane.shape == shape[::-1] else ""
-        raise ValueError(f"{name} must have shape (h, w) = {shape}, got {plane.shape}{hint}")
-    return plane
+    array = number_array(name, value)
+    if array.shape != shape:
+        hint = ": it looks transposed, pass its `.T`" if array.shape == shape[::-1] else ""
+        raise ValueError(f"{name} must have shape (h, w) = {shape}, got {array.shape}{hint}")
+    return array
 
 
 def checked_codes(name: str, value: object, shape: Cell, count: int) -> NDArray[np.int16]:
     """Return `value` as `(h, w)` integers from 0 to `count - 1`."""
-    plane = checked_plane(name, value, shape)
-    invalid = ~((plane >= 0) & (plane < count))
-    if plane.dtype.kind == "f":
-        invalid |= plane != np.floor(plane)
+    array = checked_per_cell(name, value, shape)
+    invalid = ~((array >= 0) & (array < count))
+    if array.dtype.kind == "f":
+        invalid |= array != np.floor(array)
     if invalid.any():
         where = tuple(np.argwhere(invalid)[0].tolist())
         raise ValueError(
-            f"{name} must hold integers from 0 to {count - 1}, got {plane[where]} at {where}"
+            f"{name} must hold integers from 0 to {count - 1}, got {array[where]} at {where}"
         )
-    return plane.astype(np.int16)
+    return array.astype(np.int16)
 
 
 def checked_starts(
     name: str, value: object, blocked: NDArray[np.bool_], goal: Cell
-) -> NDArray[Any]:
+) -> NDArray[np.float64]:
     """Turn a cell or an array into `(h, w)` weights: zero on obstacles and the goal, at most 1."""
     shape = (blocked.shape[0], blocked.shape[1])
     if number_array(name, value).ndim < 2:
@@ -73,7 +73,7 @@ def checked_starts(
         weights = np.zeros(shape)
         weights[start] = 1.0
         return weights
-    weights = checked_plane(name, value, shape).astype(np.float64)
+    weights = checked_per_cell(name, value, shape).astype(np.float64)
     invalid = ~np.isfinite(weights) | (weights < 0)
     if invalid.any():
         where = tuple(np.argwhere(invalid)[0].tolist())

@@ -16,7 +16,7 @@ IndexT = TypeVar("IndexT", int, NDArray[np.int64])
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
 
 
-def walled(cell: IndexT, w: int) -> IndexT:
+def padded_index(cell: IndexT, w: int) -> IndexT:
     """Turn a cell's index, or an array of them, into its index in the flattened `grid`."""
     return cell + 2 * (cell // w) + w + 3
 
@@ -28,7 +28,7 @@ def distances_to(goal: Cell, blocked: NDArray[np.bool_]) -> NDArray[np.int64]:
     unvisited = np.pad(~blocked, 1).reshape(-1).tolist()
     distances = np.full((h + 2, w + 2), -1, dtype=np.int64)
     write = distances.reshape(-1).data
-    front, steps, stride = [walled(goal[0] * w + goal[1], w)], 0, w + 2
+    front, steps, stride = [padded_index(goal[0] * w + goal[1], w)], 0, w + 2
     unvisited[front[0]] = False
     while front:
         reached, front = front, []

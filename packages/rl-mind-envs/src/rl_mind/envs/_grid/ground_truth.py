@@ -21,7 +21,7 @@ def optimal_values(rules: GridRules, max_steps: int, gamma: float) -> NDArray[np
     distances = rules.grid_map.distances
     in_time = (distances > 0) & (distances <= max_steps)
     arrival = distances
-    if rules.step_reward + gamma * rules.goal_reward > rules.goal_reward:  # Lingering pays.
+    if rules.step_reward + gamma * rules.goal_reward > rules.goal_reward:  # Delay pays.
         # Stepping to and fro wastes an even number of steps; only a bump wastes a single one.
         exact = ((max_steps - distances) % 2 == 0) | (_steps_with_a_bump(rules) <= max_steps)
         arrival = np.where(exact, max_steps, max_steps - 1)

@@ -47,13 +47,13 @@ class GymVectorGridWorldEnv(ScreenEnv[NDArray[np.float32]]):
             settings["seed"] = self.base_seed
         # Copies in human mode would each take over the window in turn.
         settings["render_mode"] = self.render_mode and "rgb_array"
-        model = GridWorldEnv(**settings)
-        model._draw_floors(None)
-        self.grid_map = model.grid_map
-        self.vector_env = SyncVectorEnv([partial(copy.deepcopy, model)] * self.n_envs)
+        template = GridWorldEnv(**settings)
+        template._color_floors(None)
+        self.grid_map = template.grid_map
+        self.vector_env = SyncVectorEnv([partial(copy.deepcopy, template)] * self.n_envs)
         self.envs = [env for env in self.vector_env.envs if isinstance(env, GridWorldEnv)]
-        self.single_action_space = model.action_space
-        self.single_observation_space = model.observation_space
+        self.single_action_space = template.action_space
+        self.single_observation_space = template.observation_space
         self.action_space = self.vector_env.action_space
         self.observation_space = self.vector_env.observation_space
 

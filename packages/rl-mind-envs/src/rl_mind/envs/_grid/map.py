@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.batched._integers import checked_int
-from rl_mind.envs._arrays import frozen
+from rl_mind.envs._arrays import read_only
 from rl_mind.envs._checks import checked_flag, checked_float, checked_seed
 from rl_mind.envs._grid.checks import (
     MAX_COLORS,
@@ -112,7 +112,7 @@ class GridMap:
 
     def with_colors(self, n_colors: int, seed: int | None = None) -> "GridMap":
         """Return the same layout with its floors drawn afresh among `n_colors`."""
-        starts = self._spread(self._start_weights)
+        starts = self._scatter(self._start_weights)
         return GridMap(
             self.h, self.w, self.obstacle_mask, n_colors, self.pos_goal, starts, seed=seed
         )
@@ -135,31 +135,31 @@ class GridMap:
     @cached_property
     def obstacle_mask(self) -> NDArray[np.bool_]:
         """`(h, w)`, true on obstacles."""
-        return frozen(self.grid[1:-1, 1:-1] == self.feature_obstacle)
+        return read_only(self.grid[1:-1, 1:-1] == self.feature_obstacle)
 
     @cached_property
     def start_probabilities(self) -> NDArray[np.float64]:
         """`(h, w)`: how likely an episode is to start in each cell."""
-        return frozen(self._spread(self._start_weights / self._start_weights.sum()))
+        return read_only(self._scatter(self._start_weights / self._start_weights.sum()))
 
     @cached_property
     def distances(self) -> NDArray[np.int64]:
         """`(h, w)`: the fewest steps from each cell to the goal; -1 if there is no way there."""
-        return frozen(distances_to(self.pos_goal, self.obstacle_mask))
+        return read_only(distances_to(self.pos_goal, self.obstacle_mask))
 
     @cached_property
     def _start_cdf(self) -> NDArray[np.float64]:
         total = np.cumsum(self._start_weights)
-        return frozen(total / total[-1])
+        return read_only(total / total[-1])
 
-    def _start_at(self, uniform: Any) -> Any:
+    def _sample_start(self, uniform: float | NDArray[np.float64]) -> Any:
         """The start cell that a draw in [0, 1) picks, or one for each of an array of draws."""
         return self._start_cells[self._start_cdf.searchsorted(uniform, side="right")]
 
-    def _spread(self, per_start: NDArray[np.float64]) -> NDArray[np.float64]:
-        plane = np.zeros((self.h, self.w))
-        plane.put(self._start_cells, per_start)
-        return plane
+    def _scatter(self, per_start: NDArray[np.float64]) -> NDArray[np.float64]:
+        array = np.zeros((self.h, self.w))
+        array.put(self._start_cells, per_start)
+        return array
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"cannot set {name}: a GridMap never changes, make another")
@@ -189,7 +189,7 @@ class GridRules:
 
     Attributes:
         next_cell: The index of the agent's cell after the step.
-        seen_cell: The cell it sees, as an index into the flattened walled `grid`.
+        seen_cell: The cell it sees, as an index into the flattened `grid`, wall included.
         seen_value: That cell's value in `grid`.
         reward: The step's reward.
         terminated: Whether the step ends the episode.
@@ -235,9 +235,9 @@ def intern_map(
         feature_obstacle=n_colors + 1,
         feature_goal=n_colors + 2,
         pos_goal=(row - 1, column - 1),
-        grid=frozen(grid),
-        _start_cells=frozen(starts),
-        _start_weights=frozen(weights),
+        grid=read_only(grid),
+        _start_cells=read_only(starts),
+        _start_weights=read_only(weights),
         _rules_in_use=WeakValueDictionary(),
         _digest=digest.hexdigest(),
     )

@@ -10,7 +10,7 @@ from rl_mind.batched._integers import checked_int
 from rl_mind.envs._checks import checked_seed
 from rl_mind.envs._grid.base import GridWorldBase, one_hots
 from rl_mind.envs._grid.checks import checked_actions, time_limit_error
-from rl_mind.envs._grid.geometry import walled
+from rl_mind.envs._grid.geometry import padded_index
 from rl_mind.envs._grid.map import GridMap
 from rl_mind.envs._grid.settings import DEFAULT_START
 
@@ -61,7 +61,7 @@ class VectorGridWorldEnv(GridWorldBase[Floats]):
         )
 
     def _set_up(self) -> None:
-        self._draw_floors(None)
+        self._color_floors(None)
         self.single_obs_dim = self.n_colors + 3
         self.single_action_space = spaces.Discrete(4)
         self.single_observation_space = spaces.Box(0.0, 1.0, (self.single_obs_dim,), np.float32)
@@ -88,9 +88,9 @@ class VectorGridWorldEnv(GridWorldBase[Floats]):
                 'gymnasium.make_vec("GridWorld-OneHot-v0", n)'
             )
         super().reset(seed=checked_seed("seed", seed))
-        self._cell = self.grid_map._start_at(self.np_random.random(self.n_envs))
+        self._cell = self.grid_map._sample_start(self.np_random.random(self.n_envs))
         self._move, self._steps, self._done = None, 0, np.zeros(self.n_envs, dtype=bool)
-        return self._observe(self.grid.take(walled(self._cell, self.w))), {}
+        return self._observe(self.grid.take(padded_index(self._cell, self.w))), {}
 
     def step(  # type: ignore[override]
         self, actions: ArrayLike

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.envs._checks import checked_float, checked_seed
 from rl_mind.envs._grid.checks import checked_cell, checked_shape, checked_starts
-from rl_mind.envs._grid.geometry import walled
+from rl_mind.envs._grid.geometry import padded_index
 
 
 def random_obstacles(
@@ -40,12 +40,12 @@ def random_obstacles(
     weights = checked_starts("pos_agent", pos_agent, np.zeros((h, w), dtype=bool), goal)
     generator = np.random.default_rng(checked_seed("seed", seed))
 
-    root = walled(goal[0] * w + goal[1], w)
+    root = padded_index(goal[0] * w + goal[1], w)
     order, winding = _flood(generator.permutation(h * w).reshape(h, w), root, n_free)
     rows, columns = np.indices((h + 2, w + 2)) - 1 - np.reshape(goal, (2, 1, 1))
     toward_goal = np.where(abs(rows) > abs(columns), np.sign(rows) * (w + 2), np.sign(columns))
     direct = np.arange(toward_goal.size) - toward_goal.reshape(-1)
-    starts = walled(np.flatnonzero(weights), w)
+    starts = padded_index(np.flatnonzero(weights), w)
     nearest = starts[[(abs(rows) + abs(columns)).take(starts).argmin()]]
     for kept in (starts, nearest) if len(starts) < n_free else (nearest,):
         for parents in (winding, direct):
@@ -65,7 +65,7 @@ def _flood(
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Flood from `root`, entering a cell ranked `n_free` or more only when no other is left.
 
-    Returns the walled cells in the order entered, and the cell that each was entered from.
+    Returns the cells in the order entered and the cell each was entered from, as padded indices.
     """
     stride = ranks.shape[1] + 2
     rank = np.pad(ranks, 1).reshape(-1).data

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_mind.envs._arrays import frozen
-from rl_mind.envs._grid.geometry import MOVES, walled
+from rl_mind.envs._arrays import read_only
+from rl_mind.envs._grid.geometry import MOVES, padded_index
 
 
 class Tables(NamedTuple):
@@ -30,7 +30,7 @@ def transition_tables(
     h, w = grid.shape[0] - 2, grid.shape[1] - 2
     values, goal_value = grid.reshape(-1), n_colors + 2
     cell = np.arange(h * w, dtype=np.int64)[:, None]
-    here = walled(cell, w).astype(np.int32)
+    here = padded_index(cell, w).astype(np.int32)
     on_floor = values[here] < n_colors
     ahead = here + np.array([row * (w + 2) + column for row, column in MOVES], dtype=np.int32)
     value_ahead = values[ahead]
@@ -38,9 +38,9 @@ def transition_tables(
     moves = reaches_goal | (on_floor & (value_ahead < n_colors))
     seen_cell = np.where(on_floor if see_obstacle else moves, ahead, here)
     return Tables(
-        next_cell=frozen(cell + moves * np.array([row * w + column for row, column in MOVES])),
-        seen_cell=frozen(seen_cell),
-        seen_value=frozen(values[seen_cell]),
-        reward=frozen(np.where(reaches_goal, goal_reward, np.where(on_floor, step_reward, 0.0))),
-        terminated=frozen(reaches_goal | ~on_floor),
+        next_cell=read_only(cell + moves * np.array([row * w + column for row, column in MOVES])),
+        seen_cell=read_only(seen_cell),
+        seen_value=read_only(values[seen_cell]),
+        reward=read_only(np.where(reaches_goal, goal_reward, np.where(on_floor, step_reward, 0.0))),
+        terminated=read_only(reaches_goal | ~on_floor),
     )

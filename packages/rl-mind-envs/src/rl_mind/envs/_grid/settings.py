@@ -74,7 +74,7 @@ class GridWorldSettings(ScreenEnv[ObsT], ABC):
     def _floors_pending(self) -> bool:
         return self._rules.grid_map.n_colors != self._n_colors
 
-    def _draw_floors(self, seed: int | None) -> None:
+    def _color_floors(self, seed: int | None) -> None:
         """Colour the floors, unless that is done: the map is made once."""
         if self._floors_pending:
             grid_map = self._rules.grid_map.with_colors(self._n_colors, seed)
@@ -98,7 +98,7 @@ class GridWorldSettings(ScreenEnv[ObsT], ABC):
                 "the map is needed before any seed was given, so its floors are drawn from fresh "
                 "entropy: pass seed= or map_seed=, or call reset(seed=...) first"
             )
-            self._draw_floors(None)
+            self._color_floors(None)
         return self._rules
 
     @property

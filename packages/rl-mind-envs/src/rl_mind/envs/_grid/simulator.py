@@ -5,17 +5,15 @@ from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from rl_mind.batched import BatchedEnv
+from rl_mind.batched._base import Array, BatchedEnv, Flags, Rewards
+from rl_mind.batched._draws import Rows
 from rl_mind.envs._grid.checks import checked_actions
-from rl_mind.envs._grid.geometry import walled
+from rl_mind.envs._grid.geometry import padded_index
 from rl_mind.envs._grid.single import SingleGridWorld
 
-Array = NDArray[Any]
-Rows = NDArray[np.intp]
-Flags = NDArray[np.bool_]
-Rewards = NDArray[np.float64]
+_NO_DRAWS = np.zeros(0)
 
 
 class BatchedGridWorld(BatchedEnv):
@@ -46,17 +44,18 @@ class BatchedGridWorld(BatchedEnv):
     def reset_copies(self, rows: Rows, options: dict[str, Any] | None) -> Array:
         grid_map = self.grid_map
         random_start = len(grid_map._start_cells) > 1
-        cells = grid_map._start_at(self.draws.take(rows) if random_start else np.zeros(len(rows)))
+        uniform = self.draws.take(rows) if random_start else np.zeros(len(rows))
+        cells = grid_map._sample_start(uniform)
         self._cells[rows], self._moves[rows] = cells, -1
-        draws = self.draws.take(rows) if self._single._observing_draws else None
-        values = grid_map.grid.take(walled(cells, grid_map.w))
+        draws = self.draws.take(rows) if self._single._random_observations else _NO_DRAWS
+        values = grid_map.grid.take(padded_index(cells, grid_map.w))
         return self._single._observe_many(cells, values, draws)
 
     def step_copies(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
-        rules, draws = self.rules, None
+        rules, draws = self.rules, _NO_DRAWS
         self._moves = moves = 4 * self._cells + actions
         self._cells = rules.next_cell.take(moves)
-        if self._single._observing_draws:
+        if self._single._random_observations:
             rows = np.delete(self._all_rows, waiting) if len(waiting) else self._all_rows
             draws = np.zeros(self.num_envs)
             draws[rows] = self.draws.take(rows)
@@ -88,9 +87,8 @@ class BatchedGridWorld(BatchedEnv):
         env._running = env._steps < env.max_steps and divmod(env._cell, env.w) != env.pos_goal
 
     def checkpoint_settings(self) -> dict[str, Any]:
-        world = self._single._signature()
         return {
             **super().checkpoint_settings(),
-            **world,
+            **self._single._signature(),
             "goal_beats_limit": self._goal_beats_limit,
         }

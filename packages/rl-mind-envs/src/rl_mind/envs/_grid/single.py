@@ -25,14 +25,14 @@ class SingleGridWorld(GridWorldBase[ObsT]):
 
     _steps = 0
     _running = False
-    _observing_draws = False  # Whether an observation takes one `np_random.random()`.
+    _random_observations = False  # Whether an observation takes one `np_random.random()`.
 
     @abstractmethod
     def _observe(self, value: int) -> ObsT:
         """Return a fresh observation, given the value of the cell seen."""
 
     @abstractmethod
-    def _observe_many(self, cells: Array, values: Array, draws: Any) -> Array:
+    def _observe_many(self, cells: Array, values: Array, draws: Array) -> Array:
         """`_observe` for a batch of agents, given their cells, the values seen and their draws."""
 
     def _signature(self) -> dict[str, Any]:
@@ -46,11 +46,11 @@ class SingleGridWorld(GridWorldBase[ObsT]):
         """Start an episode. `seed` seeds `np_random`, and the floors if nothing has yet."""
         seed = checked_seed("seed", seed)
         super().reset(seed=seed)
-        self._draw_floors(seed)
+        self._color_floors(seed)
         grid_map = self._rules.grid_map
         # Every draw is one `random()`, so that a batch can make the same ones ahead of time.
         draw = self.np_random.random() if len(grid_map._start_cells) > 1 else 0.0
-        self._cell, self._move = int(grid_map._start_at(draw)), None
+        self._cell, self._move = int(grid_map._sample_start(draw)), None
         self._steps, self._running = 0, True
         if self.render_mode == "human":
             self.render()
@@ -116,7 +116,7 @@ class GridWorldEnv(SingleGridWorld[NDArray[np.float32]]):
         row: Array = one_hots(self._n_colors + 3)[value]
         return row.copy()
 
-    def _observe_many(self, cells: Array, values: Array, draws: Any) -> Array:
+    def _observe_many(self, cells: Array, values: Array, draws: Array) -> Array:
         return one_hots(self._n_colors + 3).take(values, axis=0)
 
 
@@ -135,7 +135,7 @@ class GridWorldTabularEnv(SingleGridWorld[int]):
     def _observe(self, value: int) -> int:
         return int(self._cell)
 
-    def _observe_many(self, cells: Array, values: Array, draws: Any) -> Array:
+    def _observe_many(self, cells: Array, values: Array, draws: Array) -> Array:
         return cells.copy()
 
     @cached_property

@@ -11,7 +11,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.batched._integers import checked_int
-from rl_mind.envs._arrays import frozen
+from rl_mind.envs._arrays import read_only
 from rl_mind.envs._checks import checked_flag
 from rl_mind.envs._drawing import picture
 from rl_mind.envs._grid.map import GridMap
@@ -45,7 +45,7 @@ def load_digits(root: Path | None, image_size: int) -> Digits:
     pixels /= 255
     count = np.bincount(labels)
     first = count.cumsum() - count
-    flat = frozen(pixels.reshape(len(labels), -1))
+    flat = read_only(pixels.reshape(len(labels), -1))
     return Digits((root, image_size), flat, tuple(first.tolist()), tuple(count.tolist()))
 
 
@@ -67,7 +67,7 @@ class GridWorldMnistEnv(GridWorldEnv):
         digit_render_mode: `"text"` prints digits on coloured tiles, `"mnist"` draws a mosaic.
     """
 
-    _observing_draws = True
+    _random_observations = True
 
     def __init__(
         self,
@@ -128,7 +128,7 @@ class GridWorldMnistEnv(GridWorldEnv):
         image: Array = self._digits.images[pick]
         return image.reshape(self._shape).copy()
 
-    def _observe_many(self, cells: Array, values: Array, draws: Any) -> Array:
+    def _observe_many(self, cells: Array, values: Array, draws: Array) -> Array:
         offsets = (draws * np.take(self._count, values)).astype(np.int64)
         picks = np.take(self._first, values) + offsets
         images: Array = self._digits.images.take(picks, axis=0)

@@ -16,7 +16,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_mind.envs._arrays import frozen
+from rl_mind.envs._arrays import read_only
 from rl_mind.envs._mnist.download import download_mnist, remedy
 
 Bytes = NDArray[np.uint8]
@@ -78,7 +78,7 @@ def _find(root: Path) -> tuple[Path, Path] | None:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _errors_naming(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, ValueError, KeyError, zlib.error, zipfile.BadZipFile) as error:
@@ -87,21 +87,21 @@ def _blaming(path: Path) -> Iterator[None]:
 
 def _read(images_path: Path, labels_path: Path) -> tuple[Bytes, Bytes]:
     is_npz = images_path.suffix == ".npz"
-    with _blaming(images_path):
+    with _errors_naming(images_path):
         images = _npz(images_path, "x_train", _IMAGE) if is_npz else _idx(images_path, _IMAGE)
-    with _blaming(labels_path):
+    with _errors_naming(labels_path):
         labels = _npz(labels_path, "y_train", ()) if is_npz else _idx(labels_path, ())
         if len(labels) != len(images):
             raise ValueError(f"it has {len(labels):,} labels for {len(images):,} images")
         if (found := np.unique(labels).tolist()) != list(range(10)):
             raise ValueError(f"its labels must be the digits 0 to 9, got {found[:12]}")
-    return frozen(images), frozen(labels.astype(np.uint8))
+    return read_only(images), read_only(labels.astype(np.uint8))
 
 
 def _idx(path: Path, item: tuple[int, ...]) -> NDArray[Any]:
     with path.open("rb") as raw:
         # Go by content: browsers unzip files and leave their name.
-        file: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+        file = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
         rank = 1 + len(item)
         header = file.read(4 + 4 * rank)
         if len(header) < 4 + 4 * rank or header[:4] != bytes([0, 0, 8, rank]):
@@ -124,7 +124,10 @@ def _npz(path: Path, name: str, item: tuple[int, ...]) -> NDArray[Any]:
 
 
 def _body(
-    file: IO[bytes], shape: tuple[int, ...], item: tuple[int, ...], dtype: np.dtype[Any]
+    file: IO[bytes] | gzip.GzipFile,
+    shape: tuple[int, ...],
+    item: tuple[int, ...],
+    dtype: np.dtype[Any],
 ) -> NDArray[Any]:
     """Read the flat array that a header announces, if it is believable."""
     if not shape or shape[1:] != item or not 0 < shape[0] <= _MAX_IMAGES:
