@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
-from rl_mind.batched import BatchedEnv
+from rl_mind.batched import BatchedEnv, Draws
 from tests.envs.batched.twins import MODES, assert_identical
 
 RIGHT = np.ones(3, np.int64)
@@ -40,7 +40,7 @@ class Base(BatchedEnv):
 
 class New(Base):
     def reset_copies(self, rows, options):
-        self.x[rows] = self.draws.take(rows)
+        self.x[rows] = self.random_draws.take(rows)
         return self.x[rows, None]
 
     def step_copies(self, actions, waiting):
@@ -180,6 +180,12 @@ def test_an_old_hook_may_be_replaced_on_an_instance_or_a_class(monkeypatch):
     assert reward_of(simulator) == [5, 5, 5]
     monkeypatch.setattr(OldRules, "_move", paying(7.0))
     assert reward_of(Old()) == [7, 7, 7]
+
+
+def test_draws_assigned_under_the_old_name_are_seeded_and_used():
+    simulator = Old()
+    simulator._draws = Draws(3, lambda generator, n: np.full(n, 0.5))
+    assert simulator.reset(seed=0)[0].tolist() == [[0.5]] * 3
 
 
 def test_a_subclass_keeps_an_attribute_of_its_own_called_draws():

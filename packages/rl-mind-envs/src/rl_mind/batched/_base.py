@@ -4,7 +4,6 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -36,7 +35,7 @@ class BatchedEnv(OldHookNames, VectorEnv[Array, Array, Array], ABC):
     """A vector environment that steps whole arrays, with `SyncVectorEnv`'s exact outputs.
 
     A subclass writes the rules in `reset_copies` and `step_copies`, takes its random numbers from
-    `draws`, and exposes its state through `get_state_arrays`, `set_state_arrays` and
+    `random_draws`, and exposes its state through `get_state_arrays`, `set_state_arrays` and
     `copy_state_to`. This class calls those hooks; a simulator's user calls `reset` and `step`.
 
     Args:
@@ -45,6 +44,9 @@ class BatchedEnv(OldHookNames, VectorEnv[Array, Array, Array], ABC):
         autoreset_mode: When an ended copy starts again, as in `SyncVectorEnv`.
         max_episode_steps: The time limit, as in `TimeLimit`; None for no limit.
         draws: The copies' random numbers; by default, one `random()` per draw.
+
+    Attributes:
+        random_draws: Those `Draws`, which `reset` seeds and `state_dict` saves.
     """
 
     def __init__(
@@ -66,7 +68,7 @@ class BatchedEnv(OldHookNames, VectorEnv[Array, Array, Array], ABC):
         self.observation_space = batch_space(space, num_envs)
         self.action_space = batch_space(single.action_space, num_envs)
 
-        self._draws = draws or Draws(num_envs)
+        self.random_draws = draws or Draws(num_envs)
         self._all_rows: Rows = np.arange(num_envs)
         self._no_flags = np.zeros(num_envs, np.bool_)
         self._same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
@@ -80,12 +82,6 @@ class BatchedEnv(OldHookNames, VectorEnv[Array, Array, Array], ABC):
         # The last call: whether it stepped, what it observed, who then started and what they saw.
         obs = np.zeros((num_envs, *(space.shape or ())), space.dtype)
         self._last: tuple[bool, Array, Rows, ArrayLike] = (False, obs, _NO_ROWS, obs[:0])
-
-    # Cached rather than assigned, so that a subclass may keep something else under this name.
-    @cached_property
-    def draws(self) -> Draws:
-        """The copies' random numbers. To use other ones, give them to the constructor."""
-        return self._draws
 
     @abstractmethod
     def reset_copies(self, rows: Rows, options: dict[str, Any] | None) -> ArrayLike:
@@ -166,7 +162,7 @@ class BatchedEnv(OldHookNames, VectorEnv[Array, Array, Array], ABC):
         if options:
             self.check_reset_options(options)
         for row in rows.tolist():
-            self._draws.seed(row, seeds[row])
+            self.random_draws.seed(row, seeds[row])
         obs = self.last_obs()
         obs[rows] = starts = self.reset_copies(rows, options or None)
         self._began[rows] = self._clock
@@ -244,8 +240,10 @@ class BatchedEnv(OldHookNames, VectorEnv[Array, Array, Array], ABC):
         if len(envs) != self.num_envs:
             raise ValueError(f"envs must hold {self.num_envs} environments; got {len(envs)}.")
         for row, env in enumerate(envs if self._has_reset else ()):
-            env.reset(seed=self._draws.seed_of(row))  # Wrappers learn that an episode is running.
-            position = self._draws.generator(row).bit_generator.state
+            env.reset(
+                seed=self.random_draws.seed_of(row)
+            )  # Wrappers learn that an episode is running.
+            position = self.random_draws.generator(row).bit_generator.state
             env.unwrapped.np_random.bit_generator.state = position
             self.copy_state_to(row, env.unwrapped)
             layer: Any = env
@@ -263,7 +261,7 @@ class BatchedEnv(OldHookNames, VectorEnv[Array, Array, Array], ABC):
             "stepped": self._last[0],
             "episodes": copy.deepcopy(self._episodes()),
             "state": copy.deepcopy(self.get_state_arrays()),
-            "generators": self._draws.state_dict(),
+            "generators": self.random_draws.state_dict(),
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -276,7 +274,7 @@ class BatchedEnv(OldHookNames, VectorEnv[Array, Array, Array], ABC):
             own = _inputs.matching_arrays(state["state"], self.get_state_arrays())
             if has_reset and set(state["generators"]) != set(range(self.num_envs)):
                 raise ValueError("it does not hold one generator per copy")
-            self._draws.load_state_dict(state["generators"])
+            self.random_draws.load_state_dict(state["generators"])
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ValueError(
                 f"state must come from state_dict() of a simulator made like this one: {error!r}"

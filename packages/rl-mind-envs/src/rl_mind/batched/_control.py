@@ -69,9 +69,9 @@ class FloatControlEnv(ControlEnv):
         obs = []
         for row in rows.tolist():
             if options is None:
-                start = self.draws.take_one(row)
+                start = self.random_draws.take_one(row)
             else:
-                start = self._real_start(self.draws.generator(row), options).tolist()
+                start = self._real_start(self.random_draws.generator(row), options).tolist()
             self._states[row] = start[: self._state_dim]
             obs.append(start[-self._obs_dim :])
         return obs
@@ -106,9 +106,9 @@ class ArrayControlEnv(ControlEnv):
 
     def reset_copies(self, rows: Rows, options: dict[str, Any] | None) -> ArrayLike:
         if options is None:
-            starts = self.draws.take(rows)
+            starts = self.random_draws.take(rows)
         else:
-            generators = map(self.draws.generator, rows.tolist())
+            generators = map(self.random_draws.generator, rows.tolist())
             starts = np.array([self._real_start(generator, options) for generator in generators])
         for index, component in enumerate(self._states):
             component[rows] = starts[:, index]

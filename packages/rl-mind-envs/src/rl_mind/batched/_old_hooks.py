@@ -1,7 +1,10 @@
-"""Keeps working the `BatchedEnv` subclasses that use the hook names of version 1.0.0."""
+"""Keeps working the `BatchedEnv` subclasses that use the names of version 1.0.0."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from operator import attrgetter
+
+from rl_mind.batched._draws import Draws
 
 RENAMED = {
     "_start": "reset_copies",
@@ -30,6 +33,20 @@ class OldHookNames:
                 hook = vars(cls)[new]
                 abstract = getattr(hook, "__isabstractmethod__", False)
                 setattr(cls, old, _do_nothing if abstract else hook)
+
+    @property
+    def _draws(self) -> Draws:
+        return self.random_draws
+
+    @_draws.setter
+    def _draws(self, draws: Draws) -> None:
+        self.random_draws = draws
+
+    @cached_property
+    def random_draws(self) -> Draws:
+        """Set by the constructor; a pickle of version 1.0.0 holds it under the old name."""
+        draws: Draws = vars(self)["_draws"]
+        return draws
 
 
 def _nearest_namespace(cls: type, *names: str) -> Mapping[str, object]:

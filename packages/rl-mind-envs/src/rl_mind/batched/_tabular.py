@@ -41,7 +41,7 @@ class TabularEnv(BatchedEnv):
         self._outcomes = np.zeros(self.num_envs, np.int64)
 
     def reset_copies(self, rows: Rows, options: dict[str, Any] | None) -> Array:
-        passed = self._start_thresholds.searchsorted(self.draws.take(rows), side="right")
+        passed = self._start_thresholds.searchsorted(self.random_draws.take(rows), side="right")
         # Like Gymnasium, take the first state if rounding leaves the draw above every threshold.
         self._states[rows] = starts = passed % len(self._start_thresholds)
         return starts
@@ -50,9 +50,9 @@ class TabularEnv(BatchedEnv):
         if len(waiting):
             moving = (~self._mask(waiting)).nonzero()[0]
             draws = np.zeros(self.num_envs)
-            draws[moving] = self.draws.take(moving)
+            draws[moving] = self.random_draws.take(moving)
         else:
-            draws = self.draws.take(self._all_rows)
+            draws = self.random_draws.take(self._all_rows)
         outcomes = self._states * self._n_actions + actions
         if self._width > 1:
             ranks = (self._thresholds.take(outcomes, axis=0) > draws[:, None]).argmax(axis=1)

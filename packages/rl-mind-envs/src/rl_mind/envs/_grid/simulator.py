@@ -44,10 +44,10 @@ class BatchedGridWorld(BatchedEnv):
     def reset_copies(self, rows: Rows, options: dict[str, Any] | None) -> Array:
         grid_map = self.grid_map
         random_start = len(grid_map._start_cells) > 1
-        uniform = self.draws.take(rows) if random_start else np.zeros(len(rows))
+        uniform = self.random_draws.take(rows) if random_start else np.zeros(len(rows))
         cells = grid_map._sample_start(uniform)
         self._cells[rows], self._moves[rows] = cells, -1
-        draws = self.draws.take(rows) if self._single._random_observations else _NO_DRAWS
+        draws = self.random_draws.take(rows) if self._single._random_observations else _NO_DRAWS
         values = grid_map.grid.take(padded_index(cells, grid_map.w))
         return self._single._observe_many(cells, values, draws)
 
@@ -58,7 +58,7 @@ class BatchedGridWorld(BatchedEnv):
         if self._single._random_observations:
             rows = np.delete(self._all_rows, waiting) if len(waiting) else self._all_rows
             draws = np.zeros(self.num_envs)
-            draws[rows] = self.draws.take(rows)
+            draws[rows] = self.random_draws.take(rows)
         obs = self._single._observe_many(self._cells, rules.seen_value.take(moves), draws)
         return obs, rules.reward.take(moves), rules.terminated.take(moves)
 
