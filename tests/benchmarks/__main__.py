@@ -1,6 +1,8 @@
 """Times rl-mind against its peers: `hatch run bench:all`.
 
 A full run rewrites the results in docs/speed.md. A quick or partial one draws under outputs/.
+It fails if rl-mind is slower than Stable-Baselines3, Tianshou or TorchRL at collection or replay,
+if a simulator has lost its speed, or if the buffer wastes memory.
 """
 
 import argparse
@@ -24,7 +26,7 @@ SCRIPTS = {
     "sweep": "A sweep on two cores",
 }
 KEYS = [*(row.key for row in ROWS), "memory", *SCRIPTS]
-MEMORY_ROWS = 2_000_000
+MEMORY_ROWS, MEMORY_LIMIT = 2_000_000, 1.05
 VERSIONS = ["torch", "numpy", "gymnasium", "envpool", "stable-baselines3", "tianshou", "torchrl"]
 
 
@@ -106,38 +108,45 @@ def main():
     full = not (arguments.rows or arguments.quick)
     old_python = find_old_python()
 
-    results, paragraphs = [], []
+    results, paragraphs, failed = [], [], []
     if rows := [row for row in ROWS if row.key in keys]:
         results, lines, versions = compare(rows, old_python, arguments)
-        paragraphs += ["\n".join(lines), f"Measured on {report.machine()}, with {versions}."]
-        print(f"\n{paragraphs[-1]}")
+        machine = f"Measured on {report.machine()}, with {versions}."
+        print(f"\n{machine}")
+        image = "![How many times as fast rl-mind is as each peer](images/speed.png)"
+        paragraphs += [machine, "### Single calls", image, "\n".join(lines)]
+        failed += [
+            f"{one.row.key}: {one.ratio:.3f}× as fast as {one.rival.name}, under {one.rival.floor}×"
+            for one in results
+            if one.ratio < one.rival.floor
+        ]
     if "memory" in keys:
         with closing(Worker(sys.executable)) as fresh:  # A used process would recycle its memory.
             ratio = fresh("call", "workloads.buffer_memory", {"capacity": MEMORY_ROWS})
-        paragraphs.insert(1, line := report.memory_line(ratio, MEMORY_ROWS))
-        print(f"\n{line}")
+        paragraphs.append(report.memory_line(ratio, MEMORY_ROWS))
+        print(f"\n{paragraphs[-1]}")
+        if ratio > MEMORY_LIMIT:
+            failed.append(f"memory: {ratio:.3f} times the tensors' bytes, over {MEMORY_LIMIT}")
 
     scratch = ROOT / "outputs" / f"speed-{time.strftime('%Y%m%d-%H%M%S')}.png"
     picture = ROOT / "docs/images/speed.png" if full else scratch
     if report.draw(results, picture):
         print(f"\nDrew {picture}")
 
-    failed = []
     for name in (name for name in SCRIPTS if name in keys):
-        print(f"\n## {SCRIPTS[name]}", flush=True)
+        print(f"\n### {SCRIPTS[name]}\n", flush=True)
         command = [sys.executable, "-m", f"tests.benchmarks.{name}", *["--quick"] * arguments.quick]
         environment = os.environ | {"RL_MIND_OLD_PYTHON": old_python, "OMP_NUM_THREADS": "1"}
         done = subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, text=True)
         print(done.stdout, end="")
-        paragraphs.append(f"### {SCRIPTS[name]}\n\n```text\n{done.stdout.strip()}\n```")
+        paragraphs.append(f"### {SCRIPTS[name]}\n\n{done.stdout.strip()}")
         if done.returncode:
-            failed.append(name)
+            failed.append(f"{name}: its error is above")
     if full:
-        image = "![How many times as fast rl-mind is as each peer](images/speed.png)"
-        report.publish(ROOT / "docs/speed.md", "\n\n".join([image, *paragraphs]))
+        report.publish(ROOT / "docs/speed.md", "\n\n".join(paragraphs))
         print("\nWrote the results into docs/speed.md")
     if failed:
-        sys.exit(f"These benchmarks failed or missed a target: {', '.join(failed)}")
+        sys.exit("\n  ".join(["These checks failed:", *failed]))
 
 
 if __name__ == "__main__":

@@ -71,17 +71,17 @@ def megabytes_held(make):
 
 
 def memory(side):
-    """Print what a further copy costs on a small map and a large one; return if they are alike."""
+    """Print what a further copy costs on a small map and a large one; yield what fails."""
     makers = {
-        "VectorGridWorldEnv": (4096, lambda n, **map_: VectorGridWorldEnv(n_envs=n, **map_)),
-        "make_vec": (1024, lambda n, **map_: gym.make_vec("GridWorld-OneHot-v0", n, **map_)),
-        "make_vec, sync": (
+        "`VectorGridWorldEnv`": (4096, lambda n, **map_: VectorGridWorldEnv(n_envs=n, **map_)),
+        "`make_vec`": (1024, lambda n, **map_: gym.make_vec("GridWorld-OneHot-v0", n, **map_)),
+        "`make_vec`, sync": (
             32,
             lambda n, **map_: gym.make_vec("GridWorld-OneHot-v0", n, "sync", **map_),
         ),
     }
-    alike = True
-    print(f"\n{'memory':20}{f'1 copy, {side}×{side}':>20}{'a further copy':>16}{'on 10×10':>12}")
+    print(f"\n| Memory | One copy, {side}×{side} | A further copy | A further copy, 10×10 |")
+    print("|---|--:|--:|--:|")
     for name, (n, make) in makers.items():
         make(1)  # Caches that the process fills once are not the copies' cost.
         (one, many), (small_one, small_many) = (
@@ -89,9 +89,9 @@ def memory(side):
             for s in (side, 10)
         )
         large, small = (many - one) / (n - 1) * 1e6, (small_many - small_one) / (n - 1) * 1e6
-        print(f"{name:20}{one:17.1f} MB{large:14,.0f} B{small:10,.0f} B")
-        alike &= large < 1.5 * small
-    return alike
+        print(f"| {name} | {one:.1f} MB | {large:,.0f} B | {small:,.0f} B |")
+        if large >= 1.5 * small:
+            yield f"{name}: a further copy's memory grows with the map"
 
 
 def timed(function):
@@ -101,7 +101,7 @@ def timed(function):
 
 
 def large_map():
-    """Print how long a million cells take; return whether building takes about a second."""
+    """Print how long a million cells take; yield what fails."""
     mask, drawing = timed(lambda: random_obstacles(1000, 1000, 0.25, seed=0))
     _, building = timed(lambda: GridWorldEnv(1000, 1000, mask, n_colors=4, seed=0).reset())
     start = time.process_time()
@@ -109,30 +109,34 @@ def large_map():
         GridWorldEnv(100_000, 100_000)
     except ValueError:
         refusing = time.process_time() - start
-    print(f"\n1000×1000 map, 25% obstacles, with the reachability check: built in {building:.2f} s")
-    print(f"Drawing those obstacles with random_obstacles: {drawing:.2f} s")
-    print(f"100,000×100,000 map: refused in {refusing * 1e6:.0f} µs")
-    return building < 1.5
+    print("\n| Large maps | Time |\n|---|--:|")
+    print(f"| Drawing 25% obstacles on 1000×1000 with `random_obstacles` | {drawing:.2f} s |")
+    print(f"| Building that map, with the reachability check | {building:.2f} s |")
+    print(f"| Refusing a 100,000×100,000 map | {refusing * 1e6:.0f} µs |")
+    if building >= 1.5:
+        yield f"The 1000×1000 map took {building:.2f} s to build, over 1.5 s"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="fewer rounds, a smaller memory test")
     quick = parser.parse_args().quick
-    met = []
-    print(f"{'step':62}{'ours':>12}{'peer':>12}{'ratio':>8}{'target':>8}")
-    for name, target, compare in [
-        ("GridWorldEnv / unwrapped FrozenLake-v1", 4, single_step),
-        ("VectorGridWorldEnv / Gymnasium's NumPy CartPole, 4,096 copies", 3, numpy_vector),
-        ("Batched MNIST / its SyncVectorEnv form, 1,024 copies", 15, batched_mnist),
+    failed = []
+    print("| One step of | rl-mind | Against | Its time | Ratio |\n|---|--:|---|--:|--:|")
+    for name, rival, floor, compare in [
+        ("`GridWorldEnv`", "unwrapped FrozenLake-v1", 4, single_step),
+        ("`VectorGridWorldEnv`, 4,096 copies", "Gymnasium's NumPy CartPole", 3, numpy_vector),
+        ("Batched MNIST, 1,024 copies", "its `SyncVectorEnv` form", 15, batched_mnist),
     ]:
         ours, peer = compare(np.random.default_rng(0), 2 if quick else 7)
-        print(f"{name:62}{ours * 1e6:9.2f} µs{peer * 1e6:9.1f} µs{peer / ours:7.1f}×{target:7}×")
-        met.append(peer / ours >= target)
-    met += [memory(200 if quick else 1000), large_map()]
-    print("\nEvery target is met." if all(met) else "\nA TARGET IS MISSED.")
-    return 0 if all(met) else 1
+        ratio = peer / ours
+        print(f"| {name} | {ours * 1e6:,.1f} µs | {rival} | {peer * 1e6:,.1f} µs | {ratio:.1f}× |")
+        if ratio < floor:
+            failed.append(f"{name}: {ratio:.2f}× as fast as {rival}, under {floor}×")
+    failed += [*memory(200 if quick else 1000), *large_map()]
+    if failed:
+        sys.exit("\n".join(failed))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -60,6 +60,76 @@ def sb3_rollout(num_envs, n_steps, policy):
     yield run
 
 
+def tianshou_rollout(num_envs, n_steps):
+    from tianshou.algorithm.algorithm_base import Policy
+    from tianshou.data import Batch, Collector, VectorReplayBuffer
+    from tianshou.env import DummyVectorEnv
+
+    net = common.mlp(4, 2)
+
+    class SameActor(Policy):
+        def forward(self, batch, state=None):
+            # Its on-policy algorithms work the log-probability out later, so none is stored.
+            return Batch(act=common.sample_categorical(net(torch.from_numpy(batch.obs)))[0])
+
+    env = DummyVectorEnv([lambda: gym.make("CartPole-v1")] * num_envs)
+    env.seed(0)
+    buffer = VectorReplayBuffer(n_steps * num_envs, num_envs)
+    collector = Collector(SameActor(env.action_space[0]), env, buffer)
+    collector.reset()
+
+    def run():
+        collector.reset_buffer(keep_statistics=True)
+        collector.collect(n_step=n_steps * num_envs)
+        return n_steps
+
+    with closing(env):
+        yield run
+
+
+def torchrl_rollout(num_envs, n_steps):
+    from tensordict.nn import TensorDictModule
+    from torchrl.collectors import Collector
+    from torchrl.envs import GymWrapper
+
+    net = common.mlp(4, 2)
+    policy = TensorDictModule(
+        lambda obs: common.sample_categorical(net(obs)), ["observation"], ["action", "log_prob"]
+    )
+    # Quicker than its own SerialEnv, which makes a TensorDict for each copy.
+    copies = gym.vector.SyncVectorEnv(
+        [lambda: gym.make("CartPole-v1")] * num_envs, autoreset_mode="SameStep"
+    )
+    env = GymWrapper(copies, categorical_action_encoding=True)
+    env.set_seed(0)
+    collector = Collector(env, policy, frames_per_batch=n_steps * num_envs, track_traj_ids=False)
+    batches = iter(collector)
+    try:
+        yield lambda: next(batches).shape[1]
+    finally:
+        collector.shutdown()
+
+
+def sb3_replay(capacity):
+    from stable_baselines3.common.buffers import ReplayBuffer
+
+    env = gym.make("Pendulum-v1")
+    # Our rows do not record time limits either.
+    buffer = ReplayBuffer(
+        capacity, env.observation_space, env.action_space, "cpu", handle_timeout_termination=False
+    )
+    obs, action, reward, next_obs, ended = (x.numpy() for x in common.random_rows(1))
+    row = obs, next_obs, action, reward, ended, [{}]
+    for _ in range(capacity):
+        buffer.add(*row)
+
+    def run():
+        buffer.add(*row)
+        buffer.sample(common.BATCH)
+
+    yield run
+
+
 def tianshou_replay(capacity):
     from tianshou.data import Batch, ReplayBuffer
 

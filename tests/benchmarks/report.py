@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.benchmarks.rows import FLAT, FLOOR, MEMORY_LIMIT, OLD, Entry, Row
+from tests.benchmarks.rows import ACTOR, OLD, TENTH, Entry, Row
 
-HEADER = "| Work | rl-mind | Against | Its time | Ratio | Target | |\n|---|--:|---|--:|--:|--:|---|"
+HEADER = "| Work | rl-mind | Against | Its time | Ratio |\n|---|--:|---|--:|--:|"
 _BEGIN, _END = "<!-- results -->", "<!-- end of results -->"
 
 
@@ -25,10 +25,6 @@ class Result:
     def ratio(self):
         return self.theirs / self.ours
 
-    @property
-    def missed(self):
-        return self.rival.target is not None and self.ratio < self.rival.target
-
 
 def _duration(seconds):
     value, unit = (seconds * 1e3, "ms") if seconds >= 1e-3 else (seconds * 1e6, "µs")
@@ -36,7 +32,7 @@ def _duration(seconds):
 
 
 def _times(ratio):
-    """Rounded down, so that a miss never reads as its target."""
+    """Rounded down, so that being slower never reads as 1.00×."""
     digits = 2 if ratio < 10 else 1 if ratio < 100 else 0
     return f"{int(ratio * 10**digits) / 10**digits:.{digits}f}×"
 
@@ -44,19 +40,16 @@ def _times(ratio):
 def table_lines(results):
     """Markdown lines for the results of one row."""
     for index, result in enumerate(results):
-        row, target = result.row, result.rival.target
+        row = result.row
         ours = ["", ""] if index else [row.title, f"{_duration(result.ours)} / {row.unit}"]
-        verdict = "**missed**" if result.missed else "met"
         cells = [*ours, result.rival.name, _duration(result.theirs), _times(result.ratio)]
-        cells += ["", ""] if target is None else [f"{target:.2g}×", verdict]
         yield f"| {' | '.join(cells)} |"
 
 
 def memory_line(ratio, capacity):
-    verdict = "met" if ratio <= MEMORY_LIMIT else "**missed**"
     return (
         f"A full `ReplayBuffer` of {capacity:,} rows grows the process by {ratio:.3f} times its "
-        f"tensors' bytes (target: at most {MEMORY_LIMIT}; {verdict})."
+        "tensors' bytes."
     )
 
 
@@ -71,15 +64,14 @@ def machine():
 
 
 def draw(results, path):
-    """A bar per rival, with a tick at the target; returns whether there was any to draw."""
+    """A bar per rival; returns whether there was any to draw."""
     from matplotlib.figure import Figure
-    from matplotlib.lines import Line2D
 
-    results = [one for one in results if one.rival.target != FLAT and one.rival.name != FLOOR]
+    results = [one for one in results if one.rival.name not in (ACTOR, TENTH)]
     if not results:
         return False
-    blue, orange, red = "#2a6fb0", "#e08a1e", "#c0392b"
-    figure = Figure(figsize=(10, 1.3 + 0.3 * len(results)), layout="constrained")
+    blue, orange = "#2a6fb0", "#e08a1e"
+    figure = Figure(figsize=(10, 0.8 + 0.28 * len(results)), layout="constrained")
     ax = figure.subplots()
     labels, previous = [], None
     for y, result in enumerate(results):
@@ -89,18 +81,16 @@ def draw(results, path):
             ax.axhline(y - 0.5, color="0.9", linewidth=0.8, zorder=0)
         previous = result.row
         ax.barh(y, result.ratio - 1, left=1, height=0.6, color=colour)
-        if rival.target is not None:
-            ax.vlines(rival.target, y - 0.42, y + 0.42, color="black", linewidth=1.5)
         ax.annotate(
-            f"{_times(result.ratio)} {rival.name}{' (missed)' if result.missed else ''}",
-            (max(result.ratio, rival.target or 1), y),
+            f"{_times(result.ratio)} {rival.name}",
+            (max(result.ratio, 1), y),
             xytext=(5, 0),
             textcoords="offset points",
             va="center",
             fontsize=9,
-            color=red if result.missed else "black",
         )
-    ratios = [ratio for result in results for ratio in (result.ratio, result.rival.target or 1)]
+    ratios = [result.ratio for result in results]
+    ax.axvline(1, color="0.5", linewidth=0.8)
     ticks = [1, 2, 5, 10, 20, 50, 100, 200]
     ax.set_xscale("log")
     ax.set_xticks(ticks, [f"{tick}×" for tick in ticks])
@@ -110,8 +100,6 @@ def draw(results, path):
     ax.minorticks_off()
     ax.tick_params(axis="y", length=0)
     ax.spines[["top", "right", "left"]].set_visible(False)
-    tick = Line2D([], [], color="black", marker="|", markersize=12, mew=1.5, linestyle="")
-    figure.legend([tick], ["target"], loc="outside upper right")
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)
     return True

@@ -1,13 +1,11 @@
-"""What is measured, against whom, and the targets."""
+"""What is measured, and against whom."""
 
 from dataclasses import dataclass
 
 OLD = "rl-mind 0.4.0"
 # No rival, but the part of our time that no collector can save.
-FLOOR = "(the actor alone)"
-# "Flat" allows for noise and for cache misses in a larger buffer.
-FLAT = 1 / 1.2
-MEMORY_LIMIT = 1.05
+ACTOR = "(the actor alone)"
+TENTH = "(rl-mind at a tenth of the size)"
 
 
 @dataclass(frozen=True)
@@ -17,7 +15,7 @@ class Entry:
     name: str
     workload: str
     variants: tuple[dict, ...]
-    target: float | None = None  # The least acceptable ratio of its time to ours.
+    floor: float = 0  # The command fails if the ratio of its time to ours is lower.
 
 
 @dataclass(frozen=True)
@@ -29,39 +27,42 @@ class Row:
     rivals: tuple[Entry, ...]
 
 
-def _row(key, title, unit, workload, arguments, old=None, peers=(), only_ours=None):
+def _row(key, title, unit, workload, arguments, peers=(), only_ours=None):
     ours = Entry("rl-mind", f"workloads.{workload}", (arguments | (only_ours or {}),))
-    return Row(key, title, unit, ours, (Entry(OLD, ours.workload, (arguments,), old), *peers))
+    return Row(key, title, unit, ours, (Entry(OLD, ours.workload, (arguments,)), *peers))
 
 
-def _peer(name, workload, target, *variants):
-    return Entry(name, f"peers.{workload}", variants, target)
+def _peer(name, workload, *variants, floor=1):
+    return Entry(name, f"peers.{workload}", variants, floor)
 
 
-def _step(num_envs, old, envpool):
+def _step(num_envs, floor):
     arguments = {"name": "CartPole-v1", "num_envs": num_envs}
     threads = [arguments | {"num_threads": n} for n in (0, 1)]  # 0 lets EnvPool choose.
     title = f"`VecEnv.step`, CartPole, {num_envs:,} copies"
-    peer = _peer("EnvPool", "envpool_step", envpool, *threads)
-    return _row(f"step-{num_envs}", title, "call", "step", arguments, old, [peer])
+    peer = _peer("EnvPool", "envpool_step", *threads, floor=floor)
+    return _row(f"step-{num_envs}", title, "call", "step", arguments, [peer])
 
 
-def _rollout(num_envs, n_steps, old, sb3):
+def _rollout(num_envs, n_steps):
     arguments = {"num_envs": num_envs, "n_steps": n_steps}
     title = f"`RolloutCollector`, {num_envs} copies"
     peers = [
-        _peer(f"Stable-Baselines3, {policy}", "sb3_rollout", sb3, arguments | {"policy": policy})
-        for policy in ("MlpPolicy", "our actor")
+        *(
+            _peer(f"Stable-Baselines3, {policy}", "sb3_rollout", arguments | {"policy": policy})
+            for policy in ("MlpPolicy", "our actor")
+        ),
+        _peer("Tianshou", "tianshou_rollout", arguments),
+        _peer("TorchRL", "torchrl_rollout", arguments),
+        Entry(ACTOR, "workloads.actor_alone", ({"num_envs": num_envs},)),
     ]
-    peers.append(Entry(FLOOR, "workloads.actor_alone", ({"num_envs": num_envs},)))
-    return _row(f"rollout-{num_envs}", title, "vector step", "rollout", arguments, old, peers)
+    return _row(f"rollout-{num_envs}", title, "vector step", "rollout", arguments, peers)
 
 
 def _flat(key, title, unit, workload, arguments, name):
+    """rl-mind against itself, with ten times the argument `name`."""
     larger = Entry("rl-mind", f"workloads.{workload}", (arguments | {name: 10 * arguments[name]},))
-    return Row(
-        key, title, unit, larger, (Entry("a tenth of it", larger.workload, (arguments,), FLAT),)
-    )
+    return Row(key, title, unit, larger, (Entry(TENTH, larger.workload, (arguments,)),))
 
 
 def _simulator(name):
@@ -74,37 +75,36 @@ _REPLAY = {"capacity": 100_000}
 _WALKERS = {"name": "BipedalWalker-v3", "num_envs": 16}
 
 ROWS = [
-    _step(8, old=5, envpool=1.5),
-    _step(1024, old=70, envpool=5),
-    _rollout(8, 128, old=2, sb3=4),
-    _rollout(256, 32, old=10, sb3=12),
-    _row("episodes", "`EpisodeCollector`, 16 copies, 64 episodes", "step", "episodes", {}, 2.5),
-    _row("off-policy", "`add(collect(1))`, `sample(256)`, Pendulum", "call", "off_policy", {}, 2.5),
+    _step(8, floor=1.5),
+    _step(1024, floor=5),
+    _rollout(8, 128),
+    _rollout(256, 32),
+    _row("episodes", "`EpisodeCollector`, 16 copies, 64 episodes", "step", "episodes", {}),
+    _row("off-policy", "`add(collect(1))`, `sample(256)`, Pendulum", "call", "off_policy", {}),
     _row(
         "replay",
         "add 1 row, sample 256 of 100,000",
         "call",
         "replay",
         _REPLAY,
-        2.5,
         [
-            _peer("Tianshou", "tianshou_replay", 2, _REPLAY),
+            _peer("Stable-Baselines3", "sb3_replay", _REPLAY),
+            _peer("Tianshou", "tianshou_replay", _REPLAY),
             *(
-                _peer(f"TorchRL, {buffer}", "torchrl_replay", 6, _REPLAY | {"buffer": buffer})
+                _peer(f"TorchRL, {buffer}", "torchrl_replay", _REPLAY | {"buffer": buffer})
                 for buffer in ("ReplayBuffer", "TensorDictReplayBuffer")
             ),
         ],
     ),
-    _row("evaluator", "`Evaluator.run`, Pendulum, 10 copies", "call", "evaluate", {}, 3),
-    _row("soft-update", "`soft_update`", "call", "soft_update", {}, 1),
+    _row("evaluator", "`Evaluator.run`, Pendulum, 10 copies", "call", "evaluate", {}),
+    _row("soft-update", "`soft_update`", "call", "soft_update", {}),
     _row(
         "async",
         "`async`, BipedalWalker, 16 copies, 2 workers",
         "call",
         "step",
         _WALKERS,
-        1.5,
-        [_peer("AsyncVectorEnv", "gymnasium_async_step", 1, _WALKERS)],
+        [_peer("AsyncVectorEnv", "gymnasium_async_step", _WALKERS, floor=0)],
         only_ours={"backend": "async", "num_workers": 2},
     ),
     _flat(

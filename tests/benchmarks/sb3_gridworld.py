@@ -4,7 +4,6 @@ import argparse
 import sys
 
 import gymnasium as gym
-import numpy as np
 import torch
 from stable_baselines3 import PPO
 
@@ -32,7 +31,11 @@ def main():
     parser.add_argument("--quick", action="store_true", help="the one-hot grid only")
     names = ["OneHot"] if parser.parse_args().quick else ["OneHot", "Tabular"]
     torch.set_num_threads(1)
-    rates = []
+    failed = []
+    print(
+        "| Environment | Training steps | Episodes solved, before | After "
+        "| Mean length, before | After | Shortest path |\n|---|--:|--:|--:|--:|--:|--:|"
+    )
     for name in names:
         env = gym.make(f"GridWorld-{name}-v0", **GRID)
         model = PPO("MlpPolicy", env, n_steps=512, gamma=0.9, learning_rate=1e-3, seed=0)
@@ -40,13 +43,14 @@ def main():
         after = play(env, model.learn(8192))
         shortest = env.unwrapped.grid_map.distances[GRID["pos_agent"]]
         print(
-            f"{env.spec.id}, {model.num_timesteps:,} steps, one seed: the goal is reached in "
-            f"{before[0]:.0%} -> {after[0]:.0%} of {EPISODES} episodes, which last "
-            f"{before[1]:.1f} -> {after[1]:.1f} steps (shortest path: {shortest})"
+            f"| `{env.spec.id}` | {model.num_timesteps:,} | {before[0]:.0%} | {after[0]:.0%} "
+            f"| {before[1]:.1f} | {after[1]:.1f} | {shortest} |"
         )
-        rates.append(after[0])
-    return 0 if np.min(rates) >= 0.95 else 1
+        if after[0] < 0.95:
+            failed.append(f"{env.spec.id}: PPO solves only {after[0]:.0%} of the episodes")
+    if failed:
+        sys.exit("\n".join(failed))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

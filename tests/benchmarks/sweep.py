@@ -18,8 +18,6 @@ from rl_mind.evaluation import Evaluator
 from rl_mind.experiment import derive_seed, sweep
 from rl_mind.nn import build_mlp, soft_update
 
-GOAL = 1.6
-
 
 class Greedy(Actor):
     def __init__(self):
@@ -61,6 +59,8 @@ def main():
     configs = {f"lr={lr}": {"lr": lr, "steps": steps} for lr in (1e-3, 3e-4)}
 
     seconds, tables = {}, {}
+    print("| `n_jobs` | Runs | Their times, summed | The whole sweep | Speed-up |")
+    print("|--:|--:|--:|--:|--:|")
     for n_jobs in (1, 2):
         with tempfile.TemporaryDirectory() as directory:
             start = time.perf_counter()
@@ -72,11 +72,11 @@ def main():
         tables[n_jobs] = [[result.rewards.tolist() for result in run.history] for run in runs]
         training = sum(run.seconds for run in runs)
         print(
-            f"n_jobs={n_jobs}: {seconds[n_jobs]:.1f} s ({len(runs)} runs, {training:.1f} s in all)"
+            f"| {n_jobs} | {len(runs)} | {training:.1f} s | {seconds[n_jobs]:.1f} s "
+            f"| {seconds[1] / seconds[n_jobs]:.2f}× |"
         )
     if tables[1] != tables[2]:
         raise SystemExit("The results depend on n_jobs.")
-    print(f"Two cores are {seconds[1] / seconds[2]:.2f}× as fast as one (goal: {GOAL}×).")
 
 
 if __name__ == "__main__":

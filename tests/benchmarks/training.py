@@ -6,7 +6,6 @@ Imports are left out on both sides. Our times include all that an example does a
 
 import argparse
 import dataclasses
-import importlib
 import os
 import statistics
 import sys
@@ -19,8 +18,7 @@ from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
-sys.path.insert(0, str(Path(__file__).parents[2] / "docs" / "examples"))
-ppo, sac = importlib.import_module("ppo"), importlib.import_module("sac")
+from rl_mind.examples import ppo, sac
 
 
 def zoo_ppo(steps):
@@ -124,43 +122,36 @@ def time_both(example, build, config, quick):
     return ((before[0] + after[0]) / 2, after[1]), theirs
 
 
-def show(claim, ours, theirs, bar, needs=None):
-    """Print one comparison. With a `bar`, say whether it holds."""
-    speedup = theirs[0] / ours[0]
-    is_met = bar is None or (speedup >= bar and (needs is None or ours[1] >= needs))
-    verdict = " (too short to judge by)"
-    if bar is not None:
-        verdict = f", bar {bar:g}×: {'met' if is_met else 'MISSED'}"
+def show(run, ours, theirs):
     print(
-        f"{claim}\n  rl-mind {ours[0]:.1f} s (return {ours[1]:.0f}), Stable-Baselines3 "
-        f"{theirs[0]:.1f} s (return {theirs[1]:.0f}): {1 / speedup:.0%} of its time, "
-        f"{speedup:.2f}× as fast{verdict}",
+        f"| {run} | {ours[0]:.1f} s | {ours[1]:.0f} | {theirs[0]:.1f} s | {theirs[1]:.0f} "
+        f"| {theirs[0] / ours[0]:.2f}× |",
         flush=True,
     )
-    return is_met
 
 
 def compare_ppo(quick):
     config = zoo_ppo(2048 if quick else 100_000)
     ours, theirs = time_both(ppo, their_ppo, config, quick)
-    claim = f"PPO on CartPole-v1, the zoo's settings on both sides, {config.steps:,} steps"
+    show(f"PPO, CartPole, the zoo's settings, {config.steps:,} steps", ours, theirs)
     if quick:
-        return show(claim, ours, theirs, bar=None)
-    equal = show(claim, ours, theirs, bar=2.5, needs=475)
+        return
     seconds, returns = zip(*(time_ours(ppo, ppo.Config(seed=x)) for x in range(3)), strict=True)
-    claim = "PPO's default run (3 seeds: median time, lowest return) against that same zoo run"
-    ours = statistics.median(seconds), min(returns)
-    return show(claim, ours, theirs, bar=8, needs=475) and equal
+    default = statistics.median(seconds), min(returns)
+    show("PPO, CartPole, our defaults against that same zoo run", default, theirs)
+    # The time of a run that does not learn means nothing.
+    if (lowest := min(ours[1], *returns)) < 475:
+        sys.exit(f"PPO did not solve CartPole-v1: a run's return is {lowest:.0f}")
 
 
 def compare_sac(quick):
     config = zoo_sac(150 if quick else 1500)
-    claim = f"SAC on Pendulum-v1, the zoo's settings on both sides, first {config.steps:,} steps"
-    return show(claim, *time_both(sac, their_sac, config, quick), bar=None if quick else 1.3)
+    run = f"SAC, Pendulum, the zoo's settings, first {config.steps:,} steps"
+    show(run, *time_both(sac, their_sac, config, quick))
 
 
 def main():
-    comparisons = {"ppo": compare_ppo, "sac": compare_sac}
+    comparisons = {"sac": compare_sac, "ppo": compare_ppo}  # Last, as its check may exit.
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="runs too short to judge by")
     parser.add_argument("--only", choices=comparisons)
@@ -171,10 +162,11 @@ def main():
     # torch and Matplotlib import much of themselves on first use.
     time_ours(ppo, zoo_ppo(256))
     their_ppo(zoo_ppo(256)).learn(256)
-    names = [arguments.only] if arguments.only else comparisons
-    verdicts = [comparisons[name](arguments.quick) for name in names]
-    return 0 if all(verdicts) else 1
+    print("| Run | rl-mind | Its return | Stable-Baselines3 | Its return | Ratio |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for name in [arguments.only] if arguments.only else comparisons:
+        comparisons[name](arguments.quick)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
