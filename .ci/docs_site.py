@@ -12,12 +12,15 @@ from api_check import load_api
 from workspace import ROOT, distributions, merge_sources
 
 DOCS = ROOT / "docs"
+EXAMPLES = ROOT / "packages/rl-mind/src/rl_mind/examples"
 SITE = ROOT / "site"
 # A relative link to a notebook or a script, which on the site is a page.
 CODE_LINK = re.compile(r"\]\((?![a-z]+://)([^)\s]+)\.(?:ipynb|py)\)")
 
 
 def linking_to_pages(markdown: str) -> str:
+    # In the repository, links to the examples lead to their source.
+    markdown = markdown.replace(f"../{EXAMPLES.relative_to(ROOT).as_posix()}/", "examples/")
     return CODE_LINK.sub(r"](\1.md)", markdown)
 
 
@@ -42,7 +45,10 @@ def _fenced(source: str) -> str:
 def stage(folder: Path) -> None:
     """Lay out what Zensical expects: its settings, the pages and the package to document."""
     pages = folder / "docs"
-    shutil.copytree(DOCS, pages, ignore=shutil.ignore_patterns(".*", "__pycache__", "outputs*"))
+    # docs/examples holds only launchers, so the site gets the examples themselves in their place.
+    skipped = shutil.ignore_patterns(".*", "__*", "py.typed", "outputs*", "examples")
+    shutil.copytree(DOCS, pages, ignore=skipped)
+    shutil.copytree(EXAMPLES, pages / "examples", ignore=skipped)
     shutil.move(pages / "zensical.toml", folder)
     for page in pages.rglob("*.md"):
         page.write_text(linking_to_pages(page.read_text("utf-8")), "utf-8")

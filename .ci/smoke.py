@@ -25,7 +25,7 @@ def import_modules(name: str) -> None:
         "only the meta-package ships rl_mind/__init__",
     )
     for module in sorted({file.split("/")[1] for file in files if file.startswith("rl_mind/")}):
-        if module in ("__init__.py", "__pycache__", "py.typed"):
+        if module in ("__init__.py", "__main__.py", "__pycache__", "py.typed"):
             continue
         expect(f"rl_mind/{module}/py.typed" in files, f"{module} is a sub-package with a py.typed")
         try:
@@ -90,6 +90,8 @@ def meta() -> None:
 
     expect(not {"torch", "gymnasium"} & set(sys.modules), "`import rl_mind` loads nothing heavy")
     expect(rl_mind.Evaluator is rl_mind.evaluation.Evaluator, "the top-level names resolve")
+    (command,) = metadata.entry_points(group="console_scripts", name="rl-mind")
+    expect(callable(command.load()), "the command is installed")
     evaluate()
 
 

@@ -45,9 +45,9 @@ class Distribution:
 
     @property
     def modules(self) -> list[str]:
-        """Its public sub-packages, without the `rl_mind.` prefix."""
+        """Its public sub-packages, without the `rl_mind.` prefix. The examples are programs."""
         files = (self.folder / "src" / "rl_mind").glob("[!_]*/__init__.py")
-        return sorted(file.parent.name for file in files)
+        return sorted(file.parent.name for file in files if file.parent.name != "examples")
 
     @property
     def requirements(self) -> list[Requirement]:

@@ -77,7 +77,7 @@ def test_hidden_state_is_noticed_even_just_after_a_reset(change):
 
 
 def test_the_action_log_is_bounded(monkeypatch):
-    monkeypatch.setattr("rl_mind.env._copy.MAX_REPLAYED_STEPS", 3)
+    monkeypatch.setattr("rl_mind.env._backends._replay.MAX_REPLAYED_STEPS", 3)
     env = VecEnv("Acrobot-v1", 3, backend="sync")
     env.reset()
     play(env, 9)

@@ -268,7 +268,10 @@ CASES = {
         lambda policy: [policy(np.zeros(2)) for _ in range(3)],
     ),
     "Results": (sweep_results, lambda results: [dict(results), results.failures]),
-    "Comparison": (lambda: stats.compare([1, 2, 3, 4, 6], [2, 4, 6, 8, 9]), itself),
+    "Comparison": (
+        lambda: stats.compare([1, 2, 3, 4, 6], [2, 4, 6, 8, 9]),
+        lambda found: [str(found), found.a, found.b, found.difference, found.welch_p],
+    ),
     "WindowTrimmer": (lambda: rendering.WindowTrimmer(3), trim),
     "DecimateTrimmer": (lambda: rendering.DecimateTrimmer(4), trim),
     "GridMap": (lambda: envs.GridMap.from_text(MAP).with_colors(2, 0), lambda x: x.to_text()),

@@ -96,3 +96,11 @@ def test_a_random_actor_passes_act_through_and_is_built_without_randomness():
 def test_misuse_is_named(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_each_copy_can_have_an_epsilon_of_its_own():
+    torch.manual_seed(0)
+    actor = EpsilonGreedy(lambda obs: Action(torch.zeros(3, 2000, dtype=torch.long)), 1, 1000)
+    actor.epsilon = torch.tensor([0, 0.3, 1])
+    shares = (actor(torch.zeros(3)).value != 0).float().mean(1)
+    assert shares.tolist() == pytest.approx([0, 0.3, 1], abs=0.04)

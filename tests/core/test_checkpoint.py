@@ -410,3 +410,17 @@ def test_deferring_works_outside_the_main_thread():
     thread.start()
     thread.join()
     assert seen == [False]
+
+
+def test_read_gives_one_state_and_moves_no_generator(tmp_path):
+    saved, other = torch.nn.BatchNorm1d(2), torch.nn.BatchNorm1d(2)
+    saved(torch.randn(4, 2))
+    checkpoint.save(tmp_path / "run", net=saved, counts={"updates": 3})
+    torch.rand(1)
+    generator = torch.get_rng_state()
+    other.load_state_dict(checkpoint.read(tmp_path / "run", "net"))
+    torch.testing.assert_close(other.state_dict(), saved.state_dict())
+    assert checkpoint.read(tmp_path / "run", "counts") == {"updates": 3}
+    assert torch.equal(torch.get_rng_state(), generator)
+    with pytest.raises(checkpoint.CheckpointError, match="nothing named 'actor'"):
+        checkpoint.read(tmp_path / "run", "actor")

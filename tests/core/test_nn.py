@@ -1,17 +1,21 @@
 import copy
 from functools import partial
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from torch import distributions, nn
 from torch.testing import assert_close
 
 from rl_mind.nn import (
+    ActionScaler,
     EnsembleMLP,
     MaskedCategorical,
     RunningNormalizer,
     TanhGaussian,
     build_mlp,
+    orthogonal_init,
     rnn_step,
     soft_update,
     unroll,
@@ -186,3 +190,36 @@ def test_unroll_equals_stepping_each_copy_alone(make, end_rate):
 def test_misuse_is_named(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_the_scaler_maps_to_the_bounds_and_back_wherever_it_is_moved():
+    scaler = ActionScaler(SimpleNamespace(low=np.array([-2, 10.0]), high=np.array([2, 20.0])))
+    unit = torch.tensor([[-1, -1], [0.5, 0], [1, 1]])
+    assert scaler(unit).tolist() == [[-2, 10], [1, 15], [2, 20]]
+    assert torch.equal(scaler.unscale(scaler(unit)), unit)
+    assert scaler.double()(unit.double()).dtype == torch.float64
+    assert scaler.to("meta").low.is_meta and not scaler.state_dict()
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        SimpleNamespace(n=2),
+        SimpleNamespace(low=[0], high=[np.inf]),
+        SimpleNamespace(low=[1], high=[1]),
+    ],
+)
+def test_the_scaler_needs_finite_bounds(space):
+    with pytest.raises((TypeError, ValueError), match="bounds"):
+        ActionScaler(space)
+
+
+def test_orthogonal_weights_have_their_gain_and_the_last_its_own():
+    net = orthogonal_init(build_mlp([5, 4, 3, 2], layer_norm=True), output_gain=0.01)
+    layers = [layer for layer in net if isinstance(layer, torch.nn.Linear)]
+    for layer, square in zip(layers, (2, 2, 1e-4), strict=True):
+        identity = layer.weight @ layer.weight.T / square
+        torch.testing.assert_close(identity, torch.eye(layer.out_features))
+        assert not layer.bias.any()
+    with pytest.raises(ValueError, match=r"no nn\.Linear"):
+        orthogonal_init(torch.nn.GRU(2, 2))

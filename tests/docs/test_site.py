@@ -6,7 +6,7 @@ import re
 import pytest
 
 from api_check import load_api
-from docs_site import DOCS, linking_to_pages, notebook_page
+from docs_site import DOCS, EXAMPLES, linking_to_pages, notebook_page
 from workspace import ROOT, distributions
 
 MODULES = [module for member in distributions() for module in member.modules]
@@ -27,8 +27,9 @@ def test_every_public_name_is_in_the_reference(module, api):
 
 
 def test_every_page_tutorial_and_example_is_in_the_navigation():
-    files = [*DOCS.rglob("*.md"), *DOCS.glob("tutorials/*.ipynb"), *DOCS.glob("examples/*.py")]
+    files = [*DOCS.rglob("*.md"), *DOCS.glob("tutorials/*.ipynb")]
     pages = {file.relative_to(DOCS).with_suffix(".md").as_posix() for file in files}
+    pages |= {f"examples/{file.stem}.md" for file in EXAMPLES.glob("[!_]*.py")}
     listed = re.findall(r'"([^"]+\.md)"', (DOCS / "zensical.toml").read_text("utf-8"))
     assert set(listed) == pages
 
@@ -42,6 +43,8 @@ def test_links_to_code_become_links_to_pages():
     outside = "[c](https://example.org/c.py)"
     linked = linking_to_pages(f"[a](tutorials/a.ipynb) [b](../examples/b.py) {outside}")
     assert linked == f"[a](tutorials/a.md) [b](../examples/b.md) {outside}"
+    source = "[d](../packages/rl-mind/src/rl_mind/examples/ppo.py)"
+    assert linking_to_pages(source) == "[d](examples/ppo.md)"
 
 
 def test_a_notebook_becomes_a_page_that_offers_it(tmp_path):

@@ -199,3 +199,13 @@ def test_a_restored_evaluator_rebuilds_its_best_actor():
     assert twin.run_if_needed(19, weighing(0.0)) is None
     assert twin.best_actor.weight.item() == twin.history[0].mean == twin.best_reward == 4
     assert twin.best_actor.table.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(("ties", "best"), [("earliest", [True, False]), ("latest", [True, True])])
+def test_ties_go_to_the_earliest_or_the_latest_actor(ties, best):
+    evaluator = Evaluator(VecEnv(Counter, 1), every=1, ties=ties)
+    actors = [Constant(0.25), Constant(0.5)]
+    assert [evaluator.run_if_needed(n, x).is_best for n, x in enumerate(actors, 1)] == best
+    assert evaluator.best_actor.value == actors[best[1]].value
+    with pytest.raises(ValueError, match="ties must be"):
+        Evaluator(evaluator.env, every=1, ties="last")

@@ -82,6 +82,7 @@ def test_compare_agrees_with_scipy_and_with_counting():
 def test_the_summary_names_the_winner_only_when_there_is_one():
     lower = [score - 100 for score in B]
     assert "TD3 scores higher" in str(stats.compare(lower, B, names=("DDPG", "TD3")))
+    assert "b has the higher bias" in str(stats.compare(lower, B, quantity="bias"))
     assert "no difference" in str(stats.compare(A, B))
     with pytest.warns(stats.FewSeedsWarning):
         assert "Too few runs" in str(stats.compare(lower[:3], B))

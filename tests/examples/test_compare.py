@@ -1,7 +1,7 @@
 import pytest
 from PIL import Image
 
-import compare
+from rl_mind.examples import compare
 from rl_mind.experiment import load_results
 
 pytestmark = pytest.mark.filterwarnings("ignore::rl_mind.stats.FewSeedsWarning")

@@ -8,7 +8,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Discrete
 
-import reporting
+from rl_mind.experiment import TrainingRun, parse_flags
 
 GAMMA, LIMIT = 0.8, 3
 ROOMS = torch.eye(2)
@@ -56,7 +56,7 @@ def registered():
 
 
 def q_values(state, actions):
-    values = state["critic"](ROOMS, state["actor"].unscaled(actions))
+    values = state["critic"](ROOMS, state["actor"].scaler.unscale(actions))
     return values if values.ndim == 1 else values.transpose(0, 1)  # Rooms first, then critics.
 
 
@@ -75,7 +75,8 @@ COMMANDS = [
     f"dqn --env discrete-v0 {OFF_POLICY} --steps 800 --rollout-steps 4 --updates 4 --n-step 1 "
     "--reward-scale 0.25",
     f"dqn --env discrete-v0 {OFF_POLICY} --steps 1200 --rollout-steps 4 --updates 4 --n-step 2 "
-    "--prioritized --exploration-steps 50 --final-epsilon 0.02 --reward-scale 0.25",
+    "--prioritized --exploration-steps 50 --final-epsilon 0.02 --boldest-epsilon 0.02 "
+    "--reward-scale 0.25",
     "reinforce --env discrete-v0 --steps 1000 --lr 0.05",
     f"a2c --env discrete-v0 {ON_POLICY} --steps 6400 --lr 0.02",
     f"ppo --env discrete-v0 {ON_POLICY} --steps 3200 --lr 0.02",
@@ -90,10 +91,10 @@ COMMANDS = [
 @pytest.mark.parametrize("command", COMMANDS, ids=[x.split()[0] for x in COMMANDS])
 def test_finds_the_best_actions_and_their_values(command, tmp_path, monkeypatch):
     name, *flags = f"{command} --gamma {GAMMA} --eval-episodes 2 --quiet".split()
-    example, state = importlib.import_module(name), {}
-    # What matters here is the last actor and its critic, which only the report is given.
-    monkeypatch.setattr(reporting.Report, "finish", lambda x, _: state.update(x._state))
-    example.train(reporting.parse(example.Config, args=[*flags, "--out", str(tmp_path)]))
+    example, state = importlib.import_module(f"rl_mind.examples.{name}"), {}
+    # What matters here is the last actor and its critic, which only the run is given.
+    monkeypatch.setattr(TrainingRun, "finish", lambda x, _: state.update(x._state))
+    example.train(parse_flags(example.Config, args=[*flags, "--out", str(tmp_path)]))
 
     with torch.no_grad():
         actions = state["actor"].act(torch.arange(2) if name == "q_learning" else ROOMS)
@@ -107,7 +108,7 @@ def test_finds_the_best_actions_and_their_values(command, tmp_path, monkeypatch)
 
 
 def test_q_learning_finds_the_shortest_way_through_a_grid(tmp_path):
-    example = importlib.import_module("q_learning")
+    example = importlib.import_module("rl_mind.examples.q_learning")
     summary = example.train(example.Config(size=5, steps=6000, out=tmp_path, quiet=True)).summary
     assert summary["mean_return"] == pytest.approx(summary["optimal_return"], abs=1e-5)
     assert 0.8 < summary["optimal_return"] <= 0.93  # Eight steps at least.

@@ -11,12 +11,11 @@ import numpy as np
 import pytest
 import torch
 
-import drqn
-import recurrent_ppo
-import reporting
 from rl_mind import checkpoint
 from rl_mind.collectors import RolloutCollector
 from rl_mind.data import SequenceBuffer
+from rl_mind.examples import drqn, recurrent_ppo
+from rl_mind.experiment import TrainingRun, UsageError, parse_flags
 
 BRIEF = "--steps 512 --num-envs 8 --hidden 8 --features 8 --eval-every 256 --eval-episodes 4"
 FLAGS = {
@@ -29,7 +28,7 @@ both = pytest.mark.parametrize("example", FLAGS, ids=lambda example: example.__n
 
 def train(example, flags, out):
     args = [*flags.split(), "--quiet", "--out", str(out)]
-    return example.train(reporting.parse(example.Config, args=args))
+    return example.train(parse_flags(example.Config, args=args))
 
 
 class Cue(gym.Env):
@@ -77,14 +76,14 @@ def test_without_memory_it_can_only_guess(cue, tmp_path):
 def test_interrupted_and_resumed_equals_unbroken(example, tmp_path, monkeypatch):
     flags = f"{FLAGS[example]} --scenario s2 --obs mnist --seed 3"
     whole = train(example, flags, tmp_path / "whole")
-    running = reporting.Report.running
+    running = TrainingRun.running
 
-    def press_ctrl_c_half_way(report, steps):
+    def press_ctrl_c_half_way(run, steps):
         if steps == 256:
             signal.raise_signal(signal.SIGINT)
-        return running(report, steps)
+        return running(run, steps)
 
-    monkeypatch.setattr(reporting.Report, "running", press_ctrl_c_half_way)
+    monkeypatch.setattr(TrainingRun, "running", press_ctrl_c_half_way)
     broken = tmp_path / "broken"
     with pytest.raises(KeyboardInterrupt):
         train(example, flags, broken)
@@ -110,19 +109,19 @@ def test_interrupted_and_resumed_equals_unbroken(example, tmp_path, monkeypatch)
 
 @both
 def test_refuses_continuous_actions(example, tmp_path):
-    with pytest.raises(reporting.UsageError, match="needs discrete actions"):
+    with pytest.raises(UsageError, match="needs discrete actions"):
         train(example, f"{FLAGS[example]} --env Pendulum-v1", tmp_path)
 
 
 def test_drqn_refuses_a_buffer_too_small_for_a_window():
-    with pytest.raises(reporting.UsageError, match="--buffer-size must be 576 or more"):
+    with pytest.raises(UsageError, match="--buffer-size must be 576 or more"):
         drqn.Config(buffer_size=575, num_envs=32, window=16, burn_in=2)
 
 
 def rollouts(config, actor_class):
     """An untrained actor and its second rollout, which begins mid-episode and has both endings."""
     torch.manual_seed(0)
-    env = config.make_env(16, "train")
+    env = drqn.make_env(config, 16, "train")
     actor = actor_class(config, env.observation_dim, env.n_actions)
     for weight in actor.parameters():  # Heads that start at zero would hide any mistake.
         torch.nn.init.normal_(weight, std=0.1)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from reporting import TEST_EPISODES, UsageError
 from rl_mind.core import Action, RecurrentActor
-from scenarios import SCENARIOS, TaskConfig, path_scores
+from rl_mind.examples.scenarios import SCENARIOS, TaskConfig, make_env, path_scores
+from rl_mind.experiment import TEST_EPISODES, UsageError
 
 RIGHT, DOWN = 1, 2
 
@@ -28,7 +28,7 @@ class Script(RecurrentActor):
 
 
 def world(scenario, seed=0):
-    return TaskConfig(steps=1, scenario=scenario, seed=seed).make_env(1, "train").gym_unwrapped[0]
+    return make_env(TaskConfig(steps=1, scenario=scenario, seed=seed), 1, "train").gym_unwrapped[0]
 
 
 def start_cells(scenario):
@@ -79,7 +79,7 @@ def test_observations_allow_shortest_paths_in_all_but_memory(scenario):
 
 def test_scores_use_each_episodes_start_and_count_failures_in_full():
     config = TaskConfig(steps=1, scenario="s2")
-    env = config.make_env(TEST_EPISODES, "test")
+    env = make_env(config, TEST_EPISODES, "test")
     env.reset()
     rows, columns = np.array([copy.agent_pos - 1 for copy in env.gym_unwrapped]).T
     # Only episodes that start in the bottom two rows arrive, and the others last 25 steps.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-import reporting
+from rl_mind.experiment import parse_flags
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -21,8 +21,8 @@ def results(monkeypatch):
 def test_the_stored_runs_had_todays_settings(results):
     for row in results.ROWS:
         name, *flags = row.command.split()
-        example = importlib.import_module(name)
-        config = reporting.parse(example.Config, getattr(example, "tuned", None), flags)
+        example = importlib.import_module(f"rl_mind.examples.{name}")
+        config = parse_flags(example.Config, getattr(example, "tuned", None), flags)
         stored = json.loads((results.DATA / f"{row.key}.json").read_text("utf-8"))
         remedy = f"run `hatch run results {row.key}`"
         assert stored["settings"] | {"seed": 0} == config.settings(), remedy

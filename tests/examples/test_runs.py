@@ -1,21 +1,22 @@
 """Every example, briefly: what it leaves behind, and that a resumed run equals an unbroken one."""
 
-import copy
 import dataclasses
 import importlib
 import json
+import math
 import signal
 
 import pytest
 import torch
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch.utils._pytree import tree_leaves
 
-import reporting
-import train
+from rl_mind.__main__ import _NAMES as NAMES
 from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator
-from rl_mind.experiment import derive_seed
+from rl_mind.examples import ppo
+from rl_mind.experiment import TrainingRun, derive_seed, load_best, parse_flags, play
 
 ON_POLICY = "--steps 384 --num-envs 4 --rollout-steps 16 --hidden 8"
 OFF_POLICY = "--steps 384 --num-envs 12 --warmup 48 --batch-size 8 --capacity 100 --hidden 8"
@@ -36,24 +37,24 @@ COMMANDS = [
 
 def build(command, folder):
     name, *flags = f"{command} --eval-every 150 --eval-episodes 2 --quiet".split()
-    example = importlib.import_module(name)
-    return example, reporting.parse(example.Config, args=[*flags, "--out", str(folder)])
+    example = importlib.import_module(f"rl_mind.examples.{name}")
+    return example, parse_flags(example.Config, args=[*flags, "--out", str(folder)])
 
 
 def run(example, config, monkeypatch, interrupt_at=None):
     """Train, and return the result with all the weights that training ended on."""
-    running, weights = reporting.Report.running, {}
+    running, weights = TrainingRun.running, {}
 
-    def watching(report, steps):
+    def watching(run, steps):
         if interrupt_at is not None and steps >= interrupt_at:
             signal.raise_signal(signal.SIGINT)
-        for name, part in report._state.items():
+        for name, part in run._state.items():
             if isinstance(part, torch.nn.Module):
                 weights[name] = part.state_dict()
-        return running(report, steps)
+        return running(run, steps)
 
     with monkeypatch.context() as patch:
-        patch.setattr(reporting.Report, "running", watching)
+        patch.setattr(TrainingRun, "running", watching)
         return example.train(config), weights
 
 
@@ -71,7 +72,7 @@ def logged(folder):
 
 def test_every_example_is_covered():
     elsewhere = {"compare", "drqn", "recurrent_ppo"}
-    assert {command.split()[0] for command in COMMANDS} == set(train.NAMES) - elsewhere
+    assert {command.split()[0] for command in COMMANDS} == set(NAMES) - elsewhere
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=[x.split()[0] for x in COMMANDS])
@@ -90,6 +91,8 @@ def test_outputs_and_exact_resume(command, tmp_path, monkeypatch):
     assert any(tag.startswith("train/") for tag in log)
     best = torch.load(config.out / "best.pt")
     torch.testing.assert_close(best, result.evaluator.best_actor.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(load_best(config.out).state_dict(), best, rtol=0, atol=0)
+    assert play(config.out)["mean_return"] == summary["mean_return"]
 
     config = dataclasses.replace(config, out=tmp_path / "broken")
     with pytest.raises(KeyboardInterrupt):
@@ -114,27 +117,34 @@ def test_mean_return_is_the_best_actor_on_100_fresh_episodes(tmp_path):
     assert result.evaluator.best_reward == max(x.mean for x in result.evaluator.history)
 
 
-def test_ppo_steps_as_torch_adam_on_the_textbook_objective():
-    ppo = importlib.import_module("ppo")
-    torch.manual_seed(0)
-    ours = ppo.CategoricalPolicy(ppo.Config(hidden=(8,)), 4, 3)
-    theirs = copy.deepcopy(ours)
-    log_prob = torch.empty(64).uniform_(-1.6, -0.6)  # Ratios on both sides of both limits.
-    batch = ppo.Samples(torch.randn(64, 4), torch.randint(3, (64,)), log_prob, *torch.randn(2, 64))
-    optimizer = ppo.VectorAdam(list(ours.parameters()), max_grad_norm=0.15)
-    reference = torch.optim.Adam(theirs.parameters(), 0.01, eps=1e-5)
-    lengths = []
-    for _ in range(30):
-        optimizer.step(-ppo.policy_gain(ours, batch, clip=0.2, entropy_bonus=0.1), lr=0.01)
-        actions = torch.distributions.Categorical(logits=theirs.net(batch.features))
-        ratio = (actions.log_prob(batch.raw) - batch.log_prob).exp()
-        gain = torch.min(ratio * batch.advantage, ratio.clamp(0.8, 1.2) * batch.advantage)
-        reference.zero_grad()
-        (-(gain + 0.1 * actions.entropy()).mean()).backward()
-        lengths.append(torch.nn.utils.clip_grad_norm_(theirs.parameters(), 0.15))
-        reference.step()
-    assert min(lengths) < 0.15 < max(lengths)
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), rtol=0, atol=1e-4)
+def test_ppo_clips_only_the_steps_that_have_moved_far_enough_their_own_way():
+    policy = ppo.CategoricalPolicy(ppo.Config(hidden=(8,)), 4, 2)
+    features, raw = torch.zeros(6, 4), torch.zeros(6, dtype=torch.long)  # Each has probability 1/2.
+    ratio, advantage = torch.tensor([0.5, 1.1, 2.0] * 2), torch.tensor([1.0] * 3 + [-1.0] * 3)
+    batch = ppo.Samples(features, raw, (0.5 / ratio).log(), advantage, advantage)
+    losses = [ppo.policy_loss(policy, batch[i : i + 1], 0.2, 0.1).item() for i in range(6)]
+    bonus = 0.1 * math.log(2)
+    assert losses == pytest.approx([x - bonus for x in (-0.5, -1.1, -1.2, 0.8, 1.1, 2.0)])
+
+
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {"compare"}))
+def test_an_actor_is_an_ordinary_module(name):
+    example = importlib.import_module(f"rl_mind.examples.{name}")
+    config = example.Config(env="Pendulum-v1") if name == "ppo" else example.Config()
+    env = example.make_env(config, 16, "test")
+    actor, other = (example.make_actor(config, env) for _ in range(2))
+    for weight in other.parameters():
+        torch.nn.init.normal_(weight)
+
+    def act(actor, obs):
+        memory = [actor.initial_state(16)] if hasattr(actor, "initial_state") else []
+        return actor.act(obs, *memory)
+
+    obs = env.reset()
+    actor.load_state_dict(other.state_dict(), assign=True)
+    torch.testing.assert_close(tree_leaves(act(actor, obs))[0], tree_leaves(act(other, obs))[0])
+    if env.is_continuous:
+        assert act(actor.to("meta"), obs.to("meta")).is_meta
 
 
 def test_a_crash_loses_only_the_steps_since_the_last_periodic_save(tmp_path, monkeypatch):
@@ -150,7 +160,7 @@ def test_a_crash_loses_only_the_steps_since_the_last_periodic_save(tmp_path, mon
         return prepare(*arguments)
 
     monkeypatch.setattr(example, "prepare", crashing)
-    monkeypatch.setattr(reporting, "SECONDS_BETWEEN_CHECKPOINTS", -1)
+    monkeypatch.setattr("rl_mind.experiment._training._run.SECONDS_BETWEEN_CHECKPOINTS", -1)
     with pytest.raises(MemoryError):
         example.train(config)
     _, resumed = run(example, dataclasses.replace(config, resume=True), monkeypatch)

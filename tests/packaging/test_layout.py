@@ -58,9 +58,14 @@ def test_every_import_contract_can_fail(tmp_path, capfd):
         ("envs", "envs", "rl_mind.returns"),
         ("collect", "env", "rl_mind.batched"),
         ("collect", "collectors", "rl_mind.stats"),
+        ("collect", "env_support", "rl_mind.core._tree"),
+        ("eval", "stats", "rl_mind.env._recipe"),
     ]:
         path = root / f"packages/rl-mind-{portion}/src/rl_mind/{module}/_leak.py"
         path.write_text(f"def leak():\n    import {forbidden}\n")
+    (root / "packages/rl-mind/src/rl_mind/examples/leak.py").write_text(
+        "import rl_mind.plots._style"
+    )
     assert lint_imports(root) != 0
     report = capfd.readouterr().out
     assert " 0 kept" in report

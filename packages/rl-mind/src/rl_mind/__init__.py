@@ -50,12 +50,14 @@ _EXPORTS = {
         "record_video",
     ],
     "nn": [
+        "ActionScaler",
         "EnsembleMLP",
         "MaskedCategorical",
         "RNNState",
         "RunningNormalizer",
         "TanhGaussian",
         "build_mlp",
+        "orthogonal_init",
         "rnn_step",
         "soft_update",
         "unroll",
@@ -91,6 +93,7 @@ if TYPE_CHECKING:
     import rl_mind.core as _core
     import rl_mind.data as _data
     import rl_mind.env as _env
+    import rl_mind.env_support as _env_support
     import rl_mind.envs as _envs
     import rl_mind.evaluation as _evaluation
     import rl_mind.experiment as _experiment
@@ -102,6 +105,7 @@ if TYPE_CHECKING:
     import rl_mind.rendering as _rendering
     import rl_mind.returns as _returns
     import rl_mind.stats as _stats
+    import rl_mind.support as _support
     from rl_mind.collectors import *
     from rl_mind.core import *
     from rl_mind.data import *
@@ -119,6 +123,7 @@ if TYPE_CHECKING:
     core = _core
     data = _data
     env = _env
+    env_support = _env_support
     envs = _envs
     evaluation = _evaluation
     experiment = _experiment
@@ -130,6 +135,7 @@ if TYPE_CHECKING:
     rendering = _rendering
     returns = _returns
     stats = _stats
+    support = _support
 else:
     # Hidden from type checkers, to which a module `__getattr__` makes every typo a valid name.
     _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -1,25 +1,17 @@
 """Collecting whole episodes."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import compress
-from operator import or_
+from collections.abc import Sequence
 
-import numpy as np
-import torch
-from torch import Tensor
-
-from rl_mind.collectors._base import Collector, Step, gather
-from rl_mind.core import ActionT
-from rl_mind.core._actor import AnyActor
-from rl_mind.core._checks import whole_number
-from rl_mind.core._tree import TreeT, map_tensors, named_tensors
+from rl_mind.collectors._base import Collector, gather
 from rl_mind.data import Episode, Rollout
 from rl_mind.env import VecEnvLike
+from rl_mind.support import ActT, AnyActorLike, ObsT, Tree, map_tensors, whole_number
 
 DEFAULT_MAX_STEPS = 100_000
+"""The length beyond which an episode is taken to be endless."""
 
 
-class EpisodeCollector(Collector[ActionT]):
+class EpisodeCollector(Collector[ActT, ObsT]):
     """Collects whole episodes, for Monte Carlo methods. Every call starts fresh ones.
 
     Args:
@@ -31,49 +23,42 @@ class EpisodeCollector(Collector[ActionT]):
     _kind = "episodes"
 
     def __init__(
-        self, env: VecEnvLike, actor: AnyActor[ActionT], *, max_steps: int = DEFAULT_MAX_STEPS
+        self,
+        env: VecEnvLike[Tree],
+        actor: AnyActorLike[ActT, ObsT],
+        *,
+        max_steps: int = DEFAULT_MAX_STEPS,
     ) -> None:
         super().__init__(env, actor)
         self.max_steps = whole_number("max_steps", max_steps)
 
-    def collect(self, n_episodes: int) -> list[Episode[ActionT]]:
+    def collect(self, n_episodes: int) -> list[Episode[ActT, ObsT]]:
         """Play `n_episodes`, shared out among the copies in advance.
 
         Taking the first episodes to finish would favour short ones. Here episode `k` is always
         played by copy `k % num_envs`, so the list, and any slice of it, is a fair sample.
         """
-        n_episodes = whole_number("n_episodes", n_episodes)
-        with torch.no_grad():
-            self._obs = None
-            self._resume()
-            steps, spans = self._play(n_episodes)
-        episodes = _cut(gather(steps), [spans[k] for k in range(n_episodes)])
-        self.steps += sum(stop - start for start, stop in spans.values())
+        n_episodes, copies = whole_number("n_episodes", n_episodes), self.env.num_envs
+        starts = dict.fromkeys(range(min(copies, n_episodes)), 0)  # Of the episodes under way.
+        spans, steps = {}, []
+        self.reset()
+        for time, step in enumerate(self._play(), 1):
+            steps.append(step)
+            done = step.outcome.done.tolist()
+            for k in [k for k in starts if done[k % copies]]:
+                spans[k] = slice(starts.pop(k), time)
+                if k + copies < n_episodes:  # With next-step resets, one step only resets.
+                    starts[k + copies] = time if self.env.same_step_reset else time + 1
+            if not starts:
+                break
+            if late := [
+                k % copies for k, start in starts.items() if time - start >= self.max_steps
+            ]:
+                raise endless_episode(late, self.max_steps)
+        rollout = gather(steps)
+        episodes = [_cut(rollout, spans[k], k % copies) for k in range(n_episodes)]
+        self.steps += sum(map(len, episodes))
         return episodes
-
-    def _play(self, n_episodes: int) -> tuple[list[Step], dict[int, tuple[int, int]]]:
-        """All the steps taken, and each episode's start and stop among them."""
-        copies = self.env.num_envs
-        # For each copy with work left: the number of its current episode, and when that began.
-        playing = {copy: (copy, 0) for copy in range(min(copies, n_episodes))}
-        steps: list[Step] = []
-        spans = {}
-        while playing:
-            steps.append(self._step())
-            now = len(steps)
-            outcome = steps[-1].outcome
-            flags = map(or_, outcome.terminated.tolist(), outcome.truncated.tolist())
-            for copy in compress(range(copies), flags):
-                if copy in playing:
-                    number, start = playing.pop(copy)
-                    spans[number] = (start, now)
-                    if number + copies < n_episodes:
-                        playing[copy] = (number + copies, now + (not self.env.same_step_reset))
-            if now >= self.max_steps:
-                late = [copy for copy, (_, at) in playing.items() if now - at >= self.max_steps]
-                if late:
-                    raise endless_episode(late, self.max_steps)
-        return steps, spans
 
 
 def endless_episode(copies: Sequence[int], max_steps: int) -> RuntimeError:
@@ -84,39 +69,8 @@ def endless_episode(copies: Sequence[int], max_steps: int) -> RuntimeError:
     )
 
 
-def _cut(rollout: Rollout[ActionT], spans: list[tuple[int, int]]) -> list[Episode[ActionT]]:
-    """Episode `k` from steps `spans[k]` of copy `k % B`, each in memory of its own."""
-    copies = rollout.reward.shape[1]
-    lengths = [stop - start for start, stop in spans]
-    rows = np.concatenate(
-        [np.arange(start, stop) * copies + k % copies for k, (start, stop) in enumerate(spans)]
-    )
-    every, last = torch.from_numpy(rows), torch.from_numpy(rows[np.cumsum(lengths) - 1])
-
-    # One gather and one split per field: slicing per episode costs several times more.
-    def spans_of(tensor: Tensor) -> Sequence[Tensor]:
-        return [span.clone() for span in tensor.flatten(0, 1)[every].split(lengths)]
-
-    def ends_of(tensor: Tensor) -> Sequence[Tensor]:
-        return [end.clone() for end in tensor.flatten(0, 1)[last].unbind()]
-
-    return list(
-        map(
-            Episode,
-            _split(spans_of, rollout.obs, len(spans)),
-            _split(spans_of, rollout.action, len(spans)),
-            spans_of(rollout.reward),
-            _split(ends_of, rollout.next_obs, len(spans)),
-            rollout.terminated.flatten()[last].tolist(),
-        )
-    )
-
-
-def _split(fn: Callable[[Tensor], Sequence[Tensor]], tree: TreeT, count: int) -> list[TreeT]:
-    """`count` trees like `tree`, made of the pieces that `fn` cuts from each of its tensors."""
-    columns = [fn(tensor) for _, tensor in named_tensors(tree)]
-    return [_refill(tree, (column[k] for column in columns)) for k in range(count)]
-
-
-def _refill(tree: TreeT, tensors: Iterator[Tensor]) -> TreeT:
-    return map_tensors(lambda _: next(tensors), tree)
+def _cut(rollout: Rollout[ActT, ObsT], span: slice, copy: int) -> Episode[ActT, ObsT]:
+    """The episode that `copy` played over `span`, in memory of its own."""
+    own = map_tensors(lambda tensor: tensor[span, copy].clone(), rollout)
+    final_obs = map_tensors(lambda tensor: tensor[-1].clone(), own.next_obs)
+    return Episode(own.obs, own.action, own.reward, final_obs, bool(own.terminated[-1]))

@@ -1,22 +1,30 @@
 """Collecting consecutive steps."""
 
-from typing import Any, Generic, overload
+from itertools import islice
+from typing import Generic, overload
 
 import torch
 from typing_extensions import TypeVar
 
 from rl_mind.collectors._base import Collector, gather
-from rl_mind.core import ActionT, Actor, RecurrentActor, StateT, TensorStruct
-from rl_mind.core._actor import AnyActor
-from rl_mind.core._checks import whole_number
-from rl_mind.core._tree import join
+from rl_mind.core import RecurrentActor, StateT, TensorStruct
 from rl_mind.data import RecurrentRollout, Rollout
 from rl_mind.env import VecEnvLike
+from rl_mind.support import (
+    ActorLike,
+    ActT,
+    AnyActorLike,
+    ObsT,
+    RecurrentActorLike,
+    Tree,
+    join_trees,
+    whole_number,
+)
 
 MemoryT = TypeVar("MemoryT", bound=TensorStruct | None, default=None)
 
 
-class RolloutCollector(Collector[ActionT], Generic[ActionT, MemoryT]):
+class RolloutCollector(Collector[ActT, ObsT], Generic[ActT, MemoryT, ObsT]):
     """Collects `[T, B]` rollouts for on-policy learning. Episodes carry on between calls.
 
     It needs `same_step_reset=True`, so that every row is a real step.
@@ -24,31 +32,32 @@ class RolloutCollector(Collector[ActionT], Generic[ActionT, MemoryT]):
 
     _kind = "rollouts"
 
+    # The overloads tell a type checker that only a recurrent actor's rollouts have a `state`.
     @overload
     def __init__(
-        self: "RolloutCollector[ActionT, None]", env: VecEnvLike, actor: Actor[ActionT]
+        self: "RolloutCollector[ActT, None, ObsT]",
+        env: VecEnvLike[Tree],
+        actor: ActorLike[ActT, ObsT],
     ) -> None: ...
-
     @overload
     def __init__(
-        self: "RolloutCollector[ActionT, StateT]",
-        env: VecEnvLike,
-        actor: RecurrentActor[ActionT, StateT],
+        self: "RolloutCollector[ActT, StateT, ObsT]",
+        env: VecEnvLike[Tree],
+        actor: RecurrentActorLike[ActT, StateT, ObsT],
     ) -> None: ...
-
-    def __init__(self, env: VecEnvLike, actor: AnyActor[ActionT]) -> None:
+    def __init__(self, env: VecEnvLike[Tree], actor: AnyActorLike[ActT, ObsT]) -> None:
         _check_reset_mode(env)
         super().__init__(env, actor)
 
     @overload
-    def collect(self: "RolloutCollector[ActionT, None]", n_steps: int) -> Rollout[ActionT]: ...
-
+    def collect(
+        self: "RolloutCollector[ActT, None, ObsT]", n_steps: int
+    ) -> Rollout[ActT, ObsT]: ...
     @overload
     def collect(
-        self: "RolloutCollector[ActionT, StateT]", n_steps: int
-    ) -> RecurrentRollout[ActionT, StateT]: ...
-
-    def collect(self, n_steps: int) -> Rollout[ActionT]:
+        self: "RolloutCollector[ActT, StateT, ObsT]", n_steps: int
+    ) -> RecurrentRollout[ActT, StateT, ObsT]: ...
+    def collect(self, n_steps: int) -> Rollout[ActT, ObsT]:
         """Step every copy `n_steps` times.
 
         Returns:
@@ -56,20 +65,17 @@ class RolloutCollector(Collector[ActionT], Generic[ActionT, MemoryT]):
         """
         n_steps = whole_number("n_steps", n_steps)
         _check_reset_mode(self.env)
-        with torch.no_grad():
-            fresh = self._resume()
-            steps = [self._step() for _ in range(n_steps)]
+        steps = list(islice(self._play(), n_steps))
         rollout = gather(steps)
-        if steps[0].state is not None:
-            first = rollout.done.roll(1, dims=0)
-            first[0] = fresh if steps[0].ended is None else steps[0].ended
-            state: Any = join(torch.stack, [step.state for step in steps], "state")
+        if isinstance(self.actor, RecurrentActor):
+            state = join_trees(torch.stack, [step.state for step in steps], "state")
+            first = torch.stack([step.after_end for step in steps])
             rollout = RecurrentRollout(**vars(rollout), state=state, first=first)
         self.steps += n_steps * self.env.num_envs
         return rollout
 
 
-def _check_reset_mode(env: VecEnvLike) -> None:
+def _check_reset_mode(env: VecEnvLike[Tree]) -> None:
     if not env.same_step_reset:
         raise ValueError(
             "RolloutCollector needs a VecEnv built with same_step_reset=True: with next-step "

@@ -5,26 +5,28 @@ from collections.abc import Mapping
 from typing import Any
 
 from rl_mind.env import VecEnv, VecEnvLike
+from rl_mind.support import StateDict, Tree
 
 # A `VecEnv` counts its own moves. Of a user's class we only see which of our objects ran it last.
-_last_user: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+# That is kept here by `id`, as such an object need not be hashable, or take new attributes.
+_last_user: weakref.WeakValueDictionary[int, object] = weakref.WeakValueDictionary()
 
 
-def claim(env: VecEnvLike, user: object) -> None:
-    """Note that `user`, a collector or an evaluator, is about to move `env`."""
+def claim(env: VecEnvLike[Tree], user: object) -> None:
+    """Note that `user` is about to move `env`, so that a collector that shares it starts afresh."""
     _last_user[id(env)] = user
 
 
-def last_user(env: VecEnvLike) -> object:
-    """The living collector or evaluator that claimed `env` last, if any."""
-    return _last_user.get(id(env))
+def is_collecting(env: VecEnvLike[Tree]) -> bool:
+    """Whether the last to claim `env` was a collector, which still exists."""
+    return hasattr(_last_user.get(id(env)), "collect")
 
 
-def position(env: VecEnvLike, user: object) -> tuple[object, object]:
+def position(env: VecEnvLike[Tree], user: object) -> tuple[object, object]:
     """A value that changes when `env` is replaced, or moved by anyone but `user`."""
     if isinstance(env, VecEnv):
         return env._engine, env._engine.moves
-    return env, _inner_positions(env, depth=4) or last_user(env) is user
+    return env, _inner_positions(env, depth=4) or _last_user.get(id(env)) is user
 
 
 def _inner_positions(wrapper: object, depth: int) -> list[object]:
@@ -38,21 +40,21 @@ def _inner_positions(wrapper: object, depth: int) -> list[object]:
     return found
 
 
-def env_state(env: Any) -> Any:
-    """The state of `env`, which must have a `state_dict`."""
-    _check_has(env, "state_dict")
-    return env.state_dict()
+def env_state(env: VecEnvLike[Tree]) -> StateDict:
+    """The state of `env`, or a `TypeError` that says why it needs a `state_dict`."""
+    state: StateDict = _method(env, "state_dict")()
+    return state
 
 
-def load_env_state(env: Any, state: Mapping[str, Any]) -> None:
+def load_env_state(env: VecEnvLike[Tree], state: Mapping[str, Any]) -> None:
     """Restore what `env_state` gave."""
-    _check_has(env, "load_state_dict")
-    env.load_state_dict(state)
+    _method(env, "load_state_dict")(state)
 
 
-def _check_has(env: object, method: str) -> None:
-    if not hasattr(env, method):
+def _method(env: object, name: str) -> Any:
+    if not hasattr(env, name):
         raise TypeError(
             f"{type(env).__name__} cannot be saved or restored: give it the methods state_dict "
             "and load_state_dict, or leave its collector or evaluator out of the checkpoint"
         )
+    return getattr(env, name)

@@ -2,5 +2,14 @@
 
 from rl_mind.env._interface import EnvStep, VecEnvLike
 from rl_mind.env._vec_env import VecEnv
+from rl_mind.support import register_moved as _register_moved
 
 __all__ = ["EnvStep", "VecEnv", "VecEnvLike"]
+
+_register_moved(
+    {
+        "rl_mind.env._copy:Copy": "rl_mind.env._backends._replay:ReplayableEnv",
+        "rl_mind.env._simulator:Simulator": "rl_mind.env._backends._simulator:Simulator",
+        "rl_mind.env._sync:SyncCopies": "rl_mind.env._backends._sync:SyncCopies",
+    }
+)

@@ -11,19 +11,18 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rl_mind.core import Action, TensorStruct
-from rl_mind.core._keyed import keyed_items
 from rl_mind.env._observations import index_tuple_as_one, is_index_tuple, subspaces
+from rl_mind.support import keyed_items
 
 ToArrays = Callable[[Any], Any]
 """Gives batched Gymnasium actions, which may share memory with its argument, or raises."""
 
-_INT64 = np.dtype(np.int64)
-# Up to this many values, plain Python checks them faster than NumPy does.
-_FEW = 256
-
 
 def action_converter(space: Space[Any], num_envs: int, name: str = "actions") -> ToArrays:
-    """The converter for `num_envs` actions from `space`. Errors call them `name`."""
+    """A function that checks `[num_envs, ...]` actions, and gives them in Gymnasium's form.
+
+    Errors call them `name`.
+    """
     if isinstance(space, spaces.Dict | spaces.Tuple):
         return _StructuredActions(space, num_envs, name)
     if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
@@ -44,11 +43,8 @@ class _ArrayActions:
 
     def as_array(self, actions: object) -> NDArray[Any]:
         if isinstance(actions, Tensor):
-            try:
-                array = actions.numpy()
-            except (RuntimeError, TypeError):  # On a GPU, in a graph, or bfloat16.
-                is_brain_float = actions.dtype == torch.bfloat16
-                array = (actions.float() if is_brain_float else actions).numpy(force=True)
+            is_brain_float = actions.dtype == torch.bfloat16  # NumPy has no such type.
+            array = (actions.float() if is_brain_float else actions).numpy(force=True)
         elif isinstance(actions, np.ndarray | list | tuple):
             array = np.asarray(actions)
         else:
@@ -76,12 +72,8 @@ class _RealActions(_ArrayActions):
     """Values outside the bounds pass: environments clip them, each in its own way."""
 
     def __call__(self, actions: object) -> NDArray[Any]:
-        array = self.as_array(actions)
-        if array.dtype != self.dtype:
-            array = array.astype(self.dtype, casting="same_kind")
-        if array.size <= _FEW and not math.isnan(sum(array.ravel().tolist())):
-            return array
-        if np.count_nonzero(np.isnan(array)):
+        array = self.as_array(actions).astype(self.dtype, casting="same_kind", copy=False)
+        if np.isnan(array).any():
             raise self.refuse(array, np.isnan(array), "numbers")
         return array
 
@@ -97,28 +89,15 @@ class _WholeActions(_ArrayActions):
             self.high = space.nvec - 1
         else:
             self.high = np.asarray(1 if isinstance(space, spaces.MultiBinary) else space.n - 1)
-        self.unsigned_high = None if np.any(self.low) else self.high.astype(np.uint64)
-        plain = isinstance(space, spaces.Discrete) and self.start is None and self.dtype == _INT64
-        few = plain and num_envs <= _FEW and space.n <= 1024
-        self.choices = frozenset(range(space.n) if few else ())
 
     def __call__(self, actions: object) -> NDArray[Any]:
         array = self.as_array(actions)
-        if self.choices and array.dtype == _INT64 and self.choices.issuperset(array.tolist()):
-            return array
-        # Seen as unsigned, a negative index is huge, so one comparison checks both ends.
-        surely_fine = (
-            array.dtype == _INT64
-            and self.unsigned_high is not None
-            and not np.count_nonzero(array.view(np.uint64) > self.unsigned_high)
-        )
-        if not surely_fine:
-            fine = (array >= self.low) & (array <= self.high) & (np.floor(array) == array)
-            if not fine.all():
-                raise self.refuse(array, ~fine, f"whole numbers from {self.low} to {self.high}")
+        fine = (array >= self.low) & (array <= self.high) & (np.floor(array) == array)
+        if not fine.all():
+            raise self.refuse(array, ~fine, f"whole numbers from {self.low} to {self.high}")
         if self.start is not None:
             array = array.astype(np.int64) + self.start
-        return array if array.dtype == self.dtype else array.astype(self.dtype)
+        return array.astype(self.dtype, copy=False)
 
 
 class _StructuredActions:

@@ -1,5 +1,6 @@
 """`VecEnv.gym_env`: the same copies, as a Gymnasium vector environment."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,11 @@ from gymnasium import spaces
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from rl_mind.env._backend import Info
+from rl_mind.env._backends._protocol import Info
+from rl_mind.env._backends._simulator import Simulator
+from rl_mind.env._backends._sync import SyncCopies
 from rl_mind.env._engine import Engine
 from rl_mind.env._recipe import Env
-from rl_mind.env._sync import SyncCopies
 
 
 class GymView(VectorEnv[Any, Any, Any]):
@@ -85,3 +87,12 @@ class GymView(VectorEnv[Any, Any, Any]):
 
     def close_extras(self, **kwargs: Any) -> None:
         self._engine.backend.close()
+
+
+def engine_behind(vector_env: VectorEnv[Any, Any, Any], view: GymView) -> Engine:
+    """The engine that steps `vector_env`, which is `view` or, usually, a wrapper around it."""
+    if vector_env is view:
+        return view._engine
+    engine = copy.copy(view._engine)
+    engine.backend = Simulator(vector_env)
+    return engine

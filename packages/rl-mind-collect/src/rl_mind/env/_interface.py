@@ -1,15 +1,16 @@
 """What collectors and evaluators need from an environment."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Generic, Protocol
 
 from torch import Tensor
 
 from rl_mind.core import TensorStruct
+from rl_mind.support import ObsT_co
 
 
 @dataclass(frozen=True)
-class EnvStep(TensorStruct):
+class EnvStep(TensorStruct, Generic[ObsT_co]):
     """The outcome of one step of `B` copies.
 
     Attributes:
@@ -21,8 +22,8 @@ class EnvStep(TensorStruct):
         truncated: `[B]`, true where the episode was cut short. Both flags can be true.
     """
 
-    obs: Tensor
-    next_obs: Tensor
+    obs: ObsT_co
+    next_obs: ObsT_co
     reward: Tensor
     terminated: Tensor
     truncated: Tensor
@@ -33,7 +34,7 @@ class EnvStep(TensorStruct):
         return self.terminated | self.truncated
 
 
-class VecEnvLike(Protocol):
+class VecEnvLike(Protocol[ObsT_co]):
     """Any object that collectors and evaluators can use in place of a `VecEnv`."""
 
     @property
@@ -44,8 +45,8 @@ class VecEnvLike(Protocol):
     def same_step_reset(self) -> bool:
         """Whether an ending step also resets, or the step after it does."""
 
-    def reset(self) -> Tensor:
+    def reset(self) -> ObsT_co:
         """Start an episode in every copy, and return the observations `[B, ...]`."""
 
-    def step(self, actions: Tensor, /) -> EnvStep:
+    def step(self, actions: Tensor, /) -> EnvStep[ObsT_co]:
         """Apply `actions` `[B, ...]`."""

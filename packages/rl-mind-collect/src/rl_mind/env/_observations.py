@@ -11,14 +11,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rl_mind.core import TensorStruct, make_struct
-from rl_mind.core._keyed import tuple_key
+from rl_mind.support import tuple_key
 
 ToTensors = Callable[[Any], Any]
 """Takes batched observations that nobody else holds, and may reuse their memory."""
 
 
 def observation_converter(space: Space[Any], keep_dtype: bool = False, key: str = "") -> ToTensors:
-    """The converter for observations from `space`, which sits under `key` in a larger one."""
+    """A function from Gymnasium's batched observations to the tensors that `VecEnv` gives.
+
+    It may reuse their memory. Errors call `space` the part `key` of a larger one.
+    """
     if isinstance(space, spaces.Discrete):
         return partial(_to_tensor, np.dtype(np.int64), space.start if space.start else None)
     if isinstance(space, spaces.Box | spaces.MultiBinary | spaces.MultiDiscrete):

@@ -3,18 +3,25 @@
 import functools
 import inspect
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any
+from typing import Any, TypeAlias
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-Env = gym.Env[Any, Any]
-EnvSource = str | EnvSpec | Callable[..., Env]
-Wrapper = Callable[[Env], Env]
+Env: TypeAlias = gym.Env[Any, Any]
+"""One Gymnasium environment."""
+
+GymVectorEnv: TypeAlias = VectorEnv[Any, Any, Any]
+
+EnvSource: TypeAlias = str | EnvSpec | Callable[..., Env]
+"""A Gymnasium id or spec, or a function that makes an environment."""
+
+Wrapper: TypeAlias = Callable[[Env], Env]
+"""A function, or a `gymnasium.Wrapper` class, that wraps an environment."""
 
 
 @dataclass(frozen=True)
@@ -48,34 +55,9 @@ class Recipe:
         return replace(spec, kwargs=kwargs, max_episode_steps=limit)
 
     def make(self, render_mode: str | None = None) -> Env:
-        """One fresh, wrapped copy; with `render_mode`, if given, in place of the recipe's own."""
-        rendering = {} if render_mode is None else {"render_mode": render_mode}
-        if isinstance(self.source, str | EnvSpec):
-            try:
-                env = gym.make(self.source, **{**self.kwargs, **rendering})
-            except gym.error.UnregisteredEnv as error:
-                error.add_note("For rl-mind's own environments, import rl_mind.envs first.")
-                raise
-            except gym.error.DependencyNotInstalled as error:
-                error.add_note('In a clone of rl-mind, pip install ".[all]" adds Box2D and MuJoCo.')
-                raise
-        elif callable(self.source):
-            takes_mode = rendering and "render_mode" in inspect.signature(self.source).parameters
-            env = self.source(**{**self.kwargs, **(rendering if takes_mode else {})})
-            if not isinstance(env, gym.Env):
-                raise TypeError(f"the factory must return a gymnasium.Env, got {env!r}")
-            if rendering and not takes_mode:
-                env.unwrapped.render_mode = render_mode
-        else:
-            raise TypeError(
-                "env_name must be a Gymnasium id or a function that makes an environment, "
-                f"got {self.source!r}"
-            )
-        for wrapper in self.wrappers:
-            env = wrapper(env)
-        return env
+        return make_gym_env(self.source, self.wrappers, self.kwargs, render_mode)
 
-    def make_simulator(self, num_envs: int) -> VectorEnv[Any, Any, Any] | None:
+    def make_simulator(self, num_envs: int) -> GymVectorEnv | None:
         """A batched simulator that vouches for giving what real copies would, if there is one."""
         if self.wrappers or not isinstance(self.source, str) or self.source not in gym.registry:
             return None
@@ -85,12 +67,47 @@ class Recipe:
             except (ImportError, AttributeError) as error:
                 warnings.warn(f"ignoring the simulator {entry.value}: {error}", stacklevel=2)
                 continue
-            simulator: VectorEnv[Any, Any, Any] | None = factory(
+            simulator: GymVectorEnv | None = factory(
                 gym.registry[self.source], num_envs, self.autoreset_mode, self.kwargs
             )
             if simulator is not None:
                 return simulator
         return None
+
+
+def make_gym_env(
+    source: EnvSource,
+    wrappers: Iterable[Wrapper],
+    kwargs: Mapping[str, object],
+    render_mode: str | None = None,
+) -> Env:
+    """One environment, made as `VecEnv` makes its copies. `render_mode` overrides `kwargs`."""
+    rendering = {} if render_mode is None else {"render_mode": render_mode}
+    if isinstance(source, str | EnvSpec):
+        settings: dict[str, Any] = {**kwargs, **rendering}
+        try:
+            env = gym.make(source, **settings)
+        except gym.error.UnregisteredEnv as error:
+            error.add_note("For rl-mind's own environments, import rl_mind.envs first.")
+            raise
+        except gym.error.DependencyNotInstalled as error:
+            error.add_note('In a clone of rl-mind, pip install ".[all]" adds Box2D and MuJoCo.')
+            raise
+    elif callable(source):
+        takes_mode = rendering and "render_mode" in inspect.signature(source).parameters
+        env = source(**{**kwargs, **(rendering if takes_mode else {})})
+        if not isinstance(env, gym.Env):
+            raise TypeError(f"the factory must return a gymnasium.Env, got {env!r}")
+        if rendering and not takes_mode:
+            env.unwrapped.render_mode = render_mode
+    else:
+        raise TypeError(
+            "env_name must be a Gymnasium id or a function that makes an environment, "
+            f"got {source!r}"
+        )
+    for wrapper in wrappers:
+        env = wrapper(env)
+    return env
 
 
 @functools.cache

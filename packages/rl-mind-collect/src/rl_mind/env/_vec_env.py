@@ -3,30 +3,25 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any, Literal, Self
+from typing import Any, Generic, Literal, Self
 
 import numpy as np
 import torch
 from gymnasium import Space, spaces
-from gymnasium.vector import VectorEnv
-from torch import Tensor
 
-from rl_mind.core import TensorStruct
-from rl_mind.core._checks import whole_number
-from rl_mind.core._plain import check_settings
-from rl_mind.core._tree import build, map_tensors
 from rl_mind.env._actions import action_converter
-from rl_mind.env._engine import BackendName, Engine, seeds_per_copy
-from rl_mind.env._gym_view import GymView
+from rl_mind.env._backends._choice import make_backend
+from rl_mind.env._backends._protocol import BackendName, Info
+from rl_mind.env._engine import Engine, Seed, seeds_per_copy
+from rl_mind.env._gym_view import GymView, engine_behind
 from rl_mind.env._interface import EnvStep
 from rl_mind.env._observations import observation_converter
-from rl_mind.env._recipe import Env, EnvSource, Recipe, Wrapper
-from rl_mind.env._replaceable import Replaceable
+from rl_mind.env._overridable import overridable_property
+from rl_mind.env._recipe import Env, EnvSource, GymVectorEnv, Recipe, Wrapper
+from rl_mind.support import ObsT_co, StateDict, Tree, check_settings, map_tensors, whole_number
 
-Seed = int | np.integer[Any] | Sequence[int | None] | None
 
-
-class VecEnv:
+class VecEnv(Generic[ObsT_co]):
     """`num_envs` copies of a Gymnasium environment that step together and reset themselves.
 
     | Space | Tensor |
@@ -84,45 +79,42 @@ class VecEnv:
         self.env_kwargs = kwargs
         self.keep_dtype = keep_dtype
         self._output_device = torch.device(device)
-        self._on_cpu = self._output_device.type == "cpu"
         self._seeds = seeds_per_copy(seed, self.num_envs)
         self._seeded = self._closed = False
 
         recipe = Recipe(env_name, self.wrappers, kwargs, self.same_step_reset)
-        self._engine = Engine(recipe, self.num_envs, backend, num_workers, worker_timeout)
+        chosen = make_backend(recipe, self.num_envs, backend, num_workers, worker_timeout)
+        self._engine = Engine(recipe, self.num_envs, chosen)
         self._view = GymView(self._engine)
         try:
-            self._face(self._view)
-        except TypeError:
+            self._step_through(self._view)
+        except TypeError:  # A space has no tensor form.
             self._view.close()
             raise
 
-    def reset(self, *, seed: Seed = None, options: dict[str, Any] | None = None) -> Tensor:
+    def reset(self, *, seed: Seed = None, options: Info | None = None) -> ObsT_co:
         """Start an episode in every copy, and return the observations `[B, ...]`."""
         self._check_open()
         if seed is None and not self._seeded:
             seed = self._seeds
-        obs, _ = self._engine.reset(seed, options)
+        arrays, _ = self._engine.reset(seed, options)
         self._seeded = True
-        tensors: Tensor = map_tensors(lambda x: x.to(self._output_device), self._to_tensors(obs))
-        return tensors
+        obs: ObsT_co = self._to_tensors(arrays)
+        return map_tensors(lambda tensor: tensor.to(self._output_device), obs)
 
-    def step(self, actions: Tensor | TensorStruct) -> EnvStep:
+    def step(self, actions: Tree) -> EnvStep[ObsT_co]:
         """Apply `actions` `[B, ...]`. Unfit ones raise before any copy steps."""
-        if self._closed:
-            self._check_open()
-        obs, next_obs, reward, terminated, truncated = self._engine.advance(
-            self._to_arrays(actions)
+        self._check_open()
+        arrays = self._to_arrays(actions)  # Checks their shape and their range.
+        obs, next_obs, reward, terminated, truncated = self._engine.advance(arrays)
+        step: EnvStep[ObsT_co] = EnvStep(
+            obs=self._to_tensors(obs),
+            next_obs=self._to_tensors(next_obs),
+            reward=torch.from_numpy(reward.astype(np.float32)),
+            terminated=torch.from_numpy(terminated),
+            truncated=torch.from_numpy(truncated),
         )
-        fields = {
-            "obs": self._to_tensors(obs),
-            "next_obs": self._to_tensors(next_obs),
-            "reward": torch.from_numpy(reward.astype(np.float32)),
-            "terminated": torch.from_numpy(terminated),
-            "truncated": torch.from_numpy(truncated),
-        }
-        step = build(EnvStep, fields)
-        return step if self._on_cpu else step.to(self._output_device)
+        return step if self._output_device.type == "cpu" else step.to(self._output_device)
 
     def close(self) -> None:
         """Release the copies and any workers. Leaving a `with` block does this."""
@@ -149,31 +141,29 @@ class VecEnv:
         return self._gym_env
 
     @gym_env.setter
-    def gym_env(self, vector_env: VectorEnv[Any, Any, Any]) -> None:
+    def gym_env(self, vector_env: GymVectorEnv) -> None:
         if getattr(vector_env, "num_envs", None) != self.num_envs:
             raise ValueError(f"gym_env must be a vector env of {self.num_envs}, got {vector_env!r}")
-        self._face(vector_env)
-        own = self._view._engine
-        self._engine = own if vector_env is self._view else own.through(vector_env)
+        self._step_through(vector_env)
 
-    @Replaceable
+    @overridable_property
     def observation_space(self) -> Space[Any]:
         return self._gym_env.single_observation_space
 
-    @Replaceable
+    @overridable_property
     def action_space(self) -> Space[Any]:
         return self._gym_env.single_action_space
 
-    @Replaceable
+    @overridable_property
     def device(self) -> torch.device:
         return self._output_device
 
-    @Replaceable
+    @overridable_property
     def backend(self) -> BackendName:
-        return self._view._engine.backend_name
+        return self._view._engine.backend.name
 
-    @Replaceable
-    def info(self) -> dict[str, Any]:
+    @overridable_property
+    def info(self) -> Info:
         return self._engine.backend.last_info() if self._engine.ready else {}
 
     @property
@@ -218,10 +208,10 @@ class VecEnv:
         """Whether actions come from a Box."""
         return isinstance(self.action_space, spaces.Box)
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> StateDict:
         """What it takes to carry on exactly from here, even mid-episode."""
-        seeding = {"seeds": list(self._seeds), "seeded": self._seeded}
-        return {**self._settings(), **seeding, **self._engine.state_dict()}
+        seeding = {"seeds": list(self._seeds), "seeded": self._seeded, "ready": self._engine.ready}
+        return {**self._settings(), **seeding, **self._engine.backend.state_dict()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Carry on from a saved state, in new copies. If that fails, nothing changes."""
@@ -231,10 +221,12 @@ class VecEnv:
         self._engine.load_state_dict(state)
         self._seeds, self._seeded = seeds, seeded
 
-    def _face(self, vector_env: VectorEnv[Any, Any, Any]) -> None:
+    def _step_through(self, vector_env: GymVectorEnv) -> None:
+        """Make the two converters for its spaces, and find the engine that steps it."""
         to_tensors = observation_converter(vector_env.single_observation_space, self.keep_dtype)
         self._to_arrays = action_converter(vector_env.single_action_space, self.num_envs)
         self._to_tensors, self._gym_env = to_tensors, vector_env
+        self._engine = engine_behind(vector_env, self._view)
 
     def _settings(self) -> dict[str, object]:
         # Other arguments, such as paths and render modes, may rightly differ between runs.

@@ -3,32 +3,33 @@
 They return a plain `Action`: a `log_prob` would no longer describe the action taken.
 """
 
-from typing import Any
+from typing import cast
 
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from rl_mind.core import Action, Actor, RecurrentActor, StateT
+from rl_mind.core import Action, Actor, RecurrentActor
 from rl_mind.core._checks import number_between, whole_number
+from rl_mind.core._typing import ActorLike, MemoryT, ObsT_contra, RecurrentActorLike
 
 
-class _Wrapper(Actor[Action]):
-    def __init__(self, actor: Actor[Any]) -> None:
+class _Wrapper(Actor[Action, ObsT_contra]):
+    def __init__(self, actor: ActorLike[Action, ObsT_contra]) -> None:
         super().__init__()
         if isinstance(actor, RecurrentActor):
             raise TypeError(
                 f"{type(self).__name__} wraps an Actor, but {type(actor).__name__} is recurrent. "
                 "Use RecurrentEpsilonGreedy, or add the noise in its forward."
             )
-        self.actor = actor
+        self.actor = cast("Actor[Action, ObsT_contra]", actor)
 
-    def act(self, obs: Any) -> Tensor:
+    def act(self, obs: ObsT_contra) -> Tensor:
         """The wrapped actor's evaluation actions, undisturbed."""
         return self.actor.act(obs)
 
 
-class GaussianNoise(_Wrapper):
+class GaussianNoise(_Wrapper[ObsT_contra]):
     """Adds normal noise to continuous actions.
 
     Args:
@@ -40,7 +41,7 @@ class GaussianNoise(_Wrapper):
 
     def __init__(
         self,
-        actor: Actor[Any],
+        actor: ActorLike[Action, ObsT_contra],
         sigma: float,
         *,
         low: ArrayLike | None = None,
@@ -53,7 +54,7 @@ class GaussianNoise(_Wrapper):
         if not (self._low <= self._high).all():
             raise ValueError(f"low must not exceed high, got {low!r} and {high!r}")
 
-    def forward(self, obs: Any) -> Action:
+    def forward(self, obs: ObsT_contra) -> Action:
         """Noisy actions `[B, action_dim]`."""
         value = self.actor(obs).value
         if not value.is_floating_point():
@@ -64,57 +65,67 @@ class GaussianNoise(_Wrapper):
         return Action(noisy.clamp(self._low.to(value), self._high.to(value)))
 
 
-class EpsilonGreedy(_Wrapper):
+class EpsilonGreedy(_Wrapper[ObsT_contra]):
     """Replaces each discrete action by a uniform one with probability `epsilon`.
 
     Args:
         actor: The actor to disturb.
-        epsilon: From 0 to 1. Assign the attribute to anneal it.
+        epsilon: From 0 to 1. Assign the attribute to anneal it, or to give each copy a rate of its
+            own, as a tensor `[B]`.
         n_actions: The number of actions.
     """
 
-    def __init__(self, actor: Actor[Any], epsilon: float, n_actions: int) -> None:
+    def __init__(
+        self, actor: ActorLike[Action, ObsT_contra], epsilon: float, n_actions: int
+    ) -> None:
         super().__init__(actor)
-        self.epsilon = number_between("epsilon", epsilon, 0, 1)
+        self.epsilon: float | Tensor = number_between("epsilon", epsilon, 0, 1)
         self.n_actions = whole_number("n_actions", n_actions)
 
-    def forward(self, obs: Any) -> Action:
+    def forward(self, obs: ObsT_contra) -> Action:
         """Actions `[B]`, some of them random."""
         return _sometimes_random(self.actor(obs).value, self.epsilon, self.n_actions)
 
 
-class RecurrentEpsilonGreedy(RecurrentActor[Action, StateT]):
+class RecurrentEpsilonGreedy(RecurrentActor[Action, MemoryT, ObsT_contra]):
     """`EpsilonGreedy` for an actor with memory.
 
     The state stays as the wrapped actor made it. One that remembers its own last action would not
     hear of the random ones: let it explore in its own `forward` instead.
     """
 
-    def __init__(self, actor: RecurrentActor[Any, StateT], epsilon: float, n_actions: int) -> None:
+    def __init__(
+        self,
+        actor: RecurrentActorLike[Action, MemoryT, ObsT_contra],
+        epsilon: float,
+        n_actions: int,
+    ) -> None:
         super().__init__()
-        self.actor = actor
-        self.epsilon = number_between("epsilon", epsilon, 0, 1)
+        self.actor = cast("RecurrentActor[Action, MemoryT, ObsT_contra]", actor)
+        self.epsilon: float | Tensor = number_between("epsilon", epsilon, 0, 1)
         self.n_actions = whole_number("n_actions", n_actions)
 
-    def initial_state(self, batch_size: int) -> StateT:
+    def initial_state(self, batch_size: int) -> MemoryT:
         """The wrapped actor's initial state."""
         return self.actor.initial_state(batch_size)
 
-    def forward(self, obs: Any, state: StateT) -> tuple[Action, StateT]:
+    def forward(self, obs: ObsT_contra, state: MemoryT) -> tuple[Action, MemoryT]:
         """Actions `[B]`, some of them random, and the next state."""
         action, state = self.actor(obs, state)
         return _sometimes_random(action.value, self.epsilon, self.n_actions), state
 
-    def act(self, obs: Any, state: StateT) -> tuple[Tensor, StateT]:
+    def act(self, obs: ObsT_contra, state: MemoryT) -> tuple[Tensor, MemoryT]:
         """The wrapped actor's evaluation actions, undisturbed."""
         return self.actor.act(obs, state)
 
 
-def _sometimes_random(value: Tensor, epsilon: float, n_actions: int) -> Action:
+def _sometimes_random(value: Tensor, epsilon: float | Tensor, n_actions: int) -> Action:
     if value.is_floating_point():
         raise TypeError(
             f"epsilon-greedy needs integer actions, got {value.dtype}: take the argmax of the "
             "Q-values, or use GaussianNoise for continuous actions"
         )
+    if isinstance(epsilon, Tensor):
+        epsilon = epsilon.to(value.device).reshape(-1, *[1] * (value.ndim - 1))
     explores = torch.rand(value.shape, device=value.device) < epsilon
     return Action(torch.where(explores, torch.randint_like(value, n_actions), value))

@@ -20,7 +20,7 @@ class RandomActor(Actor[Action]):
         actor: If given, `act` passes through to it. Otherwise `act` is random too.
     """
 
-    def __init__(self, action_space: object, actor: Actor[Any] | None = None) -> None:
+    def __init__(self, action_space: object, actor: Actor | None = None) -> None:
         super().__init__()
         _draw(action_space, 0)  # Refuses an unfit space now, and consumes no random number.
         self.action_space = action_space

@@ -2,6 +2,6 @@
 
 from ._archive import CheckpointError
 from ._interrupt import defer_interrupt
-from ._transaction import load, save
+from ._transaction import load, read, save
 
-__all__ = ["CheckpointError", "defer_interrupt", "load", "save"]
+__all__ = ["CheckpointError", "defer_interrupt", "load", "read", "save"]

@@ -2,16 +2,15 @@
 
 import glob
 import json
-import os
-import secrets
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from rl_mind.core._files import atomic_write
 
 from ._codec import decode, encode
 
@@ -38,7 +37,9 @@ def write(path: Path, records: Mapping[str, Mapping[str, Any]]) -> None:
         for name, record in records.items()
     }
     manifest = json.dumps({"format": FORMAT, "version": VERSION, "objects": objects})
-    with _replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    path = path.resolve()
+    _clear_the_way(path)
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest, zipfile.ZIP_DEFLATED, 1)
         for member, array in arrays.items():
             with archive.open(member, "w", force_zip64=True) as stream:
@@ -99,22 +100,9 @@ def _foreign(path: Path) -> CheckpointError:
     )
 
 
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Yield a new file that takes the place of `path` once it is whole and on the disk."""
-    path = path.resolve()
+def _clear_the_way(path: Path) -> None:
     if path.is_dir():
         raise IsADirectoryError(f"path must name a file, but {path} is a folder.")
-    path.parent.mkdir(parents=True, exist_ok=True)
     # Left by killed saves. They go first, as they may be what fills the disk.
     for stale in path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}.partial"):
         stale.unlink(missing_ok=True)
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
-    try:
-        with partial.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -98,6 +98,13 @@ def _describe(value: Any) -> str:
     return "present"
 
 
+def module_state(saved: Mapping[str, Any]) -> OrderedDict[str, Any]:
+    """Return a module's `state_dict`, from the form in which its handle saves it."""
+    values = OrderedDict(saved["values"])
+    vars(values)["_metadata"] = saved["metadata"]
+    return values
+
+
 def _module(module: nn.Module) -> Handle:
     # torch keeps each layer's version in an attribute of the state dict.
     def get() -> dict[str, Any]:
@@ -105,9 +112,7 @@ def _module(module: nn.Module) -> Handle:
         return {"values": values, "metadata": getattr(values, "_metadata", None)}
 
     def put(state: Mapping[str, Any]) -> None:
-        values = OrderedDict(state["values"])
-        vars(values)["_metadata"] = state["metadata"]
-        module.load_state_dict(values)
+        module.load_state_dict(module_state(state))
 
     layout = {key: _describe(value) for key, value in module.state_dict().items()}
     return Handle("module", get, put, layout)

@@ -10,7 +10,7 @@ from typing import Any
 from . import _archive
 from ._archive import CheckpointError
 from ._codec import same
-from ._handles import Handle, global_generators, handle_of
+from ._handles import Handle, global_generators, handle_of, module_state
 
 _GENERATORS = "(global generators)"
 
@@ -78,6 +78,25 @@ def load(path: str | os.PathLike[str], /, **objects: object) -> None:
             outcome = f"Build {', '.join(stuck)} anew: the earlier state could not be put back."
         reason = error if isinstance(error, ValueError | RuntimeError) else repr(error)
         raise CheckpointError(f"Cannot load {name!r} from {path}: {reason}\n{outcome}") from error
+
+
+def read(path: str | os.PathLike[str], name: str) -> Any:
+    """Return the saved state of one object, changing nothing, not even the global generators.
+
+    To take weights alone: `actor.load_state_dict(checkpoint.read(path, "actor"))`.
+
+    Args:
+        path: A file written by `save`.
+        name: One of the names given to `save`.
+
+    Returns:
+        The object's `state_dict` if it has one, else its contents. Tensors are on the CPU.
+
+    Raises:
+        CheckpointError: The file is damaged, foreign or too new, or lacks that name.
+    """
+    record = _archive.read(Path(path), [name])[name]
+    return module_state(record["state"]) if record["kind"] == "module" else record["state"]
 
 
 def _handles(objects: Mapping[str, object]) -> dict[str, Handle]:

@@ -9,6 +9,7 @@ from rl_mind.core._actor import (
     StochasticAction,
 )
 from rl_mind.core._keyed import make_struct
+from rl_mind.core._moved import register_moved as _register_moved
 from rl_mind.core._struct import TensorStruct
 
 __all__ = [
@@ -21,3 +22,6 @@ __all__ = [
     "TensorStruct",
     "make_struct",
 ]
+
+# Part of a pickled `actor_policy`, which takes what it needs from it.
+_register_moved({"rl_mind.core._runner:Runner": "types:SimpleNamespace"})

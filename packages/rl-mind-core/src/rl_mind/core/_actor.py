@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from torch import Tensor, nn
 
 from rl_mind.core._struct import TensorStruct
+from rl_mind.core._typing import ActT, ActT_co, MemoryT, ObsT, ObsT_contra
 
 
 @dataclass(frozen=True)
@@ -32,29 +33,32 @@ class StochasticAction(Action):
 
 
 ActionT = TypeVar("ActionT", bound=Action)
-"""The kind of action that an actor returns, and that its batches then hold."""
+"""For generic code of your own: a kind of action."""
 
 StateT = TypeVar("StateT", bound=TensorStruct)
-"""What a recurrent actor remembers between steps."""
+"""For generic code of your own: what a recurrent actor remembers between steps."""
 
 
-class Actor(nn.Module, ABC, Generic[ActionT]):
-    """A policy. `actor(obs)` is how it trains, and `actor.act(obs)` how it is evaluated."""
+class Actor(nn.Module, ABC, Generic[ActT_co, ObsT_contra]):
+    """A policy. `actor(obs)` is how it trains, and `actor.act(obs)` how it is evaluated.
+
+    Its type parameters are its kind of action and, optionally, of observation.
+    """
 
     @abstractmethod
-    def forward(self, obs: Any) -> ActionT:
+    def forward(self, obs: ObsT_contra) -> ActT_co:
         """Choose training actions, exploration included, for observations `[B, ...]`."""
 
-    def act(self, obs: Any) -> Tensor:
+    def act(self, obs: ObsT_contra) -> Tensor:
         """Choose evaluation actions `[B, ...]`. By default, as in training."""
         return self(obs).value
 
     if TYPE_CHECKING:
 
-        def __call__(self, obs: Any) -> ActionT: ...
+        def __call__(self, obs: ObsT_contra) -> ActT_co: ...
 
 
-class RecurrentActor(nn.Module, ABC, Generic[ActionT, StateT]):
+class RecurrentActor(nn.Module, ABC, Generic[ActT_co, MemoryT, ObsT_contra]):
     """A policy with memory.
 
     Collectors, the evaluator and videos carry its state from step to step, and give each copy
@@ -62,21 +66,22 @@ class RecurrentActor(nn.Module, ABC, Generic[ActionT, StateT]):
     """
 
     @abstractmethod
-    def initial_state(self, batch_size: int) -> StateT:
+    def initial_state(self, batch_size: int) -> MemoryT:
         """The state `[batch_size, ...]` at the start of an episode."""
 
     @abstractmethod
-    def forward(self, obs: Any, state: StateT) -> tuple[ActionT, StateT]:
+    def forward(self, obs: ObsT_contra, state: MemoryT) -> tuple[ActT_co, MemoryT]:
         """Choose training actions for observations `[B, ...]`, and give the next state."""
 
-    def act(self, obs: Any, state: StateT) -> tuple[Tensor, StateT]:
+    def act(self, obs: ObsT_contra, state: MemoryT) -> tuple[Tensor, MemoryT]:
         """Choose evaluation actions `[B, ...]`, and give the next state."""
         action, state = self(obs, state)
         return action.value, state
 
     if TYPE_CHECKING:
 
-        def __call__(self, obs: Any, state: StateT) -> tuple[ActionT, StateT]: ...
+        def __call__(self, obs: ObsT_contra, state: MemoryT) -> tuple[ActT_co, MemoryT]: ...
 
 
-AnyActor = Actor[ActionT] | RecurrentActor[ActionT, Any]
+AnyActor: TypeAlias = Actor[ActT, ObsT] | RecurrentActor[ActT, Any, ObsT]
+"""An actor with or without memory."""

@@ -6,7 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rl_mind.core._tree import Node, check_same_rider, field_names, mixed_kinds, stands_in_for
+from rl_mind.core._fields import (
+    Struct,
+    check_same_constant,
+    field_names,
+    mixed_kinds,
+    stands_in_for,
+)
 
 Write = tuple[str, Tensor, Tensor]
 """A field's path, the tensor to write into, and the tensor to write."""
@@ -23,9 +29,9 @@ def plan_writes(target: object, source: object, path: str) -> list[Write]:
 
 
 def _pair(target: object, source: object, path: str, writes: list[Write]) -> None:
-    if isinstance(target, Node):
-        if not isinstance(source, Node):
-            raise TypeError(mixed_kinds(target, source, path))
+    if isinstance(target, Struct):
+        if not isinstance(source, Struct):
+            raise mixed_kinds(target, source, path)
         if type(source) is not type(target):
             _check_has_fields(type(target), type(source), path)
         for name in field_names(type(target)):
@@ -37,10 +43,10 @@ def _pair(target: object, source: object, path: str, writes: list[Write]) -> Non
             source = _convert(source, target, path)
         writes.append((path, target, source))
     else:
-        check_same_rider(target, source, path)
+        check_same_constant([target, source], path)
 
 
-def _check_has_fields(target: type, source: type, path: str) -> None:
+def _check_has_fields(target: type[Struct], source: type[Struct], path: str) -> None:
     if not stands_in_for(source, target):
         differing = sorted({*field_names(target)} ^ {*field_names(source)})
         raise TypeError(
@@ -60,7 +66,27 @@ def _convert(source: Tensor, target: Tensor, path: str) -> Tensor:
     return converted.to(target.device)
 
 
-def assign(target: Node, index: Any, source: Node) -> None:
+def write_rows(target: Struct, index: Tensor, source: Struct, path: str) -> None:
+    """Copy the `N` rows of `source` to the distinct rows `index` `[N]` of a buffer's storage."""
+    writes = plan_writes(target, source, path)
+    for name, into, rows in writes:
+        if rows.shape[1:] != into.shape[1:]:
+            raise ValueError(
+                f"{name} has rows of shape {tuple(rows.shape[1:])}, but the buffer stores "
+                f"{tuple(into.shape[1:])}. Reshape the field, or use another buffer."
+            )
+    # Only a view of the storage is copied first: `source` may be as large as the whole buffer.
+    stored = {_address(into) for _, into, _ in writes}
+    sources = [rows.clone() if _address(rows) in stored else rows for _, _, rows in writes]
+    for (_, into, _), rows in zip(writes, sources, strict=True):
+        into[index] = rows
+
+
+def _address(tensor: Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()
+
+
+def assign(target: Struct, index: Any, source: Struct) -> None:
     """Do `target[index] = source` for every tensor, with no broadcasting."""
     writes = plan_writes(target, source, type(target).__name__)
     for path, into, rows in writes:

@@ -7,8 +7,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from rl_mind.core._fields import build, field_names
 from rl_mind.core._struct import TensorStruct
-from rl_mind.core._tree import build, field_names
 
 
 class KeyedStruct(TensorStruct):

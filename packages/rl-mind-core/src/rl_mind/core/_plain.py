@@ -4,9 +4,9 @@ import enum
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from rl_mind.core._fields import build, field_names
 from rl_mind.core._keyed import KeyedStruct, keyed_items, make_struct
 from rl_mind.core._struct import TensorStruct
-from rl_mind.core._tree import build, field_names
 
 
 def to_plain(tree: object) -> Any:

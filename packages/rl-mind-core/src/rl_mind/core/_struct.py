@@ -1,21 +1,23 @@
 """`TensorStruct`: a frozen dataclass of tensors that behaves like one batch."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import torch
 from torch import Tensor
-from torch.utils import _pytree as pytree
 
 from rl_mind.core._assign import assign
-from rl_mind.core._tree import Node, build, copy_tree, count_rows, field_names, join, map_tensors
+from rl_mind.core._fields import Struct, describe
+from rl_mind.core._pytree import register_pytree
+from rl_mind.core._tree import copy_tree, count_rows, join_trees, map_tensors
 
 
-class TensorStruct(Node):
+class TensorStruct(Struct):
     """Base of frozen dataclasses whose fields share a leading dimension.
 
-    A field is a tensor or another struct. Scalars, strings and `None` ride along unchanged.
+    A field is a tensor or another struct. It may also be a constant (a scalar, a string or
+    `None`), which every operation keeps as it is.
 
     Example:
         >>> @dataclasses.dataclass(frozen=True)
@@ -26,7 +28,7 @@ class TensorStruct(Node):
         Pair(obs=float32[2, 3], reward=float32[2])
     """
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
+    def __init_subclass__(cls, **kwargs: object) -> None:
         super().__init_subclass__(**kwargs)
         # `@dataclass` writes a long repr unless the class has one of its own.
         cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
@@ -34,9 +36,7 @@ class TensorStruct(Node):
             # `@dataclass` would take the method `map` for the default of a field named `map`.
             if name in vars(TensorStruct) and name not in vars(cls):
                 setattr(cls, name, dataclasses.field())
-        pytree.register_pytree_node(
-            cls, _flatten, _unflatten, flatten_with_keys_fn=_flatten_with_keys
-        )
+        register_pytree(cls)
 
     def __len__(self) -> int:
         """The leading dimension."""
@@ -52,12 +52,12 @@ class TensorStruct(Node):
     @classmethod
     def cat(cls, items: Sequence[Self]) -> Self:
         """Concatenate along the leading dimension. Mixed classes give their common base."""
-        return join(torch.cat, list(items), cls.__name__)
+        return join_trees(torch.cat, list(items), cls.__name__)
 
     @classmethod
     def stack(cls, items: Sequence[Self]) -> Self:
         """Stack along a new leading dimension. Mixed classes give their common base."""
-        return join(torch.stack, list(items), cls.__name__)
+        return join_trees(torch.stack, list(items), cls.__name__)
 
     def set_(self, index: Any, value: Self) -> None:
         """Write `value` at `index`, in place and outside autograd: all fields or none.
@@ -70,7 +70,7 @@ class TensorStruct(Node):
         """Apply `fn` to every tensor."""
         return map_tensors(fn, self)
 
-    def _map(self, fn: Callable[[Tensor], Tensor]) -> Self:
+    def _map(self, fn: Callable[[Tensor], Tensor]) -> Self:  # Its name in rl-mind 0.4.0.
         return map_tensors(fn, self)
 
     def to(self, target: torch.device | str | torch.dtype, *, non_blocking: bool = False) -> Self:
@@ -88,49 +88,3 @@ class TensorStruct(Node):
     def clone(self) -> Self:
         """A copy that shares no memory."""
         return copy_tree(self)
-
-
-def describe(record: object) -> str:
-    """A one-line repr of a dataclass, with dtypes and shapes in place of tensors' contents."""
-    fields = (f"{name}={_brief(getattr(record, name))}" for name in field_names(type(record)))
-    return f"{type(record).__name__}({', '.join(fields)})"
-
-
-def _brief(value: object) -> str:
-    if not isinstance(value, Tensor):
-        return repr(value)
-    if value.ndim == 0 and value.device.type == "cpu":
-        return str(value.detach())
-    device = "" if value.device.type == "cpu" else f"@{value.device}"
-    return f"{str(value.dtype).removeprefix('torch.')}{list(value.shape)}{device}"
-
-
-# A pytree node's static part: its class, the names of its children, and its riders.
-_Context = tuple[type[TensorStruct], tuple[str, ...], tuple[tuple[str, Any], ...]]
-
-
-def _flatten(struct: TensorStruct) -> tuple[list[Any], _Context]:
-    values = {name: getattr(struct, name) for name in field_names(type(struct))}
-    placeholders = vars(struct).get("_placeholders", ())
-    children = {
-        name: x
-        for name, x in values.items()
-        if isinstance(x, Node | Tensor) or name in placeholders
-    }
-    riders = tuple((name, x) for name, x in values.items() if name not in children)
-    return list(children.values()), (type(struct), tuple(children), riders)
-
-
-def _flatten_with_keys(struct: TensorStruct) -> tuple[list[tuple[Any, Any]], _Context]:
-    children, context = _flatten(struct)
-    return list(zip(map(pytree.GetAttrKey, context[1]), children, strict=True)), context
-
-
-def _unflatten(children: Iterable[Any], context: _Context) -> TensorStruct:
-    cls, names, riders = context
-    values = dict(zip(names, children, strict=True))
-    struct = build(cls, values | dict(riders))
-    # `vmap` and others put numbers where tensors were, and must find them as leaves again.
-    if placeholders := [name for name, x in values.items() if not isinstance(x, Node | Tensor)]:
-        vars(struct)["_placeholders"] = placeholders
-    return struct

@@ -1,4 +1,8 @@
-"""What the collectors return. Where observations are structs, so are the `obs` fields."""
+"""What the collectors return.
+
+Each class is generic in its kind of action and of observation. By default they are `Action` and a
+tensor, so `Transitions` alone is `Transitions[Action, Tensor]`.
+"""
 
 from dataclasses import dataclass
 from typing import Generic, Self
@@ -6,12 +10,13 @@ from typing import Generic, Self
 import torch
 from torch import Tensor
 
-from rl_mind.core import ActionT, StateT, TensorStruct
-from rl_mind.core._tree import join, map_tensors
+from rl_mind.core import TensorStruct
+from rl_mind.core._tree import join_trees, map_tensors
+from rl_mind.core._typing import ActT_co, MemoryT_co, ObsT_co
 
 
 @dataclass(frozen=True)
-class Transitions(TensorStruct, Generic[ActionT]):
+class Transitions(TensorStruct, Generic[ActT_co, ObsT_co]):
     """Independent steps, for off-policy learning.
 
     Attributes:
@@ -22,15 +27,15 @@ class Transitions(TensorStruct, Generic[ActionT]):
         terminated: `[N]`, true where nothing follows `next_obs`. False at a time limit.
     """
 
-    obs: Tensor
-    action: ActionT
+    obs: ObsT_co
+    action: ActT_co
     reward: Tensor
-    next_obs: Tensor
+    next_obs: ObsT_co
     terminated: Tensor
 
 
 @dataclass(frozen=True)
-class Rollout(TensorStruct, Generic[ActionT]):
+class Rollout(TensorStruct, Generic[ActT_co, ObsT_co]):
     """`T` consecutive steps of `B` copies, for on-policy learning. Episodes may end inside it.
 
     Attributes:
@@ -42,10 +47,10 @@ class Rollout(TensorStruct, Generic[ActionT]):
         truncated: `[T, B]`, true where the episode was cut short, so `next_obs` still has a value.
     """
 
-    obs: Tensor
-    action: ActionT
+    obs: ObsT_co
+    action: ActT_co
     reward: Tensor
-    next_obs: Tensor
+    next_obs: ObsT_co
     terminated: Tensor
     truncated: Tensor
 
@@ -61,7 +66,7 @@ class Rollout(TensorStruct, Generic[ActionT]):
 
 
 @dataclass(frozen=True)
-class RecurrentRollout(Rollout[ActionT], Generic[ActionT, StateT]):
+class RecurrentRollout(Rollout[ActT_co, ObsT_co], Generic[ActT_co, MemoryT_co, ObsT_co]):
     """A recurrent actor's rollout. Replay it from `state[0]`, clearing the state after `done`.
 
     Attributes:
@@ -69,12 +74,12 @@ class RecurrentRollout(Rollout[ActionT], Generic[ActionT, StateT]):
         first: `[T, B]`, true on the first step of an episode.
     """
 
-    state: StateT
+    state: MemoryT_co
     first: Tensor
 
 
 @dataclass(frozen=True)
-class Episode(Generic[ActionT]):
+class Episode(Generic[ActT_co, ObsT_co]):
     """One whole episode of `T` steps.
 
     Attributes:
@@ -85,10 +90,10 @@ class Episode(Generic[ActionT]):
         terminated: False if the episode was cut short, so that `final_obs` still has a value.
     """
 
-    obs: Tensor
-    action: ActionT
+    obs: ObsT_co
+    action: ActT_co
     reward: Tensor
-    final_obs: Tensor
+    final_obs: ObsT_co
     terminated: bool
 
     def __len__(self) -> int:
@@ -105,9 +110,10 @@ class Episode(Generic[ActionT]):
         return float(total.float() if self.reward.dtype == torch.float32 else total)
 
     @property
-    def all_obs(self) -> Tensor:
+    def all_obs(self) -> ObsT_co:
         """`[T + 1, ...]`: `obs`, then `final_obs`."""
-        return join(torch.cat, [self.obs, map_tensors(lambda x: x[None], self.final_obs)], "obs")
+        last = map_tensors(lambda tensor: tensor[None], self.final_obs)
+        return join_trees(torch.cat, [self.obs, last], "obs")
 
 
 def check_rollout(rollout: object) -> None:

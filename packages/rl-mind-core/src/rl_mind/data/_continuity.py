@@ -5,16 +5,16 @@ import warnings
 import torch
 from torch import Tensor
 
-from rl_mind.core import ActionT
 from rl_mind.core._assign import plan_writes
+from rl_mind.core._typing import ActT, ObsT
 from rl_mind.data._batches import RecurrentRollout, Rollout
 
 
-def continues(previous: Rollout[ActionT], rollout: Rollout[ActionT]) -> Tensor:
+def continues(previous: Rollout[ActT, ObsT], rollout: Rollout[ActT, ObsT]) -> Tensor:
     """`[B]`, true where `rollout` goes on with the episode that `previous` left unfinished.
 
     A collector that starts afresh leaves no flag on its earlier steps, so we compare the
-    observations on both sides of the seam. It resets all copies at once: one jump gives all away.
+    observations on both sides of the seam. It resets all copies at once: one gap tells of all.
     """
     if previous.terminated.shape[1] != rollout.terminated.shape[1]:
         raise ValueError(
@@ -22,7 +22,7 @@ def continues(previous: Rollout[ActionT], rollout: Rollout[ActionT]) -> Tensor:
             f"{previous.terminated.shape[1]}. Use one buffer per collector."
         )
     running = ~(previous.terminated[-1] | previous.truncated[-1])
-    jumped = torch.zeros_like(running)
+    differing = torch.zeros_like(running)
     if isinstance(rollout, RecurrentRollout) and (rollout.first[0].to(running) & running).any():
         return torch.zeros_like(running)
     for path, before, after in plan_writes(previous.next_obs, rollout.obs, "obs"):
@@ -32,8 +32,8 @@ def continues(previous: Rollout[ActionT], rollout: Rollout[ActionT]) -> Tensor:
                 f"{tuple(before.shape[2:])}. Use one buffer per environment."
             )
         differs = (before[-1] != after[0]) & ~(before[-1].isnan() & after[0].isnan())
-        jumped |= differs.reshape(len(running), -1).any(1)
-    if not (jumped & running).any():
+        differing |= differs.reshape(len(running), -1).any(1)
+    if not (differing & running).any():
         return running
     warnings.warn(
         "this rollout does not begin where the last one ended, so it counts as new episodes. "

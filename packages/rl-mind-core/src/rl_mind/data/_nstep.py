@@ -8,17 +8,18 @@ from typing import Any, Generic
 import torch
 from torch import Tensor
 
-from rl_mind.core import ActionT, TensorStruct
+from rl_mind.core import TensorStruct
 from rl_mind.core._checks import number_between, whole_number
 from rl_mind.core._plain import check_settings, from_plain, to_plain
 from rl_mind.core._tree import map_tensors
+from rl_mind.core._typing import ActT, ActT_co, ObsT, ObsT_co, StateDict
 from rl_mind.data._batches import Rollout, check_rollout
 from rl_mind.data._continuity import continues
 
 
 @dataclass(frozen=True)
-class NStepTransitions(TensorStruct, Generic[ActionT]):
-    """Jumps of `k <= n` steps. The learning target is `reward + discount * V(next_obs)`.
+class NStepTransitions(TensorStruct, Generic[ActT_co, ObsT_co]):
+    """Transitions of `k <= n` steps. The learning target is `reward + discount * V(next_obs)`.
 
     Attributes:
         obs: `[N, ...]`.
@@ -29,10 +30,10 @@ class NStepTransitions(TensorStruct, Generic[ActionT]):
         discount: `[N]`, `gamma ** k`, or 0 where `terminated`.
     """
 
-    obs: Tensor
-    action: ActionT
+    obs: ObsT_co
+    action: ActT_co
     reward: Tensor
-    next_obs: Tensor
+    next_obs: ObsT_co
     terminated: Tensor
     discount: Tensor
 
@@ -40,11 +41,11 @@ class NStepTransitions(TensorStruct, Generic[ActionT]):
 
 
 def n_step_transitions(
-    rollout: Rollout[ActionT], n: int, gamma: float
-) -> NStepTransitions[ActionT]:
-    """One jump from each step of a `[T, B]` rollout, flat and in the order of `flatten()`.
+    rollout: Rollout[ActT, ObsT], n: int, gamma: float
+) -> NStepTransitions[ActT, ObsT]:
+    """One transition from each step of a `[T, B]` rollout, in the order of `flatten()`.
 
-    A jump stops at the end of its episode or of the rollout. For a stream of short rollouts,
+    Each stops at the end of its episode or of the rollout. For a stream of short rollouts,
     `NStepAccumulator` waits for the missing steps instead.
     """
     check_rollout(rollout)
@@ -61,7 +62,7 @@ def n_step_transitions(
         reward = torch.where(goes_on, reward + discount * rollout.reward[last, column], reward)
         discount = torch.where(goes_on, discount * gamma, discount)
     terminated = rollout.terminated[last, column]
-    jumps = NStepTransitions(
+    transitions = NStepTransitions(
         obs=map_tensors(Tensor.clone, rollout.obs),
         action=map_tensors(Tensor.clone, rollout.action),
         reward=reward,
@@ -69,10 +70,10 @@ def n_step_transitions(
         terminated=terminated,
         discount=discount.masked_fill(terminated, 0),
     )
-    return map_tensors(lambda tensor: tensor.flatten(0, 1), jumps)
+    return map_tensors(lambda tensor: tensor.flatten(0, 1), transitions)
 
 
-class NStepAccumulator(Generic[ActionT]):
+class NStepAccumulator(Generic[ActT, ObsT]):
     """Turns one collector's successive rollouts, however short, into n-step transitions.
 
     It holds back the last `n - 1` steps until it has seen what follows them.
@@ -81,10 +82,10 @@ class NStepAccumulator(Generic[ActionT]):
     def __init__(self, n: int, gamma: float) -> None:
         self.n = whole_number("n", n)
         self.gamma = number_between("gamma", gamma, 0, 1)
-        self._held: Rollout[ActionT] | None = None
+        self._held: Rollout[ActT, ObsT] | None = None
 
-    def push(self, rollout: Rollout[ActionT]) -> NStepTransitions[ActionT]:
-        """Take the next `[T, B]` rollout, and return the jumps now complete (maybe none)."""
+    def push(self, rollout: Rollout[ActT, ObsT]) -> NStepTransitions[ActT, ObsT]:
+        """Take the next `[T, B]` rollout, and return the transitions now complete (maybe none)."""
         check_rollout(rollout)
         if self._held is not None and len(rollout):
             # Where the collector started afresh, the old episode counts as cut short.
@@ -93,12 +94,12 @@ class NStepAccumulator(Generic[ActionT]):
             rollout = Rollout.cat([dataclasses.replace(self._held, truncated=truncated), rollout])
         steps, copies = rollout.terminated.shape
         complete = max(steps - (self.n - 1), 0)
-        jumps = n_step_transitions(rollout, self.n, self.gamma)[: complete * copies]
+        transitions = n_step_transitions(rollout, self.n, self.gamma)[: complete * copies]
         if complete < steps:
             self._held = rollout[complete:].detach().clone()
-        return jumps
+        return transitions
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> StateDict:
         """The steps held back."""
         return {"n": self.n, "gamma": self.gamma, "held": to_plain(self._held)}
 

@@ -7,20 +7,25 @@ from typing import Any, Generic
 import numpy as np
 import torch
 from torch import Tensor
+from typing_extensions import TypeVar
 
 from rl_mind.core import TensorStruct
 from rl_mind.core._checks import number_between, whole_number
 from rl_mind.core._plain import check_settings
-from rl_mind.core._tree import named_tensors
-from rl_mind.data._ring import RingBuffer, StructT
+from rl_mind.core._tree import named_tensors, take_rows
+from rl_mind.core._typing import StateDict
+from rl_mind.data._batches import Transitions
+from rl_mind.data._ring import RingBuffer, RowsT
 from rl_mind.data._sum_tree import SumTree
+
+RowsT_co = TypeVar("RowsT_co", bound=TensorStruct, default=Transitions, covariant=True)
 
 # Keeps a row with no error left from never being drawn again.
 _PRIORITY_FLOOR = 1e-6
 
 
 @dataclass(frozen=True)
-class PrioritizedBatch(TensorStruct, Generic[StructT]):
+class PrioritizedBatch(TensorStruct, Generic[RowsT_co]):
     """Rows drawn by priority.
 
     Attributes:
@@ -29,12 +34,12 @@ class PrioritizedBatch(TensorStruct, Generic[StructT]):
         ids: `[N]`, the rows' serial numbers, for `update_priorities`.
     """
 
-    data: StructT
+    data: RowsT_co
     weights: Tensor
     ids: Tensor
 
 
-class PrioritizedBuffer(Generic[StructT]):
+class PrioritizedBuffer(Generic[RowsT]):
     """A ring buffer that draws row `i` with probability proportional to `priority_i ** alpha`.
 
     New rows get the highest priority seen so far. The other arguments are `RingBuffer`'s.
@@ -48,7 +53,7 @@ class PrioritizedBuffer(Generic[StructT]):
         device: torch.device | str | None = None,
         generator: torch.Generator | None = None,
     ) -> None:
-        self._ring: RingBuffer[StructT] = RingBuffer(capacity, device=device, generator=generator)
+        self._ring: RingBuffer[RowsT] = RingBuffer(capacity, device=device, generator=generator)
         self.capacity = self._ring.capacity
         self.alpha = number_between("alpha", alpha, 0)
         self._tree = SumTree(self.capacity)
@@ -61,14 +66,14 @@ class PrioritizedBuffer(Generic[StructT]):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({len(self)} of {self.capacity} rows)"
 
-    def add(self, transitions: StructT) -> None:
+    def add(self, transitions: RowsT) -> None:
         """Copy in a flat batch `[N, ...]`: all of it or nothing."""
         self._ring.add(transitions)
         ids = np.arange(self._added, self._added + len(transitions), dtype=np.int64)
         self._tree.set(ids[-self.capacity :] % self.capacity, self._highest)
         self._added += len(ids)
 
-    def sample(self, batch_size: int, beta: float = 0.4) -> PrioritizedBatch[StructT]:
+    def sample(self, batch_size: int, beta: float = 0.4) -> PrioritizedBatch[RowsT]:
         """Draw `batch_size` rows, with replacement.
 
         Args:
@@ -77,14 +82,14 @@ class PrioritizedBuffer(Generic[StructT]):
         """
         batch_size = whole_number("batch_size", batch_size)
         beta = number_between("beta", beta, 0, 1)
-        self._ring._check_not_empty()
+        storage = self._ring._filled_storage()
         uniform = torch.rand(batch_size, dtype=torch.float64, generator=self._ring._generator)
         rows = self._tree.find(uniform.numpy() * self._tree.total)
         chances = self._tree.weights[rows]
         weights = torch.from_numpy((chances.min() / chances) ** beta)
         newest = self._added - 1
         ids = torch.from_numpy(newest - (newest - rows) % self.capacity)
-        data = self._ring._take(torch.from_numpy(rows))
+        data = take_rows(storage, torch.from_numpy(rows))
         device = named_tensors(data)[0][1].device
         return PrioritizedBatch(data, weights.to(device, torch.float32), ids.to(device))
 
@@ -109,7 +114,7 @@ class PrioritizedBuffer(Generic[StructT]):
         self._tree.set(serials[stored] % self.capacity, weights)
         self._highest = float(weights.max(initial=self._highest))
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> StateDict:
         """The filled rows and their priorities."""
         return {
             "alpha": self.alpha,

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from rl_mind.core import TensorStruct
 from rl_mind.core._checks import number_between, whole_number
-from rl_mind.core._tree import join, map_tensors
-from rl_mind.data._ring import RingBuffer, StructT
+from rl_mind.core._tree import join_trees, take_rows
+from rl_mind.data._ring import RingBuffer, RowsT
 
 DataT = TypeVar("DataT", bound=TensorStruct | Tensor)
 
@@ -28,12 +28,12 @@ def _minibatches(data: DataT, rows: int, batch_size: int, shuffle: bool) -> Iter
 def _select(data: DataT, index: Tensor) -> DataT:
     if not isinstance(data, TensorStruct | Tensor):
         return data[index]  # Whatever else has rows, such as a `TensorDataset`.
-    return map_tensors(lambda rows: rows.index_select(0, index.to(rows.device)), data)
+    return take_rows(data, index)
 
 
 def sample_mixed(
-    first: RingBuffer[StructT], second: RingBuffer[StructT], batch_size: int, ratio: float = 0.5
-) -> StructT:
+    first: RingBuffer[RowsT], second: RingBuffer[RowsT], batch_size: int, ratio: float = 0.5
+) -> RowsT:
     """Sample one batch from two buffers, such as demonstrations and online data.
 
     Returns:
@@ -49,4 +49,4 @@ def sample_mixed(
                 "Fill it first, or give it no share."
             )
     parts = [buffer.sample(count) for buffer, count in shares.values() if count]
-    return join(torch.cat, parts, "batch")
+    return join_trees(torch.cat, parts, "batch")

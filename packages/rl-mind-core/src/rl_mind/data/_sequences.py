@@ -2,24 +2,27 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 import torch
 from torch import Tensor
+from typing_extensions import TypeVar
 
-from rl_mind.core import TensorStruct
+from rl_mind.core import Action, TensorStruct
 from rl_mind.core._checks import whole_number
 from rl_mind.core._plain import check_settings
 from rl_mind.core._tree import map_tensors
+from rl_mind.core._typing import StateDict, Tree
 from rl_mind.data._batches import Rollout, check_rollout
 from rl_mind.data._continuity import continues
 from rl_mind.data._ring import RingBuffer
 
-RolloutT = TypeVar("RolloutT", bound=Rollout[Any])
+RolloutT = TypeVar("RolloutT", bound=Rollout[Action, Tree], default=Rollout)
+RolloutT_co = TypeVar("RolloutT_co", bound=Rollout[Action, Tree], default=Rollout, covariant=True)
 
 
 @dataclass(frozen=True)
-class Sequences(TensorStruct, Generic[RolloutT]):
+class Sequences(TensorStruct, Generic[RolloutT_co]):
     """`N` windows of `L = burn_in + length` steps, each from a single episode.
 
     The steps to learn from start at row `burn_in`. Where the episode has too few steps before or
@@ -32,7 +35,7 @@ class Sequences(TensorStruct, Generic[RolloutT]):
         burn_in: The number of leading rows that only warm the memory up.
     """
 
-    steps: RolloutT
+    steps: RolloutT_co
     valid: Tensor
     mask: Tensor
     burn_in: int
@@ -122,7 +125,7 @@ class SequenceBuffer(Generic[RolloutT]):
         steps = map_tensors(lambda column: column[row, copy], rows.steps)
         return Sequences(steps, valid, valid & (offset >= 0), self.burn_in)
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> StateDict:
         """The stored steps (as views) and the buffer's own generator."""
         return {**self._settings(), "ring": self._ring.state_dict()}
 

@@ -1,18 +1,22 @@
 """Small networks, distributions and updates that most algorithms need."""
 
 from rl_mind.nn._distributions import MaskedCategorical, TanhGaussian
+from rl_mind.nn._init import orthogonal_init
 from rl_mind.nn._mlp import EnsembleMLP, build_mlp
 from rl_mind.nn._normalizer import RunningNormalizer
 from rl_mind.nn._recurrent import RNNState, rnn_step, unroll, zero_state
+from rl_mind.nn._scaling import ActionScaler
 from rl_mind.nn._targets import soft_update
 
 __all__ = [
+    "ActionScaler",
     "EnsembleMLP",
     "MaskedCategorical",
     "RNNState",
     "RunningNormalizer",
     "TanhGaussian",
     "build_mlp",
+    "orthogonal_init",
     "rnn_step",
     "soft_update",
     "unroll",

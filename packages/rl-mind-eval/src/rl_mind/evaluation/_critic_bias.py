@@ -9,12 +9,11 @@ import torch
 from torch import Tensor
 
 from rl_mind.collectors import EpisodeCollector
-from rl_mind.core import Action, Actor, RecurrentActor
-from rl_mind.core._actor import AnyActor
-from rl_mind.core._checks import number_between
+from rl_mind.core import Action, RecurrentActor, TensorStruct
 from rl_mind.data import Episode
 from rl_mind.env import VecEnvLike
 from rl_mind.evaluation._measuring import measuring
+from rl_mind.support import AnyActor, Tree, as_recurrent, number_between
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +38,8 @@ class CriticBias:
 
 
 def critic_bias(
-    env: VecEnvLike,
-    actor: AnyActor[Any],
+    env: VecEnvLike[Tree],
+    actor: AnyActor[Action, Any],
     critic: Callable[[Any, Tensor], Tensor],
     gamma: float,
     *,
@@ -68,15 +67,16 @@ def critic_bias(
     gamma = number_between("gamma", gamma, 0, 1)
     if not 0 < max_tail < 1:
         raise ValueError(f"max_tail must be strictly between 0 and 1, got {max_tail!r}")
-    player = _RecurrentPlayer(actor) if isinstance(actor, RecurrentActor) else _Player(actor)
     with measuring(actor, critic):
-        episodes = EpisodeCollector(env, player).collect(env.num_envs)
+        episodes = EpisodeCollector(env, _Evaluating(actor)).collect(env.num_envs)
         count = _steps_that_count(episodes, gamma, max_tail)
         pairs = torch.cat([_pairs(episode, critic, gamma)[:count] for episode in episodes])
     return CriticBias(q_values=pairs[:, 0].float(), returns=pairs[:, 1].float())
 
 
-def _steps_that_count(episodes: list[Episode[Action]], gamma: float, max_tail: float) -> int | None:
+def _steps_that_count(
+    episodes: list[Episode[Action, Tree]], gamma: float, max_tail: float
+) -> int | None:
     """How many of each episode's first steps to keep; `None` for all."""
     limit = min((len(episode) for episode in episodes if not episode.terminated), default=None)
     if limit is None:
@@ -97,7 +97,7 @@ def _steps_that_count(episodes: list[Episode[Action]], gamma: float, max_tail: f
 
 
 def _pairs(
-    episode: Episode[Action], critic: Callable[[Any, Tensor], Tensor], gamma: float
+    episode: Episode[Action, Tree], critic: Callable[[Any, Tensor], Tensor], gamma: float
 ) -> Tensor:
     """Each step's Q-value and return, `[T, 2]`, in double precision."""
     steps = len(episode)
@@ -116,25 +116,16 @@ def _pairs(
     return torch.tensor([q_values, returns], dtype=torch.float64).T
 
 
-class _Player(Actor[Action]):
+class _Evaluating(RecurrentActor[Action, TensorStruct, Tree]):
     """Shows a collector the evaluation behaviour of `actor`."""
 
-    def __init__(self, actor: Actor[Any]) -> None:
+    def __init__(self, actor: AnyActor[Action, Tree]) -> None:
         super().__init__()
-        self.actor = actor
+        self.actor = as_recurrent(actor)
 
-    def forward(self, obs: Any) -> Action:
-        return Action(self.actor.act(obs))
-
-
-class _RecurrentPlayer(RecurrentActor[Action, Any]):
-    def __init__(self, actor: RecurrentActor[Any, Any]) -> None:
-        super().__init__()
-        self.actor = actor
-
-    def initial_state(self, batch_size: int) -> Any:
+    def initial_state(self, batch_size: int) -> TensorStruct:
         return self.actor.initial_state(batch_size)
 
-    def forward(self, obs: Any, state: Any) -> tuple[Action, Any]:
+    def forward(self, obs: Tree, state: TensorStruct) -> tuple[Action, TensorStruct]:
         value, state = self.actor.act(obs, state)
         return Action(value), state

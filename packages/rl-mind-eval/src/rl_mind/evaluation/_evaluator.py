@@ -7,26 +7,25 @@ import math
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Protocol
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, cast
 
 import torch
 from torch import Tensor
+from typing_extensions import TypeVar
 
-from rl_mind.collectors._base import Collector
-from rl_mind.collectors._episodes import DEFAULT_MAX_STEPS
-from rl_mind.collectors._sharing import claim, env_state, last_user, load_env_state
-from rl_mind.core import ActionT
-from rl_mind.core._actor import AnyActor
-from rl_mind.core._checks import whole_number
-from rl_mind.core._plain import check_settings
+from rl_mind.core import Actor, RecurrentActor
 from rl_mind.env import VecEnvLike
+from rl_mind.env_support import DEFAULT_MAX_STEPS, claim, env_state, is_collecting, load_env_state
 from rl_mind.evaluation._best_actor import copy_actor, rebuild, saved_form
 from rl_mind.evaluation._measuring import measuring
 from rl_mind.evaluation._play import play_returns
 from rl_mind.evaluation._results import EvalResult, History
+from rl_mind.support import ActT, AnyActor, StateDict, Tree, check_settings, whole_number
 
 if TYPE_CHECKING:
     from rl_mind.rendering import Trimmer
+
+ActorT = TypeVar("ActorT", bound=Actor | RecurrentActor, default=Actor[ActT])
 
 
 class ScalarWriter(Protocol):
@@ -35,8 +34,10 @@ class ScalarWriter(Protocol):
     def add_scalar(self, tag: str, value: float, step: int, /) -> object: ...
 
 
-class Evaluator(Generic[ActionT]):
+class Evaluator(Generic[ActT, ActorT]):
     """Plays one episode per copy with `actor.act`, in eval mode, leaving the generators untouched.
+
+    To a type checker, `best_actor` is an `Actor`, or a `Mine` in an `Evaluator[Action, Mine]`.
 
     Args:
         env: The environment to evaluate in. It is best not the training one.
@@ -47,15 +48,19 @@ class Evaluator(Generic[ActionT]):
         max_steps: An episode that lasts longer raises an error, rather than never returning.
         metrics: Gives extra numbers about the actor, by name, to store with each result.
         score: Ranks the results to pick the best actor. By default, their mean return.
+        ties: Which of two actors with equal scores is the best. The first to get full marks on a
+            few episodes is often still fragile, so the examples keep the `"latest"`.
 
     Attributes:
         history: The results of `run_if_needed`, in order.
         best_reward: The mean return of `best_actor`; `-inf` at first.
     """
 
+    _ties = "earliest"  # For pickles made before there was a choice.
+
     def __init__(
         self,
-        env: VecEnvLike,
+        env: VecEnvLike[Tree],
         every: int,
         run_dir: Path | str | None = None,
         writer: ScalarWriter | None = None,
@@ -64,7 +69,10 @@ class Evaluator(Generic[ActionT]):
         max_steps: int = DEFAULT_MAX_STEPS,
         metrics: Callable[[Any], Mapping[str, float]] | None = None,
         score: Callable[[EvalResult], float] | None = None,
+        ties: Literal["earliest", "latest"] = "earliest",
     ) -> None:
+        if ties not in ("earliest", "latest"):
+            raise ValueError(f'ties must be "earliest" or "latest", got {ties!r}')
         if not every >= 0:
             raise ValueError(f"every must be a number of steps, 0 or more; got {every!r}")
         self.env = env
@@ -74,16 +82,16 @@ class Evaluator(Generic[ActionT]):
         self.history: list[EvalResult] = History()
         self.best_reward = -math.inf
         self._max_steps = whole_number("max_steps", max_steps)
-        self._measure_metrics, self._score_of = metrics, score
+        self._measure_metrics, self._score_of, self._ties = metrics, score, ties
         self._start_seed = _start_seed(env) if fixed_starts else None
-        self._best_actor: Any = None
-        self._saved_best: Mapping[str, Any] | None = None
+        self._best_actor: ActorT | None = None
+        self._saved_best: StateDict | None = None  # Loaded weights that await an actor.
         self._best_score = -math.inf
         self._last_eval_step = 0
         self._runs_done = 0
 
     @property
-    def best_actor(self) -> Any:
+    def best_actor(self) -> ActorT | None:
         """A copy of the actor at its best evaluation, or `None` before the first."""
         if self._saved_best is not None:
             raise RuntimeError(
@@ -93,13 +101,13 @@ class Evaluator(Generic[ActionT]):
         return self._best_actor
 
     @best_actor.setter
-    def best_actor(self, actor: Any) -> None:
+    def best_actor(self, actor: ActorT | None) -> None:
         self._best_actor, self._saved_best = actor, None
 
-    def run(self, actor: AnyActor[ActionT]) -> Tensor:
+    def run(self, actor: AnyActor[ActT, Any]) -> Tensor:
         """Play one fresh episode per copy, and return the float32 returns `[num_envs]`."""
         env: Any = self.env
-        if self._start_seed is not None and isinstance(last_user(env), Collector):
+        if self._start_seed is not None and is_collecting(env):
             raise ValueError(
                 "fixed_starts reseeds the environment at every evaluation, so a collector that "
                 "shares it would replay the same starts. Give the evaluator a VecEnv of its own."
@@ -111,7 +119,7 @@ class Evaluator(Generic[ActionT]):
         self._runs_done += 1
         return returns
 
-    def run_if_needed(self, steps: int, actor: AnyActor[ActionT]) -> EvalResult | None:
+    def run_if_needed(self, steps: int, actor: ActorT | RecurrentActor[ActT]) -> EvalResult | None:
         """Evaluate and record, if `every` steps have passed since the last time; else `None`."""
         if self._saved_best is not None:
             self.after_load({"actor": actor})
@@ -127,8 +135,8 @@ class Evaluator(Generic[ActionT]):
                 f"the evaluation at step {steps} scored NaN, from the returns "
                 f"{result.rewards.tolist()} and the metrics {result.metrics}"
             )
-        if score > to_beat:
-            self.best_actor = copy_actor(actor)
+        if score > to_beat or (score == to_beat and self._ties == "latest"):
+            self.best_actor = cast(ActorT, copy_actor(actor))
             self.best_reward, self._best_score = result.mean, score
             result = dataclasses.replace(result, is_best=True)
         self.history.append(result)
@@ -145,7 +153,7 @@ class Evaluator(Generic[ActionT]):
         trimmer: "Trimmer | None" = None,
         fps: int = 30,
         width: str = "400px",
-    ) -> Any:
+    ) -> Path | None:
         """Show an episode of the best actor.
 
         In a notebook this is a player. With `video=True`, or in a script, it is an mp4 under
@@ -155,10 +163,9 @@ class Evaluator(Generic[ActionT]):
 
         if self.best_actor is None:
             raise RuntimeError("there is no best actor yet: call run_if_needed during training")
-        settings: dict[str, Any] = {"seed": seed, "trimmer": trimmer, "fps": fps, "width": width}
-        return visualize(self.best_actor, self.env, self.run_dir, video=video, **settings)
+        return visualize(self.best_actor, self.env, self.run_dir, video, seed, trimmer, fps, width)
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> StateDict:
         """The history, the best actor's weights and the environment."""
         best = None if self._best_actor is None else saved_form(self._best_actor)
         return {
@@ -194,7 +201,7 @@ class Evaluator(Generic[ActionT]):
             if actor is not None:
                 self.best_actor = actor
 
-    def _result_at(self, steps: int, actor: AnyActor[ActionT]) -> EvalResult:
+    def _result_at(self, steps: int, actor: AnyActor[Any, Any]) -> EvalResult:
         rewards = torch.as_tensor(self.run(actor)).detach().clone()
         measured: Mapping[str, float] = {}
         if self._measure_metrics is not None:
@@ -204,7 +211,7 @@ class Evaluator(Generic[ActionT]):
         return EvalResult(steps, rewards, False, metrics=metrics)
 
 
-def _start_seed(env: VecEnvLike) -> Any:
+def _start_seed(env: VecEnvLike[Tree]) -> list[int] | int:
     parameters = inspect.signature(env.reset).parameters.values()
     if not any(x.name == "seed" or x.kind is x.VAR_KEYWORD for x in parameters):
         raise TypeError(f"fixed_starts needs {type(env).__name__}.reset to take a seed argument")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import torch
 from torch import nn
 
-from rl_mind.core._generators import generators_preserved, reseed_generators
+from rl_mind.support import generators_preserved, reseed_generators
 
 
 @contextlib.contextmanager

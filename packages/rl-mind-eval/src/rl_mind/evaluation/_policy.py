@@ -10,17 +10,14 @@ import torch
 from gymnasium import Space, spaces
 from gymnasium.vector.utils import batch_space, iterate
 
-from rl_mind.core._actor import AnyActor
-from rl_mind.core._runner import Runner
-from rl_mind.core._tree import map_tensors
-from rl_mind.env._actions import action_converter
-from rl_mind.env._backend import batch_rows
-from rl_mind.env._observations import observation_converter
+from rl_mind.core import Action, TensorStruct
+from rl_mind.env_support import action_converter, batch_rows, observation_converter
 from rl_mind.evaluation._measuring import measuring
+from rl_mind.support import AnyActor, as_recurrent, first_state, map_tensors
 
 
 def actor_policy(
-    actor: AnyActor[Any],
+    actor: AnyActor[Action, Any],
     action_space: Space[Any],
     *,
     observation_space: Space[Any] | None = None,
@@ -47,12 +44,13 @@ class ActorPolicy:
 
     def __init__(
         self,
-        actor: AnyActor[Any],
+        actor: AnyActor[Action, Any],
         action_space: Space[Any],
         observation_space: Space[Any] | None,
         keep_dtype: bool,
     ) -> None:
-        self._actor, self._runner = actor, Runner(actor, 1)
+        self._actor = actor
+        self._state: TensorStruct | None = None
         self._observation_space, self._keep_dtype = observation_space, keep_dtype
         self._to_arrays = action_converter(action_space, 1)
         self._batched_actions = batch_space(action_space, 1)
@@ -65,14 +63,21 @@ class ActorPolicy:
         batch = to_tensors(batch_rows(space, [obs]))
         device = _device_of(self._actor)
         with measuring(self._actor, stream=next(self._calls)):
-            actions = self._runner.act(map_tensors(lambda x: x.to(device), batch))
+            actor = as_recurrent(self._actor)
+            state = first_state(actor, 1) if self._state is None else self._state
+            actions, self._state = actor.act(map_tensors(lambda x: x.to(device), batch), state)
         action = next(iterate(self._batched_actions, self._to_arrays(actions)))
         # A copy, as the environment may change it, and it may be the actor's own memory.
         return int(action) if isinstance(action, np.integer) else copy.deepcopy(action)
 
     def reset(self) -> None:
         """Start a new episode: a recurrent actor forgets the last one."""
-        self._runner.reset()
+        self._state = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if runner := state.pop("_runner", None):  # Where 1.0.0 kept the actor's state.
+            state["_state"] = runner._state
+        vars(self).update(state)
 
 
 def _device_of(actor: object) -> torch.device:

@@ -6,8 +6,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from rl_mind.core._actor import AnyActor
-from rl_mind.env._recipe import Env, EnvSource, Wrapper
+from rl_mind.core import Action
+from rl_mind.env_support import Env, EnvSource, Wrapper
 from rl_mind.evaluation._measuring import measuring
 from rl_mind.evaluation._mp4 import write_mp4
 from rl_mind.evaluation._policy import actor_policy
@@ -15,10 +15,11 @@ from rl_mind.notebook import is_notebook, video_display
 from rl_mind.rendering import Trimmer, animate_frames
 from rl_mind.rendering._episode import episode_frames, history_of, make_rendering_env
 from rl_mind.rendering._frames import Frame, check_fps, prepare_pygame
+from rl_mind.support import AnyActor
 
 
 def record_video(
-    actor: AnyActor[Any],
+    actor: AnyActor[Action, Any],
     env_name: EnvSource,
     directory: str | os.PathLike[str],
     wrappers: Iterable[Wrapper] = (),
@@ -50,10 +51,9 @@ def record_video(
 
 
 def visualize(
-    actor: AnyActor[Any],
+    actor: AnyActor[Action, Any],
     env: Any,
     run_dir: Path | None,
-    *,
     video: bool,
     seed: int,
     trimmer: Trimmer | None,
@@ -78,7 +78,9 @@ def visualize(
     return path
 
 
-def _frames(actor: AnyActor[Any], env: Env, seed: int | None, keep_dtype: bool) -> Iterator[Frame]:
+def _frames(
+    actor: AnyActor[Action, Any], env: Env, seed: int | None, keep_dtype: bool
+) -> Iterator[Frame]:
     policy = actor_policy(
         actor, env.action_space, observation_space=env.observation_space, keep_dtype=keep_dtype
     )

@@ -1,8 +1,60 @@
-"""Sweeps over configs and seeds that survive a kill, and the seeds to give each run."""
+"""One training run with its folder and flags, and sweeps over configs and seeds."""
+
+import importlib
+from typing import TYPE_CHECKING
 
 from ._results import Failure, Results, Run
 from ._seeding import derive_seed, seed_everything
 from ._store import load_results
 from ._sweep import sweep
+from ._training._config import Between, Count, Index, Limit, RunConfig, Scale, Share, UsageError
 
-__all__ = ["Failure", "Results", "Run", "derive_seed", "load_results", "seed_everything", "sweep"]
+if TYPE_CHECKING:
+    from ._training._flags import main, parse_flags
+    from ._training._play import load_best, play
+    from ._training._run import TEST_EPISODES, RunResult, TrainingRun
+    from ._training._spaces import require_spaces
+else:
+    # These need torch, which a script that only launches a sweep should not wait for.
+    _LAZY = {
+        "_flags": ["main", "parse_flags"],
+        "_play": ["load_best", "play"],
+        "_run": ["TEST_EPISODES", "RunResult", "TrainingRun"],
+        "_spaces": ["require_spaces"],
+    }
+
+    def __getattr__(name: str) -> object:
+        for module, names in _LAZY.items():
+            if name in names:
+                return getattr(importlib.import_module(f"{__name__}._training.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
+__all__ = [
+    "TEST_EPISODES",
+    "Between",
+    "Count",
+    "Failure",
+    "Index",
+    "Limit",
+    "Results",
+    "Run",
+    "RunConfig",
+    "RunResult",
+    "Scale",
+    "Share",
+    "TrainingRun",
+    "UsageError",
+    "derive_seed",
+    "load_best",
+    "load_results",
+    "main",
+    "parse_flags",
+    "play",
+    "require_spaces",
+    "seed_everything",
+    "sweep",
+]

@@ -3,18 +3,15 @@
 import contextlib
 import copy
 import importlib.metadata
-import io
 import platform
-import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from rl_mind._extras import require
-
 from ._configs import json_number
+from ._quiet import hidden_progress_bars
 from ._seeding import seed_everything
 
 # What is stored of a finished run, or the traceback of a failed one.
@@ -35,7 +32,7 @@ class Job:
     def execute(self) -> Outcome:
         """Make the call. Only Ctrl-C escapes."""
         try:
-            with _isolated(self.seed), _hidden_progress_bars():
+            with _isolated(self.seed), hidden_progress_bars():
                 start = time.perf_counter()
                 returned = self.train(copy.deepcopy(self.config), self.seed)
                 seconds = round(time.perf_counter() - start, 3)
@@ -49,7 +46,7 @@ def _isolated(seed: int) -> Iterator[None]:
     """Give a run seeded generators and one torch thread, then give the caller its own back."""
     import torch
 
-    from rl_mind.core._generators import generators_preserved
+    from rl_mind.support import generators_preserved
 
     threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
     with generators_preserved():
@@ -60,30 +57,6 @@ def _isolated(seed: int) -> Iterator[None]:
         finally:
             torch.set_num_threads(threads)
             torch.set_default_dtype(dtype)
-
-
-class _Sink(io.StringIO):
-    def write(self, text: str) -> int:
-        return len(text)
-
-
-@contextlib.contextmanager
-def _hidden_progress_bars() -> Iterator[None]:
-    """Hide the tqdm bars that `train` makes. Unlike disabled ones, they keep counting."""
-    bar = require("tqdm", "A sweep").tqdm
-    original, initialise = vars(bar)["__init__"], bar.__init__
-
-    def hidden(self: object, *args: Any, **kwargs: Any) -> None:
-        # A notebook's bar is a widget, which writes to no file.
-        change = {"disable": True} if kwargs.get("gui") else {"file": _Sink()}
-        initialise(self, *args, **(kwargs | change))
-
-    bar.__init__ = hidden
-    try:
-        yield
-    finally:
-        bar.__init__ = original
-        sys.stdout.flush()
 
 
 def _history(returned: object) -> list[dict[str, Any]]:

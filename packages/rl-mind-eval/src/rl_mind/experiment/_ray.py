@@ -10,7 +10,7 @@ from typing import Any
 from rl_mind._extras import require
 
 from ._job import Outcome
-from ._parcel import Setup, execute_packed
+from ._serialize import Setup, execute_packed
 from ._workers import Worker
 
 

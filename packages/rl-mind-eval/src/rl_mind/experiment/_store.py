@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import secrets
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,15 +18,15 @@ _FILE = re.compile(r"seed-(0|[1-9][0-9]*)\.(json|failed\.txt)")
 _UNSAFE = re.compile(r'[<>:"/\\|?*%\x00-\x1f]|^\.|[. ]$')
 
 
-class Shelf(NamedTuple):
+class ConfigFolder(NamedTuple):
     """The folder of one config's runs."""
 
     name: str
     folder: Path
 
     @classmethod
-    def of(cls, directory: Path, name: str) -> "Shelf":
-        """Return the shelf for `name`, which need not exist yet."""
+    def of(cls, directory: Path, name: str) -> "ConfigFolder":
+        """Return the folder for `name`, which need not exist yet."""
         return cls(name, directory / _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name))
 
     def runs(self, described: tuple[str | None, Any] | None = None) -> dict[int, Run]:
@@ -89,10 +88,10 @@ def load_results(directory: str | os.PathLike[str]) -> Results:
     runs: dict[str, list[Run]] = {}
     failures: list[Failure] = []
     for folder in sorted(filter(Path.is_dir, Path(directory).iterdir())):
-        shelf = Shelf(unquote(folder.name), folder)
-        finished, failed = shelf.runs(), shelf.failures()
+        store = ConfigFolder(unquote(folder.name), folder)
+        finished, failed = store.runs(), store.failures()
         if finished or failed:
-            runs[shelf.name] = list(finished.values())
+            runs[store.name] = list(finished.values())
             failures += failed.values()
     if not runs:
         raise FileNotFoundError(
@@ -102,17 +101,10 @@ def load_results(directory: str | os.PathLike[str]) -> Results:
 
 
 def _write(path: Path, text: str) -> None:
-    """Write a file that appears whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
-    try:
-        with partial.open("x", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    from rl_mind.support import atomic_write
+
+    with atomic_write(path) as file:
+        file.write(text.encode(errors="backslashreplace"))
 
 
 def _read_run(path: Path, name: str, seed: int) -> tuple[str | None, Run]:

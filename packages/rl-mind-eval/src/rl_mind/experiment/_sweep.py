@@ -18,7 +18,7 @@ from ._job import Job, Outcome
 from ._ray import ray_workers
 from ._results import Failure, Results
 from ._seeding import checked_seed
-from ._store import Shelf
+from ._store import ConfigFolder
 from ._workers import LocalWorker, run_on
 
 ConfigT = TypeVar("ConfigT")
@@ -58,8 +58,8 @@ def sweep(
     _check(train, configs, n_jobs, backend)
     seed_list = _checked_seeds(seeds)
     described = {name: describe(config, name) for name, config in configs.items()}
-    shelves = {name: Shelf.of(Path(directory), name) for name in configs}
-    stored = {name: shelf.runs(described[name]) for name, shelf in shelves.items()}
+    folders = {name: ConfigFolder.of(Path(directory), name) for name in configs}
+    stored = {name: folder.runs(described[name]) for name, folder in folders.items()}
     # Seed by seed, so that a sweep stopped early can already compare its configs.
     jobs = [
         Job(train, name, config, seed)
@@ -73,7 +73,7 @@ def sweep(
     if jobs:
         tqdm = require("tqdm.auto", "A sweep").tqdm
         for job in jobs:
-            shelves[job.name].folder.mkdir(parents=True, exist_ok=True)
+            folders[job.name].folder.mkdir(parents=True, exist_ok=True)
         with (
             tqdm(
                 total=total, initial=total - len(jobs), desc="sweep", unit="run", smoothing=0
@@ -82,14 +82,14 @@ def sweep(
         ):
             for job, outcome in outcomes:
                 if isinstance(outcome, str):
-                    shelves[job.name].store_failure(job.seed, outcome)
+                    folders[job.name].store_failure(job.seed, outcome)
                     failures.append(Failure(job.name, job.seed, outcome))
                     bar.write(f"{job.name!r}, seed {job.seed}, failed:\n{outcome}", file=sys.stderr)
                     bar.set_postfix(failed=len(failures))
                 else:
-                    shelves[job.name].store(job.seed, described[job.name], outcome)
+                    folders[job.name].store(job.seed, described[job.name], outcome)
                 bar.update()
-        stored = {name: shelf.runs(described[name]) for name, shelf in shelves.items()}
+        stored = {name: folder.runs(described[name]) for name, folder in folders.items()}
 
     if failures:
         failures.sort(key=lambda failure: (failure.name, failure.seed))

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 from rl_mind._extras import require
 
 from ._job import Job, Outcome
-from ._parcel import Setup, execute_packed, pack
+from ._serialize import Setup, execute_packed, pack
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import gymnasium as gym
 
-from rl_mind.env._recipe import Env, EnvSource, Recipe, Wrapper
+from rl_mind.env_support import Env, EnvSource, Wrapper, make_gym_env
 from rl_mind.rendering._frames import Frame, HistoryEntry, as_rgb, prepare_pygame
 from rl_mind.rendering._trimmers import Trimmer, extended
 
@@ -46,7 +46,7 @@ def make_rendering_env(
 ) -> Env:
     """A new environment that renders arrays, whatever `render_mode` is in `kwargs`."""
     prepare_pygame()
-    return Recipe(env_name, tuple(wrappers), kwargs, same_step_reset=False).make("rgb_array")
+    return make_gym_env(env_name, wrappers, kwargs, render_mode="rgb_array")
 
 
 def episode_frames(env: Env, policy: Policy, seed: int | None) -> Iterator[Frame]:

@@ -28,6 +28,7 @@ class Comparison:
         probability_of_improvement: The chance that a run of `a` scores above a run of `b`, a tie
             counting for half.
         names: What the summary calls the two methods.
+        quantity: What it calls the numbers, if they are not scores.
     """
 
     a: Estimate
@@ -37,6 +38,7 @@ class Comparison:
     mann_whitney_p: float
     probability_of_improvement: float
     names: tuple[str, str] = ("a", "b")
+    quantity: str | None = None
 
     def __str__(self) -> str:
         a, b = self.names
@@ -45,7 +47,8 @@ class Comparison:
             verdict = f"Too few runs to conclude: train at least {ENOUGH_RUNS} seeds of each."
         elif self.welch_p < level:
             higher = a if self.difference.value > 0 else b
-            verdict = f"{higher} scores higher, by Welch's test at the {level * 100:.3g}% level."
+            claim = f"has the higher {self.quantity}" if self.quantity else "scores higher"
+            verdict = f"{higher} {claim}, by Welch's test at the {level * 100:.3g}% level."
         else:
             verdict = (
                 f"These runs show no difference by Welch's test at the {level * 100:.3g}% level."
@@ -60,7 +63,12 @@ class Comparison:
 
 
 def compare(
-    a: Scores, b: Scores, *, confidence: float = 0.95, names: tuple[str, str] = ("a", "b")
+    a: Scores,
+    b: Scores,
+    *,
+    confidence: float = 0.95,
+    names: tuple[str, str] = ("a", "b"),
+    quantity: str | None = None,
 ) -> Comparison:
     """Compare two methods, each given by independent runs.
 
@@ -69,6 +77,7 @@ def compare(
         b: The same for the other method. The numbers of runs may differ.
         confidence: The level of the intervals, between 0 and 1.
         names: What the printed summary calls the two methods.
+        quantity: What it calls numbers of which more is not better, such as `"bias"`.
     """
     check_confidence(confidence)
     stats = require("scipy.stats", "Comparing runs")
@@ -103,6 +112,7 @@ def compare(
         mann_whitney_p=1.0 if all_tied else float(ranks.pvalue),
         probability_of_improvement=float(ranks.statistic) / (len(first) * len(second)),
         names=names,
+        quantity=quantity,
     )
 
 

@@ -11,11 +11,10 @@ import torch
 from gymnasium.spaces import Box
 from gymnasium.wrappers import FlattenObservation
 
-from reporting import TEST_EPISODES, RunConfig, UsageError
 from rl_mind.core import RecurrentActor
 from rl_mind.env import VecEnv
 from rl_mind.envs import random_obstacles
-from rl_mind.experiment import derive_seed
+from rl_mind.experiment import TEST_EPISODES, RunConfig, UsageError, derive_seed
 
 MAP_SEED = 0  # Every run of a scenario has the same map, whatever its --seed.
 STEP_REWARD = -0.01
@@ -63,21 +62,22 @@ class TaskConfig(RunConfig):
                 "--scenario, or --obs onehot."
             )
 
-    def make_env(self, copies: int, use: str) -> VecEnv:
-        """Copies of the task, with vector observations and a seed of their own for each `use`."""
-        seed = derive_seed(self.seed, use)
-        if not self.env:
-            world = {"map_seed": MAP_SEED, "step_reward": STEP_REWARD, **SCENARIOS[self.scenario]}
-            return VecEnv(ENV_IDS[self.obs], copies, seed, same_step_reset=True, **world)
-        env = VecEnv(self.env, copies, seed, same_step_reset=True)
-        if isinstance(env.observation_space, Box) and len(env.observation_space.shape) == 1:
-            return env
-        env.close()
-        return VecEnv(self.env, copies, seed, same_step_reset=True, wrappers=[FlattenObservation])
+
+def make_env(config: TaskConfig, copies: int, use: str) -> VecEnv:
+    """Copies of the task, with vector observations and a seed of their own for each `use`."""
+    seed = derive_seed(config.seed, use)
+    if not config.env:
+        world = {"map_seed": MAP_SEED, "step_reward": STEP_REWARD, **SCENARIOS[config.scenario]}
+        return VecEnv(ENV_IDS[config.obs], copies, seed, same_step_reset=True, **world)
+    env = VecEnv(config.env, copies, seed, same_step_reset=True)
+    if isinstance(env.observation_space, Box) and len(env.observation_space.shape) == 1:
+        return env
+    env.close()
+    return VecEnv(config.env, copies, seed, same_step_reset=True, wrappers=[FlattenObservation])
 
 
 @torch.no_grad()
-def path_scores(actor: RecurrentActor[Any, Any], config: TaskConfig) -> dict[str, float]:
+def path_scores(actor: RecurrentActor, config: TaskConfig) -> dict[str, float]:
     """Play the test episodes of a scenario. Other environments have no such scores.
 
     Returns:
@@ -86,8 +86,8 @@ def path_scores(actor: RecurrentActor[Any, Any], config: TaskConfig) -> dict[str
     """
     if config.env:
         return {}
-    # The generator is put back, so that `Report.finish` plays the very same episodes.
-    with config.make_env(TEST_EPISODES, "test") as env, torch.random.fork_rng(devices=[]):
+    # The generator is put back, so that `TrainingRun.finish` plays the very same episodes.
+    with make_env(config, TEST_EPISODES, "test") as env, torch.random.fork_rng(devices=[]):
         obs, state = env.reset(), actor.initial_state(env.num_envs)
         # Only the score knows the positions, which count the outer wall.
         shortest = sum(x.grid_map.distances[tuple(x.agent_pos - 1)] for x in env.gym_unwrapped)

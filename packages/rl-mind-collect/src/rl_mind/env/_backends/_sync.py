@@ -1,39 +1,35 @@
 """The sync back end: real environments, stepped one after another in this process."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 from gymnasium.vector.utils import batch_space, iterate
 
-from rl_mind.env._backend import (
-    Info,
-    Outcome,
-    Seeds,
-    batch_rows,
-    merge_infos,
-    snapshot,
-    split_reset_mask,
-)
-from rl_mind.env._copy import Copy
+from rl_mind.env._backends._layout import batch_rows, merge_infos, snapshot, split_reset_mask
+from rl_mind.env._backends._protocol import BackendName, Batch, Info, Outcome, Seeds
+from rl_mind.env._backends._replay import ReplayableEnv
 from rl_mind.env._recipe import Recipe
-from rl_mind.env._simulator import Simulator
+from rl_mind.support import StateDict
 
 
 class SyncCopies:
     """The copies numbered `indices`. `on_copy` hears of each one before it runs."""
 
+    name: BackendName = "sync"
+
     def __init__(
         self, recipe: Recipe, indices: range, on_copy: Callable[[int], None] | None = None
     ) -> None:
         self._indices, self._on_copy = indices, on_copy
-        self._copies: list[Copy] = []
-        self._simulator_state: dict[str, Any] | None = None
+        self._copies: list[ReplayableEnv] = []
+        self._simulator_state: StateDict | None = None
         self._inherited_info: Info | None = None
         try:
             for index in indices:
-                self._copies.append(Copy(self._run(index, recipe.make), recipe.same_step_reset))
+                env = self._run(index, recipe.make)
+                self._copies.append(ReplayableEnv(env, recipe.same_step_reset))
             self.envs = [copy.env for copy in self._copies]
             self._check_alike()
         except BaseException:
@@ -46,11 +42,11 @@ class SyncCopies:
         self.render_mode = first.render_mode
         self._action_space = batch_space(first.action_space, len(indices))
 
-    def reset(self, *, seed: Seeds, options: Info | None) -> tuple[Any, Info]:
+    def reset(self, *, seed: Seeds, options: Info | None) -> tuple[Batch, Info]:
         options, mask = split_reset_mask(options, len(self._copies))
         return self.reset_some(seed, options, mask), self.last_info()
 
-    def reset_some(self, seeds: Seeds, options: Info | None, mask: Sequence[bool]) -> Any:
+    def reset_some(self, seeds: Seeds, options: Info | None, mask: Sequence[bool]) -> Batch:
         """Reset the copies where `mask` is true, and return the observations of all."""
         self._prepare_move()
         for index, copy, seed, chosen in zip(self._indices, self._copies, seeds, mask, strict=True):
@@ -59,7 +55,7 @@ class SyncCopies:
                 self._run(index, copy.reset, seed, options)
         return batch_rows(self.single_observation_space, [copy.obs for copy in self._copies])
 
-    def advance(self, actions: Any) -> Outcome:
+    def advance(self, actions: Batch) -> Outcome:
         self._prepare_move()
         rows = iterate(self._action_space, snapshot(actions))
         outcomes = []
@@ -96,19 +92,29 @@ class SyncCopies:
         for env, value in zip(self.envs, values, strict=True):
             env.set_wrapper_attr(name, value)
 
-    def take_over(self, simulator: Simulator, *, started: bool) -> None:
-        """Carry on from where `simulator` stands, which may be before its first reset."""
-        for copy, waiting in zip(self._copies, simulator.hand_over(self.envs), strict=True):
-            copy.awaiting_reset = waiting
-        if started:
-            self._inherited_info = simulator.last_info()
-            for copy, obs in zip(self._copies, simulator.last_rows() or (), strict=False):
-                copy.obs = obs
-        # Episodes under way have no recorded start, so a replay begins from this state.
-        if simulator.can_save():
-            self._simulator_state = snapshot(simulator.state_dict()["simulator"])
+    def real_copies(self, recipe: Recipe, *, started: bool) -> Self:
+        return self
 
-    def state_dict(self) -> dict[str, Any]:
+    def new_copies(self, recipe: Recipe) -> "SyncCopies":
+        return SyncCopies(recipe, self._indices)
+
+    def take_over(
+        self,
+        awaiting_reset: Sequence[bool],
+        obs: Iterable[object],
+        info: Info | None,
+        simulator_state: StateDict | None,
+    ) -> None:
+        """Carry on from a simulator, which has written its state into `envs`."""
+        for copy, waiting in zip(self._copies, awaiting_reset, strict=True):
+            copy.awaiting_reset = bool(waiting)
+        for copy, own in zip(self._copies, obs, strict=False):
+            copy.obs = own
+        self._inherited_info = info
+        # Episodes under way have no recorded start, so a replay begins from this state.
+        self._simulator_state = snapshot(simulator_state)
+
+    def state_dict(self) -> StateDict:
         copies = [copy.state_dict() for copy in self._copies]
         if all(copy["current"]["start"] for copy in copies):
             self._simulator_state = None

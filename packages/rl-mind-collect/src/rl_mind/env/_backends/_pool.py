@@ -19,8 +19,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import CloudpickleWrapper
 
+from rl_mind.env._backends._worker import serve
 from rl_mind.env._recipe import Recipe
-from rl_mind.env._worker import serve
 
 _SECONDS_TO_START = 120.0
 _SECONDS_TO_DIE = 2.0

@@ -1,33 +1,29 @@
-"""One real environment that resets itself, and can be restored by replaying its episode.
+"""Restoring a real environment by replaying its episode.
 
 Pickling loses the state of Box2D and MuJoCo. Instead we keep how the episode began and the actions
 since, play them again in a new environment, and check that it ends up where the old one was. The
 episode before is replayed too, or there would be nothing to check just after a reset.
 """
 
-import copy
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from rl_mind.env._backend import Info, snapshot
+from rl_mind.env._backends._autoreset import AutoResetEnv
+from rl_mind.env._backends._layout import snapshot
+from rl_mind.env._backends._protocol import Info
 from rl_mind.env._recipe import Env
 
 # Bounds the memory that an endless episode takes. A longer one cannot be restored.
 MAX_REPLAYED_STEPS = 200_000
 
 
-class Copy:
-    """After `reset` or `step`, `obs`, `next_obs` and `info` hold the outcome."""
+class ReplayableEnv(AutoResetEnv):
+    """Records its last two episodes as it goes."""
 
     def __init__(self, env: Env, same_step_reset: bool) -> None:
-        self.env = env
-        self.same_step_reset = same_step_reset
-        self.awaiting_reset = False
-        self.obs: Any = None
-        self.next_obs: Any = None
-        self.info: Info = {}
+        super().__init__(env, same_step_reset)
         # The first reset matters too: some environments build their layout from its seed.
         self._first_start: dict[str, Any] | None = None
         self._previous: dict[str, Any] | None = None
@@ -40,32 +36,16 @@ class Copy:
         start = {"seed": seed, "generator": generator, "options": snapshot(options)}
         if self._start is not None and self._actions:
             self._previous = self._episode()
-        obs, self.info = self.env.reset(seed=seed, options=options)
-        self.obs = self.next_obs = snapshot(obs)
+        super().reset(seed, options)
         self._first_start = self._first_start or start
         self._start, self._actions, self._return = start, [], 0.0
-        self.awaiting_reset = False
 
-    def step(self, action: Any) -> tuple[float, bool, bool]:
-        """Take an `action` that nobody else changes; return the reward and the two flags."""
-        if self.awaiting_reset:
-            self.reset()
-            return 0.0, False, False
-        obs, reward, terminated, truncated, self.info = self.env.step(snapshot(action))
-        self.obs = self.next_obs = snapshot(obs)
-        reward = reward.item() if isinstance(reward, np.ndarray) else float(reward)
+    def _step_env(self, action: object) -> tuple[float, bool, bool]:
+        reward, terminated, truncated = super()._step_env(action)
         self._return += reward
         if len(self._actions) <= MAX_REPLAYED_STEPS:
             self._actions.append(action)
-        if not (terminated or truncated):
-            return reward, False, False
-        if self.same_step_reset:
-            ending = {"final_obs": self.obs, "final_info": copy.copy(self.info)}
-            self.reset()
-            self.next_obs, self.info = ending["final_obs"], ending | self.info
-        else:
-            self.awaiting_reset = True
-        return reward, bool(terminated), bool(truncated)
+        return reward, terminated, truncated
 
     def state_dict(self) -> dict[str, Any]:
         return {

@@ -1,18 +1,23 @@
 """The batched back end: a simulator from the `rl_mind.simulators` entry points."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import iterate
 
-from rl_mind.env._backend import Info, Outcome, Seeds, batch_rows
-from rl_mind.env._recipe import Env
+from rl_mind.env._backends._layout import batch_rows
+from rl_mind.env._backends._protocol import BackendName, Batch, Info, Outcome, Seeds
+from rl_mind.env._backends._sync import SyncCopies
+from rl_mind.env._recipe import Recipe
+from rl_mind.support import StateDict
 
 
 class Simulator:
     """Adapts a vector environment, and uses its optional faster or richer methods if present."""
+
+    name: BackendName = "batched"
 
     def __init__(self, simulator: VectorEnv[Any, Any, Any]) -> None:
         self._simulator = simulator
@@ -23,7 +28,7 @@ class Simulator:
         self._info: Info = {}
         self.advance = getattr(simulator, "advance", self._advance_by_step)
 
-    def reset(self, *, seed: Seeds, options: Info | None) -> tuple[Any, Info]:
+    def reset(self, *, seed: Seeds, options: Info | None) -> tuple[Batch, Info]:
         seeds: Any = list(seed)
         obs, self._info = self._simulator.reset(seed=seeds, options=copy.copy(options))
         return copy.deepcopy(obs), self._info
@@ -32,25 +37,26 @@ class Simulator:
         info: Info = getattr(self._simulator, "last_info", self._info.copy)()
         return info
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> StateDict:
         return {"simulator": self._optional("state_dict")(), "copies": None}
 
-    def load(self, state: dict[str, Any]) -> None:
+    def load(self, state: StateDict) -> None:
         """Restore what `state_dict` gave under `"simulator"`."""
         self._optional("load_state_dict")(state)
 
-    def hand_over(self, envs: Sequence[Env]) -> list[bool]:
-        """Put each copy's state into a new, real environment; tell which ones await a reset."""
-        return [bool(waiting) for waiting in self._optional("hand_over")(envs)]
+    def real_copies(self, recipe: Recipe, *, started: bool) -> SyncCopies:
+        hand_over, simulator = self._optional("hand_over"), self._simulator
+        copies = self.new_copies(recipe)
+        awaiting_reset = hand_over(copies.envs)
+        obs: Iterable[object] = ()
+        if started and hasattr(simulator, "last_obs"):
+            obs = iterate(simulator.observation_space, simulator.last_obs())
+        state = simulator.state_dict() if hasattr(simulator, "state_dict") else None
+        copies.take_over(awaiting_reset, obs, self.last_info() if started else None, state)
+        return copies
 
-    def last_rows(self) -> list[Any] | None:
-        """Each copy's last observation, if the simulator can tell."""
-        if not hasattr(self._simulator, "last_obs"):
-            return None
-        return list(iterate(self._simulator.observation_space, self._simulator.last_obs()))
-
-    def can_save(self) -> bool:
-        return hasattr(self._simulator, "state_dict")
+    def new_copies(self, recipe: Recipe) -> SyncCopies:
+        return SyncCopies(recipe, range(self._simulator.num_envs))
 
     def close(self) -> None:
         self._simulator.close()
@@ -63,7 +69,7 @@ class Simulator:
             )
         return getattr(self._simulator, method)
 
-    def _advance_by_step(self, actions: Any) -> Outcome:
+    def _advance_by_step(self, actions: Batch) -> Outcome:
         *outputs, self._info = self._simulator.step(copy.deepcopy(actions))
         obs, reward, terminated, truncated = copy.deepcopy(outputs)
         rows = list(iterate(self._simulator.observation_space, obs))

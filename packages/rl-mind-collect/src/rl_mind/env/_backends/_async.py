@@ -2,24 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from rl_mind.env._backend import Info, Outcome, Seeds, merge_infos, split_reset_mask
-from rl_mind.env._pool import Pool
+from rl_mind.env._backends._layout import merge_infos, split_reset_mask
+from rl_mind.env._backends._pool import Pool
+from rl_mind.env._backends._protocol import BackendName, Batch, Info, Outcome, Seeds
+from rl_mind.env._backends._sync import check_same_spaces
 from rl_mind.env._recipe import Recipe
-from rl_mind.env._sync import check_same_spaces
+from rl_mind.support import StateDict
 
 
 class AsyncCopies:
     """`num_envs` copies in `num_workers` processes, with the methods of `SyncCopies`."""
 
+    name: BackendName = "async"
+
     def __init__(
         self, recipe: Recipe, num_envs: int, num_workers: int, timeout: float | None
     ) -> None:
         bounds = [num_envs * worker // num_workers for worker in range(num_workers + 1)]
-        self._num_envs = num_envs
+        self._num_envs, self._timeout = num_envs, timeout
         self._shares = [slice(start, stop) for start, stop in pairwise(bounds)]
         self._pool = Pool(recipe, [range(num_envs)[share] for share in self._shares], timeout)
         spaces, self.metadata, self.render_mode = self._pool.greetings[0]
@@ -31,12 +35,12 @@ class AsyncCopies:
             self.close()
             raise
 
-    def reset(self, *, seed: Seeds, options: Info | None) -> tuple[Any, Info]:
+    def reset(self, *, seed: Seeds, options: Info | None) -> tuple[Batch, Info]:
         options, mask = split_reset_mask(options, self._num_envs)
         requests = [(seed[share], options, mask[share]) for share in self._shares]
         return _join(self._pool.ask("reset_some", requests)), self.last_info()
 
-    def advance(self, actions: Any) -> Outcome:
+    def advance(self, actions: Batch) -> Outcome:
         requests = [(_rows(actions, share),) for share in self._shares]
         outcome: Outcome = _join(self._pool.ask("advance", requests))
         return outcome
@@ -50,9 +54,15 @@ class AsyncCopies:
     def set_attr(self, name: str, values: Sequence[Any]) -> None:
         self._pool.ask("set_attr", [(name, values[share]) for share in self._shares])
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> StateDict:
         copies = chain(*(state["copies"] for state in self._pool.ask("state_dict")))
         return {"simulator": None, "copies": list(copies)}
+
+    def real_copies(self, recipe: Recipe, *, started: bool) -> Self:
+        return self
+
+    def new_copies(self, recipe: Recipe) -> "AsyncCopies":
+        return AsyncCopies(recipe, self._num_envs, len(self._shares), self._timeout)
 
     def replay(self, states: Sequence[Mapping[str, Any]]) -> None:
         try:
@@ -64,13 +74,13 @@ class AsyncCopies:
         self._pool.close()
 
 
-def _rows(batch: Any, share: slice) -> Any:
+def _rows(batch: Batch, share: slice) -> Batch:
     if isinstance(batch, dict):
         return {key: _rows(part, share) for key, part in batch.items()}
     return tuple(_rows(part, share) for part in batch) if isinstance(batch, tuple) else batch[share]
 
 
-def _join(batches: Sequence[Any]) -> Any:
+def _join(batches: Sequence[Batch]) -> Batch:
     if isinstance(batches[0], dict):
         return {key: _join([batch[key] for batch in batches]) for key in batches[0]}
     if isinstance(batches[0], tuple):

@@ -1,44 +1,15 @@
-"""The one interface behind which `VecEnv` steps its copies."""
+"""Gymnasium's vector layout: one value per copy, as one batch."""
 
 import copy
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from gymnasium import Space
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array
-from numpy.typing import NDArray
 
-Outcome = tuple[Any, Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_]]
-"""`obs`, `next_obs`, `reward`, `terminated` and `truncated`, sharing memory with nothing."""
-
-Seeds = Sequence[int | None]
-Info = dict[str, Any]
-
-
-class Backend(Protocol):
-    """Steps copies with NumPy data: in this process, in workers, or as one simulator."""
-
-    single_observation_space: Space[Any]
-    single_action_space: Space[Any]
-    metadata: dict[str, Any]
-    render_mode: str | None
-
-    def reset(self, *, seed: Seeds, options: Info | None) -> tuple[Any, Info]:
-        """Start episodes, as a Gymnasium vector environment does."""
-
-    def advance(self, actions: Any) -> Outcome:
-        """Step with checked actions, which it neither keeps nor changes."""
-
-    def last_info(self) -> Info:
-        """The info that Gymnasium would have given with the last step or reset."""
-
-    def state_dict(self) -> dict[str, Any]:
-        """What it takes to carry on exactly, as plain data."""
-
-    def close(self) -> None:
-        """Release the copies."""
+from rl_mind.env._backends._protocol import Batch, Info
 
 
 def snapshot(value: Any) -> Any:
@@ -48,7 +19,7 @@ def snapshot(value: Any) -> Any:
     return value if isinstance(value, np.generic | int | float) else copy.deepcopy(value)
 
 
-def batch_rows(space: Space[Any], rows: Sequence[Any]) -> Any:
+def batch_rows(space: Space[Any], rows: Sequence[object]) -> Batch:
     """A new batch, in Gymnasium's layout, of one observation per copy."""
     empty: Any = create_empty_array(space, len(rows))
     try:

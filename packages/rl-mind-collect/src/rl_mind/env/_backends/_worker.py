@@ -1,22 +1,18 @@
 """What runs inside a worker process."""
 
-import contextlib
 import multiprocessing
 import os
 import pickle
 import signal
 import threading
-import time
 import traceback
 from multiprocessing.connection import Connection
 from typing import Any
 
 import torch
 
-from rl_mind.core._generators import reseed_generators
-from rl_mind.env._sync import SyncCopies
-
-_SECONDS_AWAKE = 0.001 if hasattr(os, "sched_yield") else 0.0
+from rl_mind.env._backends._sync import SyncCopies
+from rl_mind.support import reseed_generators
 
 
 def serve(pipe: Connection, get_recipe: Any, indices: range, running: Any, seed: int) -> None:
@@ -30,9 +26,6 @@ def serve(pipe: Connection, get_recipe: Any, indices: range, running: Any, seed:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     torch.set_num_threads(1)
-    with contextlib.suppress(AttributeError, OSError):
-        # On Linux, a worker that wakes would else push the parent aside before it told the others.
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     # Forked workers would otherwise all draw the same global random numbers.
     reseed_generators(seed)
 
@@ -49,7 +42,6 @@ def serve(pipe: Connection, get_recipe: Any, indices: range, running: Any, seed:
     method = ""
     while method != "close":
         try:
-            _stay_awake(pipe)
             method, arguments = pipe.recv()
         except (EOFError, OSError):
             return
@@ -58,13 +50,6 @@ def serve(pipe: Connection, get_recipe: Any, indices: range, running: Any, seed:
             pipe.send_bytes(pickle.dumps(reply, pickle.HIGHEST_PROTOCOL))
         except Exception:
             pipe.send((None, traceback.format_exc()))
-
-
-def _stay_awake(pipe: Connection) -> None:
-    """Wait briefly for the next request without sleeping: an idle core is slow to wake."""
-    deadline = time.perf_counter() + _SECONDS_AWAKE
-    while time.perf_counter() < deadline and not pipe.poll():
-        os.sched_yield()
 
 
 def _exit_with_parent() -> None:

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 ValueT = TypeVar("ValueT")
 
 
-class Replaceable(Generic[ValueT]):
+class overridable_property(Generic[ValueT]):
     """Like `property`, except that assigning the name hides it instead of raising an error."""
 
     def __init__(self, getter: Callable[[Any], ValueT]) -> None:

@@ -1,0 +1,103 @@
+"""Where a collector's episodes stand: kept between calls, and saved in checkpoints."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Generic
+
+import torch
+from torch import Tensor
+
+from rl_mind.collectors._sharing import claim, env_state, load_env_state, position
+from rl_mind.core import TensorStruct
+from rl_mind.env import VecEnvLike
+from rl_mind.support import (
+    ObsT,
+    StateDict,
+    check_settings,
+    copy_tree,
+    from_plain,
+    map_tensors,
+    named_tensors,
+    to_plain,
+)
+
+
+class Resumable(Generic[ObsT]):
+    """All of a collector's state but its actor."""
+
+    _kind: ClassVar[str]
+
+    def __init__(self, env: VecEnvLike[ObsT]) -> None:
+        self.env = env
+        self.steps = 0
+        self._current: ObsT | None = None
+        self._state: TensorStruct | None = None  # `None` for an actor without memory.
+        self._ended: Tensor | None = None  # `None` for nowhere.
+        self._left_at: object = None
+
+    def reset(self) -> None:
+        """Make the next `collect` start fresh episodes."""
+        self._current = None
+
+    def state_dict(self) -> StateDict:
+        """The step count, the environment and the actor's memory, but not its weights."""
+        return {
+            "collector": self._kind,
+            "steps": self.steps,
+            "env": env_state(self.env),
+            "obs": to_plain(self._current) if self._left_at == position(self.env, self) else None,
+            "state": to_plain(self._state),
+            "ended": self._ended,
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Carry on where the saved collector stopped."""
+        check_settings(self, state, collector=self._kind)
+        device = getattr(self.env, "device", "cpu")
+        saved = [from_plain(state[key]) for key in ("obs", "state", "ended")]
+        restored = [map_tensors(lambda x: x.to(device, copy=True), tree) for tree in saved]
+        steps = state["steps"]
+        load_env_state(self.env, state["env"])
+        self.steps = steps
+        self._current, self._state, self._ended = restored
+        self._adopt_env()
+
+    def after_load(self, objects: Mapping[str, object]) -> None:
+        """Called by `checkpoint.load`: others that share the env restored it to the same point."""
+        self._adopt_env()
+
+    def _remember(self, obs: ObsT, state: TensorStruct, ended: Tensor) -> None:
+        self._current, self._ended = obs, ended
+        self._state = state if _layout(state) else None
+        self._left_at = position(self.env, self)
+
+    def _recall(self, initial_state: TensorStruct) -> tuple[ObsT, TensorStruct, Tensor] | None:
+        """Take the environment over, and give what was remembered if those episodes can go on."""
+        moved = self._left_at != position(self.env, self)
+        # An actor that comes in mid-episode would remember nothing of its start.
+        needs_memory = _layout(initial_state)
+        if moved or (needs_memory and needs_memory != _layout(self._state)):
+            self.reset()
+        self._adopt_env()
+        if self._current is None:
+            return None
+        state = self._state if needs_memory and self._state is not None else initial_state
+        nowhere = torch.zeros(self.env.num_envs, dtype=torch.bool)
+        return self._current, state, nowhere if self._ended is None else self._ended
+
+    def _adopt_env(self) -> None:
+        claim(self.env, self)
+        self._left_at = position(self.env, self)
+
+    @property
+    def _obs(self) -> ObsT | None:
+        """What to act on next. Programs assign `None` to force a reset, or `env.reset()`."""
+        return self._current
+
+    @_obs.setter
+    def _obs(self, obs: ObsT | None) -> None:
+        self._current, self._state, self._ended = copy_tree(obs), None, None
+        self._adopt_env()
+
+
+def _layout(state: TensorStruct | None) -> list[tuple[str, torch.Size]]:
+    return [(name, tensor.shape) for name, tensor in named_tensors(state)]

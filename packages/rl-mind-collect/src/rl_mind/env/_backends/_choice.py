@@ -1,0 +1,66 @@
+"""Making a back end: the one that the user asks for, or one that holds a saved state."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from rl_mind.env._backends._async import AsyncCopies
+from rl_mind.env._backends._protocol import Backend
+from rl_mind.env._backends._simulator import Simulator
+from rl_mind.env._backends._sync import SyncCopies
+from rl_mind.env._recipe import Recipe
+from rl_mind.support import number_between, whole_number
+
+
+def make_backend(
+    recipe: Recipe, num_envs: int, name: str, num_workers: int | None, worker_timeout: float | None
+) -> Backend:
+    """The back end that `VecEnv`'s arguments describe."""
+    if name not in ("auto", "batched", "sync", "async"):
+        raise ValueError(f'backend must be "auto", "batched", "sync" or "async", got {name!r}')
+    if num_workers is not None and name != "async":
+        raise ValueError(f'num_workers needs backend="async", got backend={name!r}')
+    if worker_timeout is not None:
+        worker_timeout = number_between("worker_timeout", worker_timeout, 0)
+    if name == "async":
+        workers = whole_number("num_workers", _cores() if num_workers is None else num_workers)
+        return AsyncCopies(recipe, num_envs, min(workers, num_envs), worker_timeout)
+    if name != "sync" and (simulator := recipe.make_simulator(num_envs)) is not None:
+        return Simulator(simulator)
+    if name == "batched":
+        raise ValueError(
+            f"no installed simulator is sure to equal {recipe.label} with these arguments "
+            'and wrappers. Use backend="auto".'
+        )
+    return SyncCopies(recipe, range(num_envs))
+
+
+def restore_backend(
+    current: Backend, recipe: Recipe, num_envs: int, state: Mapping[str, Any]
+) -> Backend:
+    """A new back end with the saved state, so that a failure leaves the `current` one as it was."""
+    if state["simulator"] is None:
+        copies = current.new_copies(recipe)
+    else:
+        found = None if current.name == "async" else recipe.make_simulator(num_envs)
+        if found is None:
+            raise ValueError(
+                f"the state of {recipe.label} was saved from a batched simulator, which this "
+                'VecEnv cannot use. Build it as when saved, with backend="auto".'
+            )
+        simulator = Simulator(found)
+        simulator.load(state["simulator"])
+        if state["copies"] is None and current.name == "batched":
+            return simulator
+        copies = simulator.real_copies(recipe, started=bool(state["ready"]))
+    try:
+        if state["copies"] is not None:
+            copies.replay(state["copies"])
+    except BaseException:
+        copies.close()
+        raise
+    return copies
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

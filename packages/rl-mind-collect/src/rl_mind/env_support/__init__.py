@@ -1,0 +1,24 @@
+"""The helpers that collectors and the evaluator share, for stepping loops of your own."""
+
+from rl_mind.collectors._episodes import DEFAULT_MAX_STEPS, endless_episode
+from rl_mind.collectors._sharing import claim, env_state, is_collecting, load_env_state
+from rl_mind.env._actions import action_converter
+from rl_mind.env._backends._layout import batch_rows
+from rl_mind.env._observations import observation_converter
+from rl_mind.env._recipe import Env, EnvSource, Wrapper, make_gym_env
+
+__all__ = [
+    "DEFAULT_MAX_STEPS",
+    "Env",
+    "EnvSource",
+    "Wrapper",
+    "action_converter",
+    "batch_rows",
+    "claim",
+    "endless_episode",
+    "env_state",
+    "is_collecting",
+    "load_env_state",
+    "make_gym_env",
+    "observation_converter",
+]

@@ -1,0 +1,57 @@
+"""The helpers that rl-mind's blocks are built from, for writing blocks of your own.
+
+A tree is a tensor, or a struct of tensors: the walks here take either.
+"""
+
+from rl_mind.core._actor import AnyActor
+from rl_mind.core._checks import number_between, whole_number
+from rl_mind.core._files import atomic_write
+from rl_mind.core._generators import generators_preserved, reseed_generators
+from rl_mind.core._keyed import keyed_items, tuple_key
+from rl_mind.core._memory import as_recurrent, cleared_state, first_state
+from rl_mind.core._moved import register_moved
+from rl_mind.core._plain import check_settings, from_plain, to_plain
+from rl_mind.core._tree import copy_tree, count_rows, join_trees, map_tensors, named_tensors
+from rl_mind.core._typing import (
+    ActorLike,
+    ActT,
+    ActT_co,
+    AnyActorLike,
+    ObsT,
+    ObsT_co,
+    RecurrentActorLike,
+    StateDict,
+    Tree,
+)
+
+__all__ = [
+    "ActT",
+    "ActT_co",
+    "ActorLike",
+    "AnyActor",
+    "AnyActorLike",
+    "ObsT",
+    "ObsT_co",
+    "RecurrentActorLike",
+    "StateDict",
+    "Tree",
+    "as_recurrent",
+    "atomic_write",
+    "check_settings",
+    "cleared_state",
+    "copy_tree",
+    "count_rows",
+    "first_state",
+    "from_plain",
+    "generators_preserved",
+    "join_trees",
+    "keyed_items",
+    "map_tensors",
+    "named_tensors",
+    "number_between",
+    "register_moved",
+    "reseed_generators",
+    "to_plain",
+    "tuple_key",
+    "whole_number",
+]

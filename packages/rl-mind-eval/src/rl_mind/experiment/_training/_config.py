@@ -1,0 +1,138 @@
+"""A run's settings, and the ranges that their types declare."""
+
+import dataclasses
+import enum
+import json
+import math
+import sys
+import types
+import typing
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Annotated, Any, TypeVar
+
+
+class UsageError(ValueError):
+    """A mistake in a run's settings. `main` shows it without a traceback."""
+
+
+@dataclass(frozen=True)
+class Between:
+    """The range of a field of a `RunConfig`, ends included: `Annotated[int, Between(2, 8)]`.
+
+    Attributes:
+        low: The lowest value.
+        high: The highest. By default any finite one; with `math.inf`, infinity too.
+    """
+
+    low: float
+    high: float = sys.float_info.max
+
+    def __str__(self) -> str:
+        if self.high >= sys.float_info.max:
+            return f"{self.low} or more"
+        return f"from {self.low} to {self.high}"
+
+
+Count = Annotated[int, Between(1)]
+"""For a field of a `RunConfig`: a whole number, 1 or more."""
+
+Index = Annotated[int, Between(0)]
+"""For a field of a `RunConfig`: a whole number, 0 or more."""
+
+Share = Annotated[float, Between(0, 1)]
+"""For a field of a `RunConfig`: a number from 0 to 1."""
+
+Scale = Annotated[float, Between(0)]
+"""For a field of a `RunConfig`: a finite number, 0 or more."""
+
+Limit = Annotated[float, Between(0, math.inf)]
+"""For a field of a `RunConfig`: a number, 0 or more, or `inf` for no limit."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunConfig:
+    """The settings that every run has. Subclass it to add your own.
+
+    Each field is a flag, with its docstring as the help. A number is checked against the `Between`
+    in its field's type, if there is one.
+    """
+
+    steps: Count
+    """How many environment steps to train for."""
+    seed: Annotated[int, Between(0, 2**32 - 1)] = 0
+    """Decides the whole run."""
+    out: Path | None = None
+    """The run's folder, new or empty. By default, a new one under outputs/."""
+    video: bool = False
+    """Record an episode of the best actor as an mp4."""
+    resume: bool = False
+    """Carry on with the run in --out, or else with the latest one that had these settings.
+    With more --steps than it had, it is extended."""
+    quiet: bool = False
+    """Show no progress bar."""
+
+    def __post_init__(self) -> None:
+        # A field that a subclass declares again, for a new default, keeps its range.
+        for cls in type(self).__mro__:
+            for name, hint in typing.get_type_hints(cls, include_extras=True).items():
+                for number, limits in _ranges(getattr(self, name, None), hint):
+                    if not limits.low <= number <= limits.high:
+                        finite = "finite and " if math.isinf(number) else ""
+                        flag = f"--{name.replace('_', '-')}"
+                        raise UsageError(f"{flag} must be {finite}{limits}, got {number}.")
+
+    def settings(self) -> dict[str, Any]:
+        """What decides the result, as JSON data: all but `out`, `video`, `resume` and `quiet`."""
+        fields = dataclasses.asdict(self)
+        for name in ("out", "video", "resume", "quiet"):
+            del fields[name]
+        return dict(json.loads(json.dumps(fields, default=str)))
+
+
+ConfigT = TypeVar("ConfigT", bound=RunConfig)
+
+
+def _ranges(value: object, hint: object) -> Iterator[tuple[float, Between]]:
+    """Each number in `value` with a range that `hint` gives it."""
+    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    if origin is Annotated and isinstance(value, int | float):
+        yield from ((value, part) for part in parts if isinstance(part, Between))
+    elif origin in (typing.Union, types.UnionType):
+        for part in parts:
+            yield from _ranges(value, part)
+    elif isinstance(value, tuple | list):
+        for item, part in _items(value, hint):
+            yield from _ranges(item, part)
+
+
+def _items(values: tuple[object, ...] | list[object], hint: object) -> list[tuple[object, object]]:
+    """Each item with its type, from one such as `tuple[int, ...]` or `tuple[int, str]`."""
+    parts = [part for part in typing.get_args(hint) if part is not ...] or [object]
+    return [(value, parts[place % len(parts)]) for place, value in enumerate(values)]
+
+
+def config_from(config_type: type[ConfigT], settings: Mapping[str, object]) -> ConfigT:
+    """Undo `RunConfig.settings`. Fields that `settings` lacks get their defaults."""
+    config: ConfigT = _from_json(settings, config_type)
+    return config
+
+
+def _from_json(value: Any, hint: Any) -> Any:
+    origin = typing.get_origin(hint) or hint
+    if origin in (typing.Union, types.UnionType):
+        kinds = [part for part in typing.get_args(hint) if part is not type(None)]
+        return _from_json(value, kinds[0]) if len(kinds) == 1 else value
+    if isinstance(value, list):
+        items = [_from_json(item, part) for item, part in _items(value, hint)]
+        return tuple(items) if origin is tuple else items
+    if value is None or not isinstance(origin, type):
+        return value
+    if dataclasses.is_dataclass(origin):
+        hints = typing.get_type_hints(origin)
+        names = [field.name for field in dataclasses.fields(origin) if field.init]
+        return origin(**{x: _from_json(value[x], hints[x]) for x in names if x in value})
+    if issubclass(origin, enum.Enum):
+        return next(member for member in origin if value in (str(member), member))
+    return origin(value) if issubclass(origin, PurePath) else value

@@ -1,0 +1,143 @@
+"""Getting the best actor back from a run's folder."""
+
+import ast
+import hashlib
+import importlib.util
+import os
+import pickle
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar, overload
+
+import torch
+from torch import nn
+
+from rl_mind import checkpoint
+from rl_mind.evaluation import Evaluator
+from rl_mind.evaluation._best_actor import rebuild, saved_form
+from rl_mind.notebook import outputs_directory
+from rl_mind.support import generators_preserved
+
+from .._seeding import seed_everything
+from ._config import RunConfig, UsageError, config_from
+from ._folder import BEST, CHECKPOINT, SCRIPT, newest_first, stored_settings
+from ._migration import weights_for
+from ._run import TEST_EPISODES, mean_return
+
+ModuleT = TypeVar("ModuleT", bound=nn.Module)
+_NEEDED = ("Config", "make_env", "make_actor")
+
+
+@overload
+def load_best(folder: str | os.PathLike[str]) -> Any: ...
+@overload
+def load_best(folder: str | os.PathLike[str], like: ModuleT) -> ModuleT: ...
+def load_best(folder: str | os.PathLike[str], like: nn.Module | None = None) -> Any:
+    """Return the best actor of a run, finished or not, in eval mode. No global generator moves.
+
+    Args:
+        folder: The run's folder.
+        like: An actor built as the run's was; the best one is then a copy of it. Without it, the
+            folder's `script.py` **is run**, for its `Config`, `make_env` and `make_actor`.
+    """
+    folder = Path(folder)
+    if like is not None:
+        return _best_like(like, folder)
+    with generators_preserved():
+        script, config = _script_and_config(folder)
+        with script.make_env(config, 1, "test") as env:
+            return _best_like(script.make_actor(config, env), folder)
+
+
+def play(
+    folder: str | os.PathLike[str] | None = None,
+    *,
+    episodes: int = TEST_EPISODES,
+    video: bool = False,
+) -> dict[str, float]:
+    """Test a run's best actor, as `rl-mind play` does, and return `mean_return` and `episodes`.
+
+    It runs the folder's `script.py`, as `load_best` does, and plays the run's own test episodes.
+
+    Args:
+        folder: The run's folder. By default, the one under `outputs/` that was saved last.
+        episodes: How many to play.
+        video: Also record one, as an mp4 under the folder's `videos/`.
+    """
+    if episodes < 1:
+        raise UsageError(f"--episodes must be 1 or more, got {episodes}.")
+    folder = _latest_run() if folder is None else Path(folder)
+    with generators_preserved():
+        script, config = _script_and_config(folder)
+        seed_everything(config.seed)
+        with script.make_env(config, episodes, "test") as env:
+            actor = _best_like(script.make_actor(config, env), folder)
+            summary = {"mean_return": mean_return(actor, env), "episodes": episodes}
+            if video:
+                evaluator = Evaluator(env, every=0, run_dir=folder)
+                evaluator.best_actor = actor
+                evaluator.visualize_best(video=True)
+    return summary
+
+
+def _latest_run() -> Path:
+    for folder in newest_first(outputs_directory().rglob("*")):
+        print(f"Playing {folder}", file=sys.stderr)
+        return folder
+    raise UsageError(f"There is no run under {outputs_directory()}. Train one, or name its folder.")
+
+
+def _best_like(actor: ModuleT, folder: Path) -> ModuleT:
+    saved = None
+    if (folder / CHECKPOINT).exists():  # Unlike best.pt, it also has an actor's plain attributes.
+        saved = checkpoint.read(folder / CHECKPOINT, "evaluator")["best_actor"]
+    elif (folder / BEST).exists():
+        try:
+            weights = torch.load(folder / BEST, "cpu", weights_only=True)
+        except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
+            raise UsageError(f"{folder / BEST} is damaged. Use another copy of it.") from None
+        saved = saved_form(actor) | {"weights": weights}
+    if saved is None:
+        raise UsageError(f"{folder} holds no best actor. Train until an evaluation has been saved.")
+    best: ModuleT | None = rebuild(
+        saved | {"weights": weights_for(actor, saved["weights"])}, [actor]
+    )
+    if best is None:
+        raise UsageError(
+            f"The best actor in {folder}, a {saved['class']}, differs from this "
+            f"{type(actor).__name__} in its class or its layers. Build it as the run did."
+        )
+    return best.eval()
+
+
+def _script_and_config(folder: Path) -> tuple[ModuleType, RunConfig]:
+    settings = stored_settings(folder)
+    script = _example(settings["example"], folder / SCRIPT) or _import(folder / SCRIPT)
+    return script, config_from(script.Config, settings)
+
+
+def _example(name: str, path: Path) -> ModuleType | None:
+    """The installed example, if `path` is a copy of it or absent, as in the folders of 1.0.0."""
+    has_examples = name.isidentifier() and importlib.util.find_spec("rl_mind.examples")
+    spec = importlib.util.find_spec(f"rl_mind.examples.{name}") if has_examples else None
+    if spec and (not path.exists() or path.read_bytes() == Path(str(spec.origin)).read_bytes()):
+        return importlib.import_module(spec.name)
+    return None
+
+
+def _import(path: Path) -> ModuleType:
+    source = path.read_bytes() if path.exists() else b""
+    # Looked for first, since running a script that was not written for this could start training.
+    names = {getattr(x, "name", getattr(x, "id", None)) for x in ast.walk(ast.parse(source))}
+    if missing := [name for name in _NEEDED if name not in names]:
+        raise UsageError(
+            f"{path} does not say how to build the run's actor: it lacks {', '.join(missing)}. "
+            "Build the actor in Python, and call rl_mind.experiment.load_best(folder, like=actor)."
+        )
+    name = f"rl_mind_script_{hashlib.sha256(source).hexdigest()[:12]}"
+    module = sys.modules.setdefault(name, ModuleType(name))  # Dataclasses look their module up.
+    if not hasattr(module, "make_actor"):
+        module.__file__ = str(path)
+        exec(compile(source, path, "exec"), vars(module))
+    return module

@@ -1,0 +1,236 @@
+"""`TrainingRun`: all that surrounds a training loop. Nothing here learns."""
+
+import contextlib
+import json
+import shlex
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from rl_mind import checkpoint, plots
+from rl_mind._extras import require
+from rl_mind.core import Action
+from rl_mind.env import VecEnv
+from rl_mind.evaluation import Evaluator
+from rl_mind.support import AnyActor, Tree, atomic_write
+
+from . import _folder
+from ._config import RunConfig
+from ._folder import BEST, CHECKPOINT, RESULT, SCRIPT
+from ._migration import load_checkpoint
+
+TEST_EPISODES = 100
+"""How many episodes the examples, and `play`, test the best actor on."""
+
+SECONDS_BETWEEN_CHECKPOINTS = 60
+LOGS_PER_RUN = 200
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """What `TrainingRun.finish` returns.
+
+    Attributes:
+        summary: The JSON line: `mean_return`, any extra fields, `steps` and `seconds`.
+        evaluator: It holds the evaluations and the best actor.
+        folder: The run's folder.
+    """
+
+    summary: dict[str, float]
+    evaluator: Evaluator[Any, Any]
+    folder: Path
+
+
+class TrainingRun:
+    """Follows a training loop: evaluates, logs, shows progress, and saves so that it can resume.
+
+    ```py
+    with TrainingRun("dqn", config, evaluator, actor, collector=collector, ...) as run:
+        while run.running(collector.steps):
+            ...
+            run.log(loss=loss)
+    result = run.finish(test_env)
+    ```
+
+    Args:
+        name: What the folder, the progress bar and the picture call the run.
+        config: Its settings. With `resume`, entering the block restores the saved run.
+        evaluator: Gets the run's folder and TensorBoard writer.
+        actor: The actor to evaluate.
+        **state: All else that training changes, as for `checkpoint.save`.
+
+    Attributes:
+        folder: Where the run's files go.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        config: RunConfig,
+        evaluator: Evaluator[Any, Any],
+        actor: AnyActor[Action, Any],
+        /,
+        **state: object,
+    ) -> None:
+        self._name, self._config, self._evaluator, self._actor = name, config, evaluator, actor
+        self._progress: dict[str, Any] = {"steps": 0, "seconds": 0.0}
+        own = {"actor": actor, "evaluator": evaluator, "progress": self._progress}
+        if taken := own.keys() & state.keys():
+            raise ValueError(f"the run itself saves {min(taken)!r}: give yours another name")
+        self._state = own | state
+        self._scalars: dict[str, Tensor | float] = {}
+        self._next_log = 0
+        self._in_block = self._loop_ended = False
+        # Asked for now, so that nobody trains for an hour and then lacks one of them.
+        require("tensorboard", "A training run")
+        self._tqdm = require("tqdm.auto", "A training run")
+        self._figures = require("matplotlib.figure", "A training run")
+        opening = _folder.folder_to_resume if config.resume else _folder.new_folder
+        self.folder = opening(name, config)
+
+    def __enter__(self) -> Self:
+        from torch.utils.tensorboard import SummaryWriter
+
+        if self._config.resume:
+            self._resume()
+        self._keep_script()
+        steps = self._progress["steps"]
+        self._saved_at = time.monotonic()
+        self._began = self._saved_at - self._progress["seconds"]
+        with contextlib.ExitStack() as stack:
+            self._interrupted = stack.enter_context(checkpoint.defer_interrupt())
+            # A killed run may have logged beyond its last checkpoint.
+            purge_step = steps + 1 if steps else None
+            self._writer = SummaryWriter(self.folder, purge_step=purge_step)
+            stack.callback(self._writer.close)
+            bar = self._tqdm.tqdm(
+                desc=self._name,
+                total=self._config.steps,
+                initial=min(steps, self._config.steps),
+                unit="step",
+                unit_scale=True,
+                mininterval=0.1 if sys.stderr.isatty() else 5,
+                disable=self._config.quiet,
+            )
+            self._bar = stack.enter_context(bar)
+            self._stack = stack.pop_all()
+        self._evaluator.writer, self._evaluator.run_dir = self._writer, self.folder
+        self._in_block = True
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._in_block = False
+        with self._stack:
+            self._stack.callback(setattr, self._evaluator, "writer", None)
+            if kind is None and not self._loop_ended:  # The loop stopped early, with `break`.
+                self._evaluate(last=True)
+                self._save()
+
+    def running(self, steps: int) -> bool:
+        """Call before each iteration with the steps taken so far. Says whether to go on.
+
+        It evaluates when that is due, and saves every minute, on Ctrl-C and at the end.
+        """
+        if not self._in_block:
+            raise RuntimeError("call running() inside the block: with TrainingRun(...) as run")
+        total = self._config.steps
+        self._progress["steps"] = steps
+        self._evaluate(last=steps >= total)
+        self._bar.update(min(steps, total) - self._bar.n)
+        if steps >= self._next_log:
+            self._next_log = steps + total // LOGS_PER_RUN
+            for name, value in self._scalars.items():
+                self._writer.add_scalar(f"train/{name}", torch.as_tensor(value).item(), steps)
+
+        interrupted = self._interrupted.is_set()
+        self._loop_ended = steps >= total or interrupted
+        if self._loop_ended or time.monotonic() - self._saved_at > SECONDS_BETWEEN_CHECKPOINTS:
+            self._save()
+        if interrupted:
+            self._bar.close()
+            flags = shlex.join(["--resume", "--out", str(self.folder)])
+            _say(f"Saved at step {steps:,}. To carry on, add: {flags}")
+        return not self._loop_ended
+
+    def log(self, **scalars: Tensor | float) -> None:
+        """Offer single numbers to TensorBoard, which gets the latest about 200 times in a run."""
+        self._scalars.update(scalars)
+
+    def finish(self, test_env: VecEnv[Tree], **extra: float) -> RunResult:
+        """Test the best actor on one episode per copy of `test_env`, and fill the run's folder.
+
+        Args:
+            test_env: Seeded unlike the copies that trained and chose the actor. It is then closed.
+            **extra: More fields for the JSON line.
+        """
+        best = self._evaluator.best_actor
+        if self._in_block or best is None:
+            raise RuntimeError("call finish() after the block: with TrainingRun(...) as run")
+        with test_env:
+            summary = {"mean_return": mean_return(best, test_env), **extra}
+        summary["steps"] = self._progress["steps"]
+        summary["seconds"] = round(time.monotonic() - self._began, 2)
+        _folder.write(self.folder / RESULT, f"{json.dumps(summary)}\n".encode())
+        figure = self._figures.Figure(figsize=(6, 3.6), layout="constrained")
+        axes = plots.learning_curves(self._evaluator, ax=figure.subplots())
+        task = f" on {test_env.env_name}" if isinstance(test_env.env_name, str) else ""
+        axes.set_title(f"{self._name}{task}, seed {self._config.seed}")
+        figure.savefig(self.folder / "curve.png", dpi=120)
+        if self._config.video:
+            self._evaluator.visualize_best(video=True)
+        return RunResult(summary, self._evaluator, self.folder)
+
+    def _resume(self) -> None:
+        load_checkpoint(self.folder / CHECKPOINT, self._state)
+        done, total = self._progress["steps"], self._config.steps
+        if (planned := _folder.stored_settings(self.folder)["steps"]) < total:
+            _folder.store_settings(self.folder, self._name, self._config)
+            _say(
+                f"Extending {self.folder} from {planned:,} to {total:,} steps. A schedule over the "
+                f"run's length goes back from {min(done / planned, 1):.0%} to "
+                f"{min(done / total, 1):.0%} of its course, so a learning rate that had fallen "
+                "rises again, and the result differs from that of one unbroken run."
+            )
+
+    def _keep_script(self) -> None:
+        path, script = self.folder / SCRIPT, _folder.script_of(self._config, self._actor)
+        if path.exists() and path.read_bytes() != script:
+            earlier = path.replace(path.with_stem(f"script-until-{self._progress['steps']}"))
+            _say(f"The code has changed since this run was saved. It was as in {earlier}")
+        _folder.write(path, script)
+
+    def _evaluate(self, *, last: bool) -> None:
+        evaluator, steps, every = self._evaluator, self._progress["steps"], self._evaluator.every
+        if last and not (evaluator.history and evaluator.history[-1].step == steps):
+            evaluator.every = 0  # The last actor gets its chance too.
+        try:
+            result = evaluator.run_if_needed(steps, self._actor)
+        finally:
+            evaluator.every = every
+        if result:
+            returns = f"return {result.mean:.4g}, best {evaluator.best_reward:.4g}"
+            self._bar.set_postfix_str(returns, refresh=False)
+
+    def _save(self) -> None:
+        self._progress["seconds"] = time.monotonic() - self._began
+        checkpoint.save(self.folder / CHECKPOINT, **self._state)
+        if self._evaluator.best_actor is not None:
+            with atomic_write(self.folder / BEST) as file:
+                torch.save(self._evaluator.best_actor.state_dict(), file)
+        if self._progress["steps"] < self._config.steps:
+            (self.folder / RESULT).unlink(missing_ok=True)  # That of a run since extended.
+        self._saved_at = time.monotonic()
+
+
+def mean_return(actor: AnyActor[Action, Any], env: VecEnv[Tree]) -> float:
+    """Over one episode per copy."""
+    return round(Evaluator(env, every=0).run(actor).double().mean().item(), 6)
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)

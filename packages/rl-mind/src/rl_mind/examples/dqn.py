@@ -1,0 +1,185 @@
+"""Double DQN (van Hasselt et al., 2016), with n-step returns and optional prioritised replay.
+
+A network learns the value of each action from replayed steps. In its targets, the network itself
+picks the next action and an older copy of it values that action.
+
+As in Ape-X (Horgan et al., 2018), each copy of the environment explores at a rate of its own. With
+one low rate for all, the agent can settle on a fair policy and never see a better one's states.
+"""
+
+import copy
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+import rl_mind.envs  # noqa: F401  (registers GridWorld and CartPoleContinuous-v1)
+from rl_mind.actors import EpsilonGreedy
+from rl_mind.collectors import RolloutCollector
+from rl_mind.core import Action, Actor
+from rl_mind.data import NStepAccumulator, NStepTransitions, PrioritizedBuffer, RingBuffer
+from rl_mind.env import VecEnv
+from rl_mind.evaluation import Evaluator
+from rl_mind.experiment import (
+    TEST_EPISODES,
+    Count,
+    Index,
+    RunConfig,
+    RunResult,
+    Scale,
+    Share,
+    TrainingRun,
+    derive_seed,
+    main,
+    require_spaces,
+    seed_everything,
+)
+from rl_mind.nn import RunningNormalizer, build_mlp, soft_update
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(RunConfig):
+    """Train double DQN."""
+
+    env: str = "CartPole-v1"
+    """A Gymnasium id, with vector observations and discrete actions."""
+    steps: Count = 49_920
+    """How many environment steps to train for."""
+    num_envs: Count = 16
+    """How many copies of the environment step together."""
+    rollout_steps: Count = 16
+    """Steps of each copy between updates."""
+    updates: Count = 16
+    """Gradient steps after each rollout. The target network is then brought up to date."""
+    n_step: Count = 5
+    """How many real rewards a target holds before it leans on the target network."""
+    prioritized: bool = False
+    """Replay steps with large errors more often."""
+    warmup: Index = 1000
+    """Steps before learning starts."""
+    capacity: Count = 100_000
+    """How many transitions the replay buffer keeps."""
+    batch_size: Count = 128
+    """Transitions in each gradient step."""
+    hidden: tuple[Count, ...] = (64, 64)
+    """Layer widths of the network."""
+    lr: Scale = 2e-3
+    """The learning rate."""
+    gamma: Share = 0.99
+    """The discount."""
+    reward_scale: Scale = 0.1
+    """Multiplies the rewards, so that the values to learn are of a handy size."""
+    final_epsilon: Share = 0.04
+    """The first copy's share of random actions falls from 1 to this."""
+    boldest_epsilon: Share = 0.5
+    """The last copy's falls to this, and the others' to values spread evenly between the two."""
+    exploration_steps: Count = 5_000
+    """The steps over which they fall."""
+    eval_every: Count = 2048
+    """Steps between evaluations."""
+    eval_episodes: Count = 32
+    """Episodes in each."""
+
+
+class QNetwork(Actor[Action]):
+    """Takes the action that it values most."""
+
+    def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
+        super().__init__()
+        self.normalizer = RunningNormalizer(env.observation_dim)
+        # Normalised layers keep values from running away as they chase their own targets.
+        self.net = build_mlp([env.observation_dim, *hidden, env.n_actions], layer_norm=True)
+
+    def forward(self, obs: Tensor) -> Action:
+        return Action(self.net(self.normalizer(obs)).argmax(-1))
+
+    def value(self, obs: Tensor, action: Action) -> Tensor:
+        """The value `[N]` of each action."""
+        values: Tensor = self.net(self.normalizer(obs))
+        return values.gather(-1, action.value[:, None]).squeeze(-1)
+
+
+def td_error(
+    network: QNetwork, target_network: QNetwork, batch: NStepTransitions, config: Config
+) -> Tensor:
+    """How far `[N]` each value is above its target, `r + γ Q_target(s', argmax Q(s', a'))`."""
+    with torch.no_grad():
+        next_value = target_network.value(batch.next_obs, network(batch.next_obs))
+        # The discount is gamma ** n, or 0 after a termination. A time limit is none.
+        target = config.reward_scale * batch.reward + batch.discount * next_value
+    return network.value(batch.obs, batch.action) - target
+
+
+def q_loss(error: Tensor, weights: Tensor | float) -> Tensor:
+    """The mean squared error. The `weights` `[N]` undo the bias of prioritised replay."""
+    return (weights * error.square()).mean()
+
+
+def make_env(config: Config, copies: int, use: str) -> VecEnv:
+    """Copies of the environment, with seeds of their own for each `use`."""
+    return VecEnv(config.env, copies, derive_seed(config.seed, use), same_step_reset=True)
+
+
+def make_actor(config: Config, env: VecEnv) -> QNetwork:
+    require_spaces(env, observations="vector", actions="discrete")
+    return QNetwork(env, config.hidden)
+
+
+def train(config: Config) -> RunResult:
+    seed_everything(config.seed)
+    env = make_env(config, config.num_envs, "train")
+    network = make_actor(config, env)
+    target_network = copy.deepcopy(network)
+    optimizer = torch.optim.Adam(network.parameters(), config.lr, fused=True)
+    accumulator = NStepAccumulator(config.n_step, config.gamma)
+    buffer: PrioritizedBuffer[NStepTransitions] | RingBuffer[NStepTransitions]
+    buffer = (
+        PrioritizedBuffer(config.capacity) if config.prioritized else RingBuffer(config.capacity)
+    )
+    explorer = EpsilonGreedy(network, 1.0, env.n_actions)
+    final_epsilon = torch.linspace(config.final_epsilon, config.boldest_epsilon, env.num_envs)
+    collector = RolloutCollector(env, explorer)
+    eval_env = make_env(config, config.eval_episodes, "eval")
+    evaluator = Evaluator(eval_env, config.eval_every, ties="latest")
+
+    def learn(batch: NStepTransitions, weights: Tensor | float) -> Tensor:
+        """Take a gradient step, and return the errors `[N]`."""
+        error = td_error(network, target_network, batch, config)
+        loss = q_loss(error, weights)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        run.log(loss=loss)
+        return error.detach()
+
+    state = {
+        "target_network": target_network,
+        "optimizer": optimizer,
+        "accumulator": accumulator,
+        "buffer": buffer,
+        "collector": collector,
+    }
+    with TrainingRun("dqn", config, evaluator, network, **state) as run:
+        while run.running(collector.steps):
+            left = max(1 - collector.steps / config.exploration_steps, 0)
+            explorer.epsilon = final_epsilon + left * (1 - final_epsilon)
+            run.log(epsilon=explorer.epsilon.mean())
+            rollout = collector.collect(config.rollout_steps)
+            network.normalizer.update(rollout.obs)
+            buffer.add(accumulator.push(rollout))
+            if len(buffer) <= min(config.warmup, config.capacity - 1):
+                continue
+            for _ in range(config.updates):
+                if isinstance(buffer, PrioritizedBuffer):
+                    # By the end, the weights undo all of the bias that the priorities bring.
+                    beta = min(0.4 + 0.6 * collector.steps / config.steps, 1)
+                    drawn = buffer.sample(config.batch_size, beta)
+                    buffer.update_priorities(drawn.ids, learn(drawn.data, drawn.weights))
+                else:
+                    learn(buffer.sample(config.batch_size), weights=1.0)
+            soft_update(network, target_network, tau=1)
+    return run.finish(make_env(config, TEST_EPISODES, "test"))
+
+
+if __name__ == "__main__":
+    main(train, Config)

@@ -1,0 +1,228 @@
+"""Deep recurrent Q-learning (Hausknecht and Stone, 2015): double DQN with an LSTM.
+
+The buffer gives windows of consecutive steps. As in R2D2 (Kapturowski et al., 2019), each is
+replayed from the state stored with it, which older weights made, after a few steps of burn-in to
+refresh that state. Since the steps are in order, the targets can be λ-returns.
+"""
+
+import copy
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from rl_mind.collectors import RolloutCollector
+from rl_mind.core import Action, RecurrentActor, TensorStruct
+from rl_mind.data import RecurrentRollout, SequenceBuffer, Sequences
+from rl_mind.env import VecEnv
+from rl_mind.evaluation import Evaluator
+from rl_mind.examples.scenarios import TaskConfig, make_env, path_scores
+from rl_mind.experiment import (
+    TEST_EPISODES,
+    Count,
+    Index,
+    Limit,
+    RunResult,
+    Scale,
+    Share,
+    TrainingRun,
+    UsageError,
+    main,
+    require_spaces,
+    seed_everything,
+)
+from rl_mind.nn import RNNState, rnn_step, soft_update, unroll, zero_state
+from rl_mind.returns import gae
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(TaskConfig):
+    """Train a recurrent Q-network. The larger scenarios have more steps by default."""
+
+    steps: Count = 20_480
+    """How many environment steps to train for."""
+    num_envs: Count = 32
+    """How many copies of the environment step together."""
+    rollout_steps: Count = 8
+    """Steps of each copy between rounds of updates."""
+    updates: Count = 4
+    """Gradient steps in each round."""
+    warmup: Index = 2048
+    """Steps before the first update."""
+    buffer_size: Count = 50_000
+    """How many of the latest steps to keep."""
+    batch_size: Count = 32
+    """Windows in each gradient step."""
+    window: Count = 16
+    """Steps to learn from in a window. Gradients reach no further back."""
+    burn_in: Index = 2
+    """Steps replayed before each window, only to refresh the stored state."""
+    features: Count = 32
+    """The width of an encoded observation."""
+    hidden: Count = 64
+    """The width of the LSTM."""
+    lr: Scale = 3e-3
+    """The first learning rate. It falls linearly to zero."""
+    gamma: Share = 0.9
+    """The discount."""
+    lam: Share = 0.8
+    """From one-step targets (0) to whole returns (1), which include the exploring actions."""
+    tau: Share = 0.05
+    """How far the target network moves towards the trained one at each gradient step."""
+    final_epsilon: Share = 0.05
+    """The share of random actions falls from 1 to this."""
+    exploration: Share = 0.3
+    """The share of the run over which it falls."""
+    max_grad_norm: Limit = 0.5
+    """Longer gradients are shortened to this."""
+    eval_every: Count = 4096
+    """Steps between evaluations."""
+    eval_episodes: Count = 100
+    """Episodes in each."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.buffer_size < (needed := self.num_envs * (self.burn_in + self.window)):
+            raise UsageError(
+                f"--buffer-size must be {needed} or more, to hold a window of each copy; "
+                f"got {self.buffer_size}."
+            )
+
+
+def tuned(config: Config) -> Config | None:
+    if config.env:
+        return Config(steps=61_440, gamma=0.99, eval_episodes=16)
+    steps = {"s3": 61_440, "s4": 61_440, "memory": 122_880}.get(config.scenario)
+    return Config(steps=steps) if steps else None
+
+
+@dataclass(frozen=True)
+class Memory(TensorStruct):
+    """What the agent carries from one step to the next.
+
+    Attributes:
+        rnn: The LSTM's state.
+        action: `[B, n_actions]`, its last action, one-hot. All zeros at the start of an episode.
+    """
+
+    rnn: RNNState
+    action: Tensor
+
+
+Steps = RecurrentRollout[Action, Memory]
+
+
+class QNetwork(RecurrentActor[Action, Memory]):
+    """An encoder, an LSTM and a duelling head."""
+
+    def __init__(self, config: Config, inputs: int, n_actions: int) -> None:
+        super().__init__()
+        self.n_actions, self.epsilon = n_actions, 1.0
+        self.encoder = nn.Sequential(
+            nn.Linear(inputs, config.features), nn.LayerNorm(config.features), nn.ReLU()
+        )
+        # No episode ends inside a window, so torch can run all its steps in one fused call.
+        self.rnn = nn.LSTM(config.features + n_actions, config.hidden)
+        self.value = nn.Linear(config.hidden, 1)
+        self.advantage = nn.Linear(config.hidden, n_actions)
+
+    def initial_state(self, batch_size: int) -> Memory:
+        return Memory(zero_state(self.rnn, batch_size), torch.zeros(batch_size, self.n_actions))
+
+    def forward(self, obs: Tensor, state: Memory) -> tuple[Action, Memory]:
+        # It explores by itself, not through a wrapper, so that it remembers what it really did.
+        best, state = self.act(obs, state)
+        explores = torch.rand(len(best)) < self.epsilon
+        choice = torch.where(explores, torch.randint_like(best, self.n_actions), best)
+        return Action(choice), Memory(state.rnn, self.one_hot(choice))
+
+    def act(self, obs: Tensor, state: Memory) -> tuple[Tensor, Memory]:
+        summary, rnn = rnn_step(self.rnn, self.inputs(obs, state.action), state.rnn)
+        best = self.advantage(summary).argmax(-1)
+        return best, Memory(rnn, self.one_hot(best))
+
+    def one_hot(self, choice: Tensor) -> Tensor:
+        return nn.functional.one_hot(choice, self.n_actions).float()
+
+    def inputs(self, obs: Tensor, last_action: Tensor) -> Tensor:
+        # Scaled up, or the encoder's many features drown it, and counting steps is learnt late.
+        return torch.cat([self.encoder(obs), 3 * last_action], dim=-1)
+
+    def replay(self, windows: Sequences[Steps]) -> Tensor:
+        """Q-values `[window + 1, N, n_actions]`: at each step past the burn-in, and one more."""
+        before, steps = windows.steps[: windows.burn_in], windows.steps[windows.burn_in :]
+        rnn = windows.steps.state.rnn[0]
+        if windows.burn_in:
+            with torch.no_grad():
+                # Rows from before the episode began are padding: forget them.
+                padding = ~windows.valid[: windows.burn_in]
+                inputs = self.inputs(before.obs, before.state.action)
+                _, rnn = unroll(self.rnn, inputs, rnn, done=padding)
+        obs = torch.cat([steps.obs[:1], steps.next_obs])
+        last_action = torch.cat([steps.state.action[:1], self.one_hot(steps.action.value)])
+        summary, _ = unroll(self.rnn, self.inputs(obs, last_action), rnn)
+        advantage = self.advantage(summary)
+        q_values: Tensor = self.value(summary) + advantage - advantage.mean(-1, keepdim=True)
+        return q_values
+
+
+def td_loss(windows: Sequences[Steps], net: QNetwork, target: QNetwork, config: Config) -> Tensor:
+    """The mean squared gap between Q-values and their λ-returns, over the windows' real steps."""
+    steps, mask = windows.steps[windows.burn_in :], windows.mask[windows.burn_in :]
+    q_values = net.replay(windows)
+    with torch.no_grad():
+        # Double Q-learning: one network picks the best action, and the other says what it is worth.
+        best = q_values.argmax(-1, keepdim=True)
+        values = target.replay(windows).gather(-1, best).squeeze(-1)
+        value, next_value = values[:-1], values[1:]
+        cut = ~mask.roll(-1, dims=0)  # Where padding follows, bootstrap as at a time limit.
+        returns = value + gae(
+            steps.reward, value, next_value, steps.terminated, cut, config.gamma, config.lam
+        )
+    taken = q_values[:-1].gather(-1, steps.action.value[..., None]).squeeze(-1)
+    return (taken - returns)[mask].square().mean()
+
+
+def make_actor(config: Config, env: VecEnv) -> QNetwork:
+    require_spaces(env, observations="vector", actions="discrete")
+    return QNetwork(config, env.observation_dim, env.n_actions)
+
+
+def train(config: Config) -> RunResult:
+    seed_everything(config.seed)
+    env = make_env(config, config.num_envs, "train")
+    net = make_actor(config, env)
+    target = copy.deepcopy(net)
+    weights = list(net.parameters())
+    optimizer = torch.optim.Adam(weights, config.lr, eps=1e-5, fused=True)
+    collector = RolloutCollector(env, net)
+    buffer = SequenceBuffer[Steps](config.buffer_size, config.window, config.burn_in)
+    eval_env = make_env(config, config.eval_episodes, "eval")
+    evaluator = Evaluator[Action, QNetwork](eval_env, config.eval_every, ties="latest")
+
+    state = {"target": target, "optimizer": optimizer, "collector": collector, "buffer": buffer}
+    with TrainingRun("drqn", config, evaluator, net, **state) as run:
+        while run.running(collector.steps):
+            progress = collector.steps / config.steps
+            optimizer.param_groups[0]["lr"] = config.lr * (1 - progress)
+            falling = 1 - progress / config.exploration if progress < config.exploration else 0
+            net.epsilon = max(falling, config.final_epsilon)
+
+            buffer.add(collector.collect(config.rollout_steps))
+            if collector.steps < config.warmup:
+                continue
+            for _ in range(config.updates):
+                loss = td_loss(buffer.sample(config.batch_size), net, target, config)
+                optimizer.zero_grad()
+                loss.backward()
+                nn.utils.clip_grad_norm_(weights, config.max_grad_norm)
+                optimizer.step()
+                soft_update(net, target, config.tau)
+            run.log(loss=loss, epsilon=net.epsilon)
+    assert evaluator.best_actor is not None
+    scores = path_scores(evaluator.best_actor, config)
+    return run.finish(make_env(config, TEST_EPISODES, "test"), **scores)
+
+
+if __name__ == "__main__":
+    main(train, Config, tuned)

@@ -1,0 +1,265 @@
+"""Proximal policy optimisation (Schulman et al., 2017), for discrete or continuous actions.
+
+Collect a rollout, estimate how much better than expected each action was, and take a few epochs of
+gradient steps that are clipped to keep the policy near the one that collected it.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import torch
+from gymnasium.spaces import Box
+from torch import Tensor, nn
+from torch.distributions import Categorical, Distribution, Independent, Normal
+
+import rl_mind.envs  # noqa: F401  (registers GridWorld and CartPoleContinuous-v1)
+from rl_mind.collectors import RolloutCollector
+from rl_mind.core import Actor, StochasticAction, TensorStruct
+from rl_mind.data import Rollout, minibatches
+from rl_mind.env import VecEnv
+from rl_mind.evaluation import Evaluator
+from rl_mind.experiment import (
+    TEST_EPISODES,
+    Count,
+    Limit,
+    RunConfig,
+    RunResult,
+    Scale,
+    Share,
+    TrainingRun,
+    derive_seed,
+    main,
+    require_spaces,
+    seed_everything,
+)
+from rl_mind.nn import ActionScaler, RunningNormalizer, build_mlp, orthogonal_init
+from rl_mind.returns import gae
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(RunConfig):
+    """Train PPO. Acrobot-v1, Pendulum-v1 and LunarLander-v3 have tuned defaults of their own."""
+
+    env: str = "CartPole-v1"
+    """A Gymnasium id, with vector observations."""
+    steps: Count = 32_768
+    """How many environment steps to train for."""
+    num_envs: Count = 32
+    """How many copies of the environment step together."""
+    rollout_steps: Count = 32
+    """Steps of each copy between updates."""
+    epochs: Count = 5
+    """Passes over each rollout."""
+    batch_size: Count = 256
+    """Steps in each gradient step."""
+    hidden: tuple[Count, ...] = (64, 64)
+    """Layer widths of the policy, and of the critic."""
+    lr: Scale = 3e-3
+    """The first learning rate. It falls linearly to zero."""
+    gamma: Share = 0.99
+    """The discount."""
+    lam: Share = 0.95
+    """GAE's trade between bias (0) and variance (1)."""
+    clip: Limit = 0.2
+    """How far an action's probability may move in one update, as a ratio."""
+    anneal_clip: bool = False
+    """Let the clip range fall with the learning rate."""
+    entropy_bonus: Scale = 0.0
+    """The weight of the policy's entropy in the objective."""
+    max_grad_norm: Limit = 0.5
+    """Longer gradients are shortened to this."""
+    reward_scale: Scale = 0.05
+    """Multiplies the rewards, so that the critic's targets are of order 1."""
+    normalize: bool = True
+    """Standardise the observations by their running mean and variance."""
+    eval_every: Count = 4096
+    """Steps between evaluations."""
+    eval_episodes: Count = 16
+    """Episodes in each."""
+
+
+TUNED = {
+    config.env: config
+    for config in [
+        Config(env="Acrobot-v1", steps=122_880, eval_every=8192),
+        Config(
+            env="Pendulum-v1",
+            steps=98_304,
+            rollout_steps=64,
+            epochs=10,
+            gamma=0.95,
+            lam=0.9,
+            reward_scale=0.1,
+        ),
+        Config(
+            env="LunarLander-v3",
+            steps=491_520,
+            num_envs=16,
+            rollout_steps=128,
+            epochs=6,
+            batch_size=512,
+            gamma=0.995,
+            lam=0.97,
+            reward_scale=0.02,
+            eval_every=61_440,
+            eval_episodes=12,
+        ),
+    ]
+}
+
+
+def tuned(config: Config) -> Config | None:
+    """The defaults for the environment that the command line names."""
+    return TUNED.get(config.env)
+
+
+@dataclass(frozen=True)
+class Draw(StochasticAction):
+    """An action, with the `raw` sample that `log_prob` describes, before scaling and clipping."""
+
+    raw: Tensor
+
+
+def network(sizes: list[int], output_gain: float) -> nn.Module:
+    return orthogonal_init(build_mlp(sizes, nn.Tanh()), output_gain=output_gain)
+
+
+class Policy(Actor[Draw]):
+    """What the two kinds of policy share. The normaliser is saved and evaluated with it."""
+
+    def __init__(self, config: Config, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.normalizer = RunningNormalizer(inputs) if config.normalize else nn.Identity()
+        # A small last layer starts the policy off near uniform.
+        self.net = network([inputs, *config.hidden, outputs], output_gain=0.01)
+
+    @abstractmethod
+    def distribution(self, features: Tensor) -> Distribution:
+        """Over the actions, given normalised observations `[N, observation_dim]`."""
+
+
+class CategoricalPolicy(Policy):
+    def distribution(self, features: Tensor) -> Distribution:
+        return Categorical(logits=self.net(features))
+
+    def forward(self, obs: Tensor) -> Draw:
+        distribution = self.distribution(self.normalizer(obs))
+        choice = distribution.sample()
+        return Draw(choice, distribution.log_prob(choice), raw=choice)
+
+    def act(self, obs: Tensor) -> Tensor:
+        logits: Tensor = self.net(self.normalizer(obs))
+        return logits.argmax(-1)
+
+
+class GaussianPolicy(Policy):
+    """Draws in units where the action's bounds are -1 and 1."""
+
+    def __init__(self, config: Config, inputs: int, space: Box) -> None:
+        super().__init__(config, inputs, space.shape[0])
+        self.log_std = nn.Parameter(torch.zeros(space.shape))
+        self.scaler = ActionScaler(space)
+
+    def distribution(self, features: Tensor) -> Distribution:
+        return Independent(Normal(self.net(features), self.log_std.exp()), 1)
+
+    def forward(self, obs: Tensor) -> Draw:
+        distribution = self.distribution(self.normalizer(obs))
+        raw = distribution.sample()
+        return Draw(self.scaler(raw.clamp(-1, 1)), distribution.log_prob(raw), raw)
+
+    def act(self, obs: Tensor) -> Tensor:
+        action: Tensor = self.scaler(self.net(self.normalizer(obs)).clamp(-1, 1))
+        return action
+
+
+@dataclass(frozen=True)
+class Samples(TensorStruct):
+    """What a gradient step needs. Every field is `[N, ...]`."""
+
+    features: Tensor
+    raw: Tensor
+    log_prob: Tensor
+    advantage: Tensor
+    target: Tensor
+
+
+@torch.no_grad()
+def prepare(rollout: Rollout[Draw], policy: Policy, critic: nn.Module, config: Config) -> Samples:
+    """Add advantages and the critic's targets to a `[T, B]` rollout, and flatten it."""
+    features = policy.normalizer(rollout.obs)
+    value = critic(features).squeeze(-1)
+    next_value = critic(policy.normalizer(rollout.next_obs)).squeeze(-1)
+    reward = rollout.reward * config.reward_scale
+    advantage = gae(
+        reward, value, next_value, rollout.terminated, rollout.truncated, config.gamma, config.lam
+    )
+    standard = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
+    action = rollout.action
+    samples = Samples(features, action.raw, action.log_prob, standard, advantage + value)
+    return samples.map(lambda field: field.flatten(0, 1))
+
+
+def policy_loss(policy: Policy, batch: Samples, clip: float, entropy_bonus: float) -> Tensor:
+    """Minus the clipped objective (equation 7 of the paper), with a bonus for entropy."""
+    distribution = policy.distribution(batch.features)
+    ratio = (distribution.log_prob(batch.raw) - batch.log_prob).exp()
+    clipped = ratio.clamp(1 - clip, 1 + clip)
+    objective = torch.min(ratio * batch.advantage, clipped * batch.advantage)
+    return -(objective + entropy_bonus * distribution.entropy()).mean()
+
+
+def value_loss(critic: nn.Module, batch: Samples) -> Tensor:
+    """The critic's mean squared error."""
+    return nn.functional.mse_loss(critic(batch.features).squeeze(-1), batch.target)
+
+
+def make_env(config: Config, copies: int, use: str) -> VecEnv:
+    """Copies of the environment, with seeds of their own for each `use`."""
+    return VecEnv(config.env, copies, derive_seed(config.seed, use), same_step_reset=True)
+
+
+def make_actor(config: Config, env: VecEnv) -> Policy:
+    require_spaces(env, observations="vector", actions=["discrete", "bounded vector"])
+    if isinstance(env.action_space, Box):
+        return GaussianPolicy(config, env.observation_dim, env.action_space)
+    return CategoricalPolicy(config, env.observation_dim, env.n_actions)
+
+
+def train(config: Config) -> RunResult:
+    seed_everything(config.seed)
+    env = make_env(config, config.num_envs, "train")
+    policy = make_actor(config, env)
+    critic = network([env.observation_dim, *config.hidden, 1], output_gain=1.0)
+    weights = [*policy.parameters(), *critic.parameters()]
+    optimizer = torch.optim.Adam(weights, config.lr, eps=1e-5, fused=True)
+    collector = RolloutCollector(env, policy)
+    eval_env = make_env(config, config.eval_episodes, "eval")
+    evaluator = Evaluator(eval_env, config.eval_every, ties="latest")
+
+    state = {"critic": critic, "optimizer": optimizer, "collector": collector}
+    with TrainingRun("ppo", config, evaluator, policy, **state) as run:
+        while run.running(collector.steps):
+            remaining = 1 - collector.steps / config.steps
+            optimizer.param_groups[0]["lr"] = config.lr * remaining
+            clip = config.clip * (remaining if config.anneal_clip else 1)
+
+            rollout = collector.collect(config.rollout_steps)
+            samples = prepare(rollout, policy, critic, config)
+            for _ in range(config.epochs):
+                for batch in minibatches(samples, config.batch_size):
+                    actor_loss = policy_loss(policy, batch, clip, config.entropy_bonus)
+                    critic_loss = value_loss(critic, batch)
+                    optimizer.zero_grad()
+                    (actor_loss + 0.5 * critic_loss).backward()
+                    nn.utils.clip_grad_norm_(weights, config.max_grad_norm)
+                    optimizer.step()
+            # Only now, so that the update saw the observations as the collecting policy did.
+            if isinstance(policy.normalizer, RunningNormalizer):
+                policy.normalizer.update(rollout.obs)
+            run.log(critic_loss=critic_loss, entropy=-samples.log_prob.mean())
+    return run.finish(make_env(config, TEST_EPISODES, "test"))
+
+
+if __name__ == "__main__":
+    main(train, Config, tuned)

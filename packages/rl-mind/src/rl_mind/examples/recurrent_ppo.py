@@ -1,0 +1,224 @@
+"""PPO with a memory: a GRU sums up the episode so far, for both the policy and the critic.
+
+The loss is that of ppo.py. What changes is that steps can no longer be shuffled: a minibatch is a
+few copies' whole rollouts, replayed in order from the state that each began with.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.distributions import Categorical
+
+from rl_mind.collectors import RolloutCollector
+from rl_mind.core import Action, RecurrentActor, StochasticAction, TensorStruct
+from rl_mind.data import RecurrentRollout, minibatches
+from rl_mind.env import VecEnv
+from rl_mind.evaluation import Evaluator
+from rl_mind.examples.scenarios import TaskConfig, make_env, path_scores
+from rl_mind.experiment import (
+    TEST_EPISODES,
+    Count,
+    Limit,
+    RunResult,
+    Scale,
+    Share,
+    TrainingRun,
+    main,
+    require_spaces,
+    seed_everything,
+)
+from rl_mind.nn import RNNState, rnn_step, unroll, zero_state
+from rl_mind.returns import gae
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(TaskConfig):
+    """Train PPO with a GRU. The harder scenarios, and digits, have more steps by default."""
+
+    steps: Count = 61_440
+    """How many environment steps to train for."""
+    memory: bool = True
+    """Without it, the same network starts afresh at every step: a baseline."""
+    greedy: bool = True
+    """Evaluate the likeliest action. Without memory, sampling can do better: it escapes loops."""
+    num_envs: Count = 128
+    """How many copies of the environment step together."""
+    rollout_steps: Count = 16
+    """Steps of each copy between updates. Gradients reach no further back."""
+    epochs: Count = 4
+    """Passes over each rollout."""
+    batch_copies: Count = 64
+    """Copies whose rollouts make one gradient step."""
+    features: Count = 32
+    """The width of an encoded observation."""
+    hidden: Count = 64
+    """The width of the GRU."""
+    lr: Scale = 3e-3
+    """The first learning rate. It falls linearly to zero."""
+    gamma: Share = 0.95
+    """The discount."""
+    lam: Share = 0.8
+    """GAE's trade between bias (0) and variance (1)."""
+    clip: Limit = 0.2
+    """How far an action's probability may move in one update, as a ratio."""
+    entropy_bonus: Scale = 0.01
+    """The weight of the policy's entropy in the objective."""
+    max_grad_norm: Limit = 0.5
+    """Longer gradients are shortened to this."""
+    reward_scale: Scale = 1.0
+    """Multiplies the rewards. Large returns would let the critic take over the shared layers."""
+    eval_every: Count = 8192
+    """Steps between evaluations."""
+    eval_episodes: Count = 100
+    """Episodes in each."""
+
+
+def tuned(config: Config) -> Config:
+    if config.env:
+        return Config(steps=204_800, gamma=0.98, lam=0.9, reward_scale=0.02, eval_episodes=16)
+    steps = {"s3": 122_880, "s4": 122_880, "memory": 204_800}.get(config.scenario, Config.steps)
+    return Config(steps=2 * steps, features=64) if config.obs == "mnist" else Config(steps=steps)
+
+
+@dataclass(frozen=True)
+class Memory(TensorStruct):
+    """What the agent carries from one step to the next.
+
+    Attributes:
+        rnn: The GRU's state.
+        action: `[B, n_actions]`, its last action, one-hot. All zeros at the start of an episode.
+    """
+
+    rnn: RNNState
+    action: Tensor
+
+
+class Agent(RecurrentActor[StochasticAction, Memory]):
+    """An encoder, a GRU, and two linear heads: the policy's logits and the critic's value."""
+
+    def __init__(self, config: Config, inputs: int, n_actions: int) -> None:
+        super().__init__()
+        self.n_actions, self.has_memory, self.greedy = n_actions, config.memory, config.greedy
+        self.encoder = nn.Sequential(
+            nn.Linear(inputs, config.features), nn.LayerNorm(config.features), nn.ReLU()
+        )
+        self.rnn = nn.GRUCell(config.features + n_actions, config.hidden)
+        self.policy = nn.Linear(config.hidden, n_actions)
+        self.critic = nn.Linear(config.hidden, 1)
+        for weight in [*self.policy.parameters(), *self.critic.parameters()]:
+            nn.init.zeros_(weight)  # Start uniform: the goal must first be found by chance.
+
+    def initial_state(self, batch_size: int) -> Memory:
+        return Memory(zero_state(self.rnn, batch_size), torch.zeros(batch_size, self.n_actions))
+
+    def forward(self, obs: Tensor, state: Memory) -> tuple[StochasticAction, Memory]:
+        summary, rnn = self.observe(obs, state)
+        distribution = Categorical(logits=self.policy(summary))
+        choice = distribution.sample()
+        return StochasticAction(choice, distribution.log_prob(choice)), self.remember(rnn, choice)
+
+    def act(self, obs: Tensor, state: Memory) -> tuple[Tensor, Memory]:
+        if not self.greedy:
+            return super().act(obs, state)
+        summary, rnn = self.observe(obs, state)
+        choice = self.policy(summary).argmax(-1)
+        return choice, self.remember(rnn, choice)
+
+    def inputs(self, obs: Tensor, state: Memory) -> Tensor:
+        return torch.cat([self.encoder(obs), state.action], dim=-1)
+
+    def observe(self, obs: Tensor, state: Memory) -> tuple[Tensor, RNNState]:
+        """One step of the GRU: its summary `[B, hidden]` of the episode so far, and its state."""
+        return rnn_step(self.rnn, self.inputs(obs, state), state.rnn)
+
+    def remember(self, rnn: RNNState, choice: Tensor) -> Memory:
+        if not self.has_memory:
+            return self.initial_state(len(choice))
+        return Memory(rnn, nn.functional.one_hot(choice, self.n_actions).float())
+
+    def replay(self, rollout: RecurrentRollout[StochasticAction, Memory]) -> Tensor:
+        """The summaries `[T, B, hidden]` that today's weights give along a rollout."""
+        forget = rollout.done if self.has_memory else torch.ones_like(rollout.done)
+        inputs = self.inputs(rollout.obs, rollout.state)
+        summaries, _ = unroll(self.rnn, inputs, rollout.state.rnn[0], forget)
+        return summaries
+
+
+@torch.no_grad()
+def estimate(
+    rollout: RecurrentRollout[StochasticAction, Memory], agent: Agent, config: Config
+) -> tuple[Tensor, Tensor]:
+    """The standardised advantages and the critic's targets, both `[T, B]`."""
+    steps = rollout.flatten()
+    summary, rnn = agent.observe(steps.obs, steps.state)
+    # Not the next row's state: at a time limit, that one has already been cleared.
+    next_summary, _ = agent.observe(steps.next_obs, agent.remember(rnn, steps.action.value))
+    reward = rollout.reward * config.reward_scale
+    value, next_value = (agent.critic(x).view_as(reward) for x in (summary, next_summary))
+    advantage = gae(
+        reward, value, next_value, rollout.terminated, rollout.truncated, config.gamma, config.lam
+    )
+    # Until the goal is found, advantages are only the critic's small errors. Blown up to a spread
+    # of 1, they would drive the policy into a corner, so the divisor has a floor.
+    spread = advantage.std(correction=0).clamp(min=0.1)
+    return (advantage - advantage.mean()) / spread, advantage + value
+
+
+def policy_loss(
+    distribution: Categorical, action: StochasticAction, advantage: Tensor, config: Config
+) -> Tensor:
+    """Minus the clipped objective, with a bonus for entropy. All are `[T, B]`."""
+    ratio: Tensor = (distribution.log_prob(action.value) - action.log_prob).exp()
+    clipped = ratio.clamp(1 - config.clip, 1 + config.clip)
+    objective = torch.min(ratio * advantage, clipped * advantage)
+    entropy: Tensor = distribution.entropy()
+    return -objective.mean() - config.entropy_bonus * entropy.mean()
+
+
+def value_loss(agent: Agent, summary: Tensor, target: Tensor) -> Tensor:
+    """The critic's mean squared error, given the summaries `[T, B, hidden]`."""
+    return nn.functional.mse_loss(agent.critic(summary).squeeze(-1), target)
+
+
+def make_actor(config: Config, env: VecEnv) -> Agent:
+    require_spaces(env, observations="vector", actions="discrete")
+    return Agent(config, env.observation_dim, env.n_actions)
+
+
+def train(config: Config) -> RunResult:
+    seed_everything(config.seed)
+    env = make_env(config, config.num_envs, "train")
+    agent = make_actor(config, env)
+    weights = list(agent.parameters())
+    optimizer = torch.optim.Adam(weights, config.lr, eps=1e-5, fused=True)
+    collector = RolloutCollector(env, agent)
+    eval_env = make_env(config, config.eval_episodes, "eval")
+    evaluator = Evaluator[Action, Agent](eval_env, config.eval_every, ties="latest")
+
+    state = {"optimizer": optimizer, "collector": collector}
+    with TrainingRun("recurrent_ppo", config, evaluator, agent, **state) as run:
+        while run.running(collector.steps):
+            optimizer.param_groups[0]["lr"] = config.lr * (1 - collector.steps / config.steps)
+
+            rollout = collector.collect(config.rollout_steps)
+            advantages, targets = estimate(rollout, agent, config)
+            for _ in range(config.epochs):
+                for copies in minibatches(torch.arange(config.num_envs), config.batch_copies):
+                    batch, advantage = rollout[:, copies], advantages[:, copies]
+                    summary = agent.replay(batch)
+                    distribution = Categorical(logits=agent.policy(summary))
+                    actor_loss = policy_loss(distribution, batch.action, advantage, config)
+                    critic_loss = value_loss(agent, summary, targets[:, copies])
+                    optimizer.zero_grad()
+                    (actor_loss + 0.5 * critic_loss).backward()
+                    nn.utils.clip_grad_norm_(weights, config.max_grad_norm)
+                    optimizer.step()
+            run.log(critic_loss=critic_loss, entropy=-rollout.action.log_prob.mean())
+    assert evaluator.best_actor is not None
+    scores = path_scores(evaluator.best_actor, config)
+    return run.finish(make_env(config, TEST_EPISODES, "test"), **scores)
+
+
+if __name__ == "__main__":
+    main(train, Config, tuned)

@@ -1,0 +1,196 @@
+"""Soft actor-critic (Haarnoja et al., 2018).
+
+The policy maximises return plus entropy, so it explores without added noise. The temperature, which
+weighs the two, is learned. As in TD3, the lower of two critics makes the target.
+"""
+
+import copy
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+import rl_mind.envs  # noqa: F401  (registers GridWorld and CartPoleContinuous-v1)
+from rl_mind.actors import RandomActor
+from rl_mind.collectors import TransitionCollector
+from rl_mind.core import Action, Actor
+from rl_mind.data import ReplayBuffer, Transitions
+from rl_mind.env import VecEnv
+from rl_mind.evaluation import Evaluator
+from rl_mind.experiment import (
+    TEST_EPISODES,
+    Count,
+    Index,
+    RunConfig,
+    RunResult,
+    Scale,
+    Share,
+    TrainingRun,
+    derive_seed,
+    main,
+    require_spaces,
+    seed_everything,
+)
+from rl_mind.nn import ActionScaler, EnsembleMLP, TanhGaussian, build_mlp, soft_update
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(RunConfig):
+    """Train SAC."""
+
+    env: str = "Pendulum-v1"
+    """A Gymnasium id, with vector observations and bounded continuous actions."""
+    steps: Count = 10_000
+    """How many environment steps to train for."""
+    num_envs: Count = 4
+    """How many copies of the environment step together."""
+    updates: Count = 1
+    """Gradient steps after each step of all copies."""
+    warmup: Index = 1000
+    """Steps of uniformly random actions before learning starts."""
+    capacity: Count = 200_000
+    """How many transitions the replay buffer keeps."""
+    batch_size: Count = 128
+    """Transitions in each gradient step."""
+    hidden: tuple[Count, ...] = (64, 64)
+    """Layer widths of each network."""
+    lr: Scale = 2e-3
+    """The learning rate."""
+    gamma: Share = 0.98
+    """The discount."""
+    tau: Share = 0.02
+    """How far the target networks follow at each of their updates."""
+    temperature: Scale = 0.2
+    """The first weight of the entropy. It is then learned."""
+    eval_every: Count = 1000
+    """Steps between evaluations."""
+    eval_episodes: Count = 32
+    """Episodes in each."""
+
+
+class Policy(Actor[Action]):
+    """A Gaussian for each observation, squashed into the environment's bounds."""
+
+    def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
+        super().__init__()
+        self.scaler = ActionScaler(env.action_space)
+        self.net = build_mlp([env.observation_dim, *hidden, 2 * env.action_dim])
+
+    def distribution(self, obs: Tensor) -> TanhGaussian:
+        mean, log_std = self.net(obs).chunk(2, -1)
+        return TanhGaussian(mean, log_std.clamp(-20, 2))
+
+    def forward(self, obs: Tensor) -> Action:
+        return Action(self.scaler(self.distribution(obs).rsample()))
+
+    def act(self, obs: Tensor) -> Tensor:
+        action: Tensor = self.scaler(self.distribution(obs).mode)
+        return action
+
+
+class Critic(nn.Module):
+    """Two estimates `[2, N]` of the value of each action in [-1, 1], entropy included."""
+
+    def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
+        super().__init__()
+        self.net = EnsembleMLP([env.observation_dim + env.action_dim, *hidden, 1], n_members=2)
+
+    def forward(self, obs: Tensor, action: Tensor) -> Tensor:
+        values: Tensor = self.net(torch.cat([obs, action], -1))
+        return values.squeeze(-1)
+
+
+@torch.no_grad()
+def td_target(
+    batch: Transitions, policy: Policy, target_critic: Critic, temperature: Tensor, gamma: float
+) -> Tensor:
+    """`r + γ (min Q(s', a') - α log π(a' | s'))` `[N]`, where the policy draws `a'`."""
+    action, log_prob = policy.distribution(batch.next_obs).rsample_with_log_prob()
+    next_value: Tensor = target_critic(batch.next_obs, action).amin(0) - temperature * log_prob
+    # A time limit is no termination: the state still has a value there.
+    return batch.reward + gamma * next_value * ~batch.terminated
+
+
+def value_loss(critic: Critic, obs: Tensor, action: Tensor, target: Tensor) -> Tensor:
+    """The mean squared error of both critics."""
+    values = critic(obs, action)
+    return nn.functional.mse_loss(values, target.expand_as(values))
+
+
+def policy_loss(
+    policy: Policy, critic: Critic, obs: Tensor, temperature: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The mean of `α log π(a | s) - min Q(s, a)`, and the entropy."""
+    action, log_prob = policy.distribution(obs).rsample_with_log_prob()
+    value, entropy = critic(obs, action).amin(0).mean(), -log_prob.mean()
+    return -value - temperature * entropy, entropy.detach()
+
+
+def temperature_loss(log_temperature: Tensor, entropy: Tensor, wanted_entropy: float) -> Tensor:
+    """Lowers the temperature while the policy is more random than wanted, and else raises it."""
+    return log_temperature * (entropy - wanted_entropy)
+
+
+def make_env(config: Config, copies: int, use: str) -> VecEnv:
+    """Copies of the environment, with seeds of their own for each `use`."""
+    return VecEnv(config.env, copies, derive_seed(config.seed, use), same_step_reset=True)
+
+
+def make_actor(config: Config, env: VecEnv) -> Policy:
+    require_spaces(env, observations="vector", actions="bounded vector")
+    return Policy(env, config.hidden)
+
+
+def train(config: Config) -> RunResult:
+    seed_everything(config.seed)
+    env = make_env(config, config.num_envs, "train")
+    policy, critic = make_actor(config, env), Critic(env, config.hidden)
+    target_critic = copy.deepcopy(critic)
+    log_temperature = torch.tensor(config.temperature).log().requires_grad_()
+    wanted_entropy = -env.action_dim
+    policy_weights = [*policy.parameters(), log_temperature]
+    policy_optimizer = torch.optim.Adam(policy_weights, config.lr, fused=True)
+    critic_optimizer = torch.optim.Adam(critic.parameters(), config.lr, fused=True)
+    buffer = ReplayBuffer(config.capacity)
+    collector = TransitionCollector(env, RandomActor(env.action_space))
+    eval_env = make_env(config, config.eval_episodes, "eval")
+    evaluator = Evaluator(eval_env, config.eval_every, ties="latest")
+
+    state = {
+        "critic": critic,
+        "target_critic": target_critic,
+        "log_temperature": log_temperature,
+        "policy_optimizer": policy_optimizer,
+        "critic_optimizer": critic_optimizer,
+        "buffer": buffer,
+        "collector": collector,
+    }
+    with TrainingRun("sac", config, evaluator, policy, **state) as run:
+        while run.running(collector.steps):
+            if collector.steps >= config.warmup:
+                collector.actor = policy
+            buffer.add(collector.collect(1))
+            for _ in range(config.updates if collector.steps > config.warmup else 0):
+                batch = buffer.sample(config.batch_size)
+                temperature = log_temperature.detach().exp()
+                target = td_target(batch, policy, target_critic, temperature, config.gamma)
+                action = policy.scaler.unscale(batch.action.value)
+                critic_loss = value_loss(critic, batch.obs, action, target)
+                critic_optimizer.zero_grad()
+                critic_loss.backward()
+                critic_optimizer.step()
+
+                actor_loss, entropy = policy_loss(policy, critic, batch.obs, temperature)
+                alpha_loss = temperature_loss(log_temperature, entropy, wanted_entropy)
+                policy_optimizer.zero_grad()
+                # The two losses share no weight, so one optimiser serves both.
+                (actor_loss + alpha_loss).backward(inputs=policy_weights)
+                policy_optimizer.step()
+
+                soft_update(critic, target_critic, config.tau)
+                run.log(critic_loss=critic_loss, entropy=entropy, temperature=temperature)
+    return run.finish(make_env(config, TEST_EPISODES, "test"))
+
+
+if __name__ == "__main__":
+    main(train, Config)

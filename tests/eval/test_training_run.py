@@ -1,0 +1,140 @@
+"""`TrainingRun` around a user's own loop, and the settings that it takes."""
+
+import enum
+import json
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+import pytest
+import torch
+
+from rl_mind import checkpoint
+from rl_mind.core import Action, Actor
+from rl_mind.env import VecEnv
+from rl_mind.evaluation import Evaluator
+from rl_mind.experiment import (
+    Between,
+    Count,
+    Limit,
+    RunConfig,
+    Share,
+    TrainingRun,
+    UsageError,
+    load_best,
+    parse_flags,
+)
+from tests.collect.toys import Constant, Dice
+
+
+class Mode(enum.Enum):
+    SLOW = 1
+    FAST = 2
+
+
+@dataclass(frozen=True)
+class Layers:
+    widths: tuple[int, ...] = (2,)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(RunConfig):
+    steps: int = 4
+    # Named like fields that other scripts bound, but with no range of their own.
+    gamma: float = 1.0
+    offset: int = 0
+    mix: Share = 0.5
+    cap: Limit = 1.0
+    depth: Annotated[int, Between(2, 8)] | None = None
+    sizes: tuple[Count, ...] = (1,)
+    mode: Mode = Mode.SLOW
+    data: Path | None = None
+    layers: Layers = field(default_factory=Layers)
+
+
+class Table(Actor):
+    """Keeps its choice in a plain attribute, which `state_dict` leaves out."""
+
+    choice = 0
+
+    def forward(self, obs):
+        return Action(torch.full((len(obs),), self.choice))
+
+
+def train(config, stop_at=math.inf, actor=None):
+    """Plays the better action at step 2 only."""
+    actor, counts = actor or Table(), {"steps": 0}
+    evaluator = Evaluator(VecEnv(Dice, 8, 0), every=2, fixed_starts=True)
+    with TrainingRun("mine", config, evaluator, actor, counts=counts) as run:
+        while run.running(counts["steps"]) and counts["steps"] < stop_at:
+            counts["steps"] += 1
+            actor.choice = int(counts["steps"] == 2)
+    return run.finish(VecEnv(Dice, 2, 0), extra=7)
+
+
+def test_ranges_come_from_types_and_never_from_names():
+    assert Config(gamma=-3, offset=-1, cap=math.inf, depth=8).gamma == -3
+    for wrong, message in [
+        ({"mix": 1.5}, "--mix must be from 0 to 1, got 1.5"),
+        ({"cap": math.nan}, "--cap must be 0 or more"),
+        ({"depth": 1}, "--depth must be from 2 to 8"),
+        ({"sizes": (3, 0)}, "--sizes must be 1 or more, got 0"),
+        ({"steps": 0}, "--steps must be 1 or more"),
+    ]:
+        with pytest.raises(UsageError, match=message):
+            Config(**wrong)
+
+
+def test_a_folder_gives_its_settings_back_with_their_types(tmp_path):
+    own = {"sizes": (3, 4), "mode": Mode.FAST, "data": Path("x"), "layers": Layers((5, 6))}
+    train(Config(out=tmp_path, cap=math.inf, **own))
+    resumed = parse_flags(Config, args=["--resume", "--out", str(tmp_path)])
+    assert resumed == Config(out=tmp_path, resume=True, cap=math.inf, **own)
+
+
+def test_a_loop_that_stops_early_is_evaluated_saved_and_resumed(tmp_path):
+    result = train(Config(out=tmp_path, steps=6), stop_at=3)
+    assert [x.step for x in result.evaluator.history] == [2, 3]
+    assert (result.summary["steps"], result.summary["extra"], result.evaluator.every) == (3, 7, 2)
+    assert checkpoint.read(tmp_path / "checkpoint", "counts") == {"steps": 3}
+    result = train(Config(out=tmp_path, steps=6, resume=True))
+    assert [x.step for x in result.evaluator.history] == [2, 3, 5, 6]
+
+
+def test_load_best_fills_in_a_copy_of_the_users_actor_and_runs_no_script(tmp_path):
+    train(Config(out=tmp_path))
+    with pytest.raises(UsageError, match=r"lacks make_env, make_actor.*like=actor"):
+        load_best(tmp_path)
+    (tmp_path / "script.py").write_text("raise SystemExit")
+    mine = Table()
+    best = load_best(tmp_path, like=mine)
+    assert (best.choice, best.training, mine.choice) == (1, False, 0)
+    with pytest.raises(UsageError, match="a Table, differs from this Constant"):
+        load_best(tmp_path, like=Constant(1))
+
+
+def test_a_run_whose_classes_come_from_two_files_records_no_script(tmp_path):
+    train(Config(out=tmp_path), actor=Constant(1))
+    assert (tmp_path / "script.py").read_text() == ""
+
+
+def test_resuming_with_edited_code_says_so_and_keeps_the_earlier_script(tmp_path, capsys):
+    train(Config(out=tmp_path))
+    (tmp_path / "script.py").write_text("# Earlier.")
+    train(Config(out=tmp_path, resume=True, steps=8))
+    assert "The code has changed" in capsys.readouterr().err
+    assert (tmp_path / "script-until-4.py").read_text() == "# Earlier."
+    assert (tmp_path / "script.py").read_bytes() == Path(__file__).read_bytes()
+    assert json.loads((tmp_path / "config.json").read_text())["steps"] == 8
+
+
+def test_misuse_is_named(tmp_path):
+    arguments = "mine", Config(out=tmp_path), Evaluator(VecEnv(Dice, 1), 1), Table()
+    with pytest.raises(ValueError, match="itself saves 'progress'"):
+        TrainingRun(*arguments, progress={})
+    run = TrainingRun(*arguments)
+    with pytest.raises(RuntimeError, match="inside the block"):
+        run.running(0)
+    with pytest.raises(RuntimeError, match="after the block"):
+        run.finish(VecEnv(Dice, 1))
