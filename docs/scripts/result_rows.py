@@ -1,4 +1,4 @@
-"""The rows of docs/results.md: what is run, on which seeds, and the bar that it must reach."""
+"""The rows of docs/results.md: what is run, on which seeds, and what counts as having learnt."""
 
 import json
 import statistics
@@ -23,44 +23,33 @@ def median(runs: Runs, field: str) -> float:
     return float(statistics.median(run[field] for run in runs))
 
 
-@dataclass(frozen=True)
-class Bar:
-    text: str
-    is_met: Callable[[Runs], bool]
+Check = Callable[[Runs], bool]
 
 
-def returns(bar: float) -> Bar:
-    return Bar(f"{bar}", lambda runs: median(runs, "mean_return") >= bar)
+def returns(least: float) -> Check:
+    return lambda runs: median(runs, "mean_return") >= least
 
 
-def on_four_seeds(bar: float) -> Bar:
-    return Bar(f"{bar} on 4 seeds", lambda runs: sum(x["mean_return"] >= bar for x in runs) >= 4)
+def on_seeds(count: int, least: float) -> Check:
+    return lambda runs: sum(run["mean_return"] >= least for run in runs) >= count
 
 
-OPTIMAL = Bar(
-    "optimal on every map",
-    lambda runs: all(abs(x["mean_return"] - x["optimal_return"]) < 1e-4 for x in runs),
-)
+def is_optimal(runs: Runs) -> bool:
+    return all(abs(run["mean_return"] - run["optimal_return"]) < 1e-4 for run in runs)
 
 
-def finds_goal(success: float, ratio: float) -> Bar:
-    return Bar(
-        f"{success:.0%}, {ratio}",
-        lambda runs: (
-            median(runs, "success_rate") >= success and median(runs, "path_ratio") <= ratio
-        ),
+def finds_goal(success: float, ratio: float) -> Check:
+    return lambda runs: (
+        median(runs, "success_rate") >= success and median(runs, "path_ratio") <= ratio
     )
 
 
-def _halves_memoryless(runs: Runs) -> bool:
+def halves_memoryless(runs: Runs) -> bool:
     baselines = [stored_runs(f"recurrent-memory-none-{way}") for way in ("greedy", "sampled")]
     if not all(baselines):
         return False
     best = min(median(baseline, "path_ratio") for baseline in baselines)
-    return finds_goal(0.95, best / 2).is_met(runs)
-
-
-HALVES_MEMORYLESS = Bar("95%, half the best ratio without memory", _halves_memoryless)
+    return finds_goal(0.95, best / 2)(runs)
 
 
 @dataclass(frozen=True)
@@ -70,8 +59,10 @@ class Row:
     key: str
     task: str
     command: str
-    """What follows `hatch run train`."""
-    bar: Bar | None
+    """What follows `rl-mind train`."""
+    has_learnt: Check | None
+    published: str = ""
+    """The return of RL Baselines3 Zoo's run, with its steps."""
     seeds: int = 5
     section: str = "control"
     label: str = ""
@@ -86,25 +77,32 @@ SECTIONS = {
 
 CART, PENDULUM, CONTINUOUS = "CartPole-v1", "Pendulum-v1", "CartPoleContinuous-v1"
 ROWS = [
-    Row("cartpole-ppo", CART, "ppo", returns(475)),
-    Row("cartpole-a2c", CART, "a2c", returns(475)),
-    Row("cartpole-dqn", CART, "dqn", returns(475)),
+    Row("cartpole-ppo", CART, "ppo", returns(475), "500 (100,000)"),
+    Row("cartpole-a2c", CART, "a2c", returns(475), "500 (500,000)"),
+    Row("cartpole-dqn", CART, "dqn", on_seeds(5, 475), "500 (50,000)"),
     Row("cartpole-dqn-per", CART, "dqn --prioritized", returns(475), label="dqn, prioritised"),
-    Row("cartpole-reinforce", CART, "reinforce", on_four_seeds(475)),
-    Row("continuous-td3", CONTINUOUS, f"td3 --env {CONTINUOUS}", on_four_seeds(475)),
-    Row("pendulum-ddpg", PENDULUM, "ddpg", returns(-200)),
-    Row("pendulum-td3", PENDULUM, "td3", returns(-200)),
-    Row("pendulum-sac", PENDULUM, "sac", returns(-200)),
-    Row("pendulum-tqc", PENDULUM, "tqc", returns(-200)),
-    Row("pendulum-ppo", PENDULUM, f"ppo --env {PENDULUM}", returns(-200)),
-    Row("acrobot-ppo", "Acrobot-v1", "ppo --env Acrobot-v1", returns(-100)),
-    Row("lunarlander-ppo", "LunarLander-v3", "ppo --env LunarLander-v3", returns(200), seeds=3),
-    Row("grid-q-learning", "GridWorld-Tabular-v0", "q_learning", OPTIMAL),
+    Row("cartpole-reinforce", CART, "reinforce", on_seeds(4, 475)),
+    Row("continuous-td3", CONTINUOUS, f"td3 --env {CONTINUOUS}", on_seeds(4, 475)),
+    Row("pendulum-ddpg", PENDULUM, "ddpg", returns(-200), "-152 (20,000)"),
+    Row("pendulum-td3", PENDULUM, "td3", returns(-200), "-152 (20,000)"),
+    Row("pendulum-sac", PENDULUM, "sac", returns(-200), "-157 (20,000)"),
+    Row("pendulum-tqc", PENDULUM, "tqc", returns(-200), "-151 (20,000)"),
+    Row("pendulum-ppo", PENDULUM, f"ppo --env {PENDULUM}", returns(-200), "-172 (100,000)"),
+    Row("acrobot-ppo", "Acrobot-v1", "ppo --env Acrobot-v1", returns(-100), "-74 (1,000,000)"),
+    Row(
+        "lunarlander-ppo",
+        "LunarLander-v3",
+        "ppo --env LunarLander-v3",
+        returns(200),
+        "242 (1,000,000)",
+        seeds=3,
+    ),
+    Row("grid-q-learning", "GridWorld-Tabular-v0", "q_learning", is_optimal),
 ]
 
 
-def scenario_row(key: str, task: str, command: str, bar: Bar | None, label: str = "") -> Row:
-    return Row(f"recurrent-{key}", task, command, bar, seeds=3, section="recurrent", label=label)
+def scenario_row(key: str, task: str, command: str, check: Check | None, label: str = "") -> Row:
+    return Row(f"recurrent-{key}", task, command, check, seeds=3, section="recurrent", label=label)
 
 
 RECURRENT = {"ppo": "recurrent_ppo", "drqn": "drqn"}
@@ -124,7 +122,7 @@ ROWS += [
     for task in ("s2", "s4")
 ]
 ROWS += [
-    scenario_row(f"memory-{key}", "memory", f"{name} --scenario memory", HALVES_MEMORYLESS)
+    scenario_row(f"memory-{key}", "memory", f"{name} --scenario memory", halves_memoryless)
     for key, name in RECURRENT.items()
 ]
 ROWS += [

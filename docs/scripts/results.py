@@ -8,15 +8,12 @@ import fnmatch
 import importlib
 import json
 import math
-import os
 import re
 import shutil
 import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -27,29 +24,22 @@ from result_rows import DATA, ROWS, SECTIONS, Row, Runs, median, stored_runs
 
 from rl_mind import plots, stats
 from rl_mind.evaluation import EvalResult
+from rl_mind.examples import compare
+from rl_mind.experiment import load_results, parse_flags
+from rl_mind.support import atomic_write
 
 DOCS = Path(__file__).parents[1]
-sys.path.insert(0, str(DOCS / "examples"))
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Give a file to write, which then takes the place of `path` in one step."""
-    path.parent.mkdir(exist_ok=True)
-    draft = path.with_name(f".{os.getpid()}-{path.name}")
-    yield draft
-    draft.replace(path)
 
 
 def run_row(row: Row) -> None:
-    """Train each seed as `hatch run train` would, and store the row."""
+    """Train each seed as `rl-mind train` would, and store the row."""
     name, *flags = row.command.split()
-    example, reporting = importlib.import_module(name), importlib.import_module("reporting")
+    example = importlib.import_module(f"rl_mind.examples.{name}")
     runs = []
     for seed in range(row.seeds):
         with tempfile.TemporaryDirectory() as folder:
             args = [*flags, "--seed", str(seed), "--out", folder, "--quiet"]
-            config = reporting.parse(example.Config, getattr(example, "tuned", None), args)
+            config = parse_flags(example.Config, getattr(example, "tuned", None), args)
             began = time.process_time()
             result = example.train(config)
         run = {"seed": seed, **result.summary, "cpu_seconds": round(time.process_time() - began, 1)}
@@ -59,25 +49,24 @@ def run_row(row: Row) -> None:
         )
     settings = {key: value for key, value in config.settings().items() if key != "seed"}
     lines = ",\n".join(json.dumps(run, separators=(",", ":")) for run in runs)
-    with replacing(DATA / f"{row.key}.json") as file:
-        file.write_text(f'{{"settings": {json.dumps(settings)},\n"runs": [\n{lines}\n]}}\n')
+    with atomic_write(DATA / f"{row.key}.json") as file:
+        file.write(f'{{"settings": {json.dumps(settings)},\n"runs": [\n{lines}\n]}}\n'.encode())
 
 
 def table(section: str, rows: dict[Row, Runs]) -> str:
     fields = SECTIONS[section]
     titles = [f"{title}: median (each seed)" for title, _ in fields.values()]
-    lines = [["Task", "`hatch run train`", "Steps", *titles, "Bar", "CPU seconds"]]
-    lines.append(["---", "---", "--:", *["---"] * len(fields), "---", "--:"])
+    published = ["Published (steps)"] if any(row.published for row in rows) else []
+    lines = [["Task", "`rl-mind train`", "Steps", *titles, *published, "CPU seconds"]]
+    lines.append(["---", "---", "--:", *["---"] * len(titles + published), "--:"])
     for row, runs in rows.items():
         scores = [
             f"**{median(runs, field):{form}}** ({', '.join(f'{x[field]:{form}}' for x in runs)})"
             for field, (_, form) in fields.items()
         ]
-        bar = ""
-        if row.bar is not None:
-            bar = f"{row.bar.text}: {'met' if row.bar.is_met(runs) else '**missed**'}"
+        scores += [row.published] * len(published)
         steps, seconds = f"{median(runs, 'steps'):,.0f}", f"{median(runs, 'cpu_seconds'):.0f}"
-        lines.append([row.task, f"`{row.command}`", steps, *scores, bar, seconds])
+        lines.append([row.task, f"`{row.command}`", steps, *scores, seconds])
     return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
 
@@ -109,8 +98,8 @@ def redraw() -> None:
         rows = {x: runs for x in ROWS if x.section == section and (runs := stored_runs(x.key))}
         if not rows:
             continue
-        with replacing(DOCS / "images" / f"results-{section}.png") as file:
-            picture(rows).savefig(file, dpi=100)
+        with atomic_write(DOCS / "images" / f"results-{section}.png") as file:
+            picture(rows).savefig(file, format="png", dpi=100)
         fill_in(section, table(section, rows))
 
 
@@ -122,17 +111,25 @@ def fill_in(section: str, text: str) -> None:
     page, found = re.subn(f"{start}.*?{end}", lambda _: block, page, flags=re.DOTALL)
     if not found:
         sys.exit(f"results.md has no place for {section}. Add the lines {start} and {end}")
-    with replacing(DOCS / "results.md") as file:
-        file.write_text(page, "utf-8")
+    with atomic_write(DOCS / "results.md") as file:
+        file.write(page.encode())
 
 
 def run_comparison() -> None:
-    """Run compare.py afresh, and put its picture and verdict in the page."""
-    example = importlib.import_module("compare")
+    """Run compare.py afresh, and put its picture and its two tests in the page."""
     with tempfile.TemporaryDirectory() as folder:
-        verdict = example.compare(example.Config(out=Path(folder), jobs=1))
+        compare.compare(compare.Config(out=Path(folder), jobs=1))
         shutil.copy(Path(folder, "compare.png"), DOCS / "images" / "results-compare.png")
-    fill_in("compare", f"```text\n{verdict}\n```\n")
+        runs = load_results(folder)
+    lines = ["| Final | TD3 | DDPG | TD3 - DDPG | Welch's p |", "|---|---|---|---|--:|"]
+    for title, metric in (("return", None), ("bias", "bias")):
+        found = stats.compare(
+            *(stats.final_scores(runs[x], metric=metric) for x in ("TD3", "DDPG"))
+        )
+        lines.append(
+            f"| {title} | {found.a} | {found.b} | {found.difference} | {found.welch_p:.2g} |"
+        )
+    fill_in("compare", "\n".join(lines) + "\n")
 
 
 def main() -> None:
@@ -153,8 +150,8 @@ def main() -> None:
         run_comparison()
     redraw()
     stored = {row: runs for row in chosen if (runs := stored_runs(row.key))}
-    if missed := [row.key for row, runs in stored.items() if row.bar and not row.bar.is_met(runs)]:
-        sys.exit(f"Below the bar: {', '.join(missed)}")
+    if failed := [x.key for x, runs in stored.items() if x.has_learnt and not x.has_learnt(runs)]:
+        sys.exit(f"These did not learn their task: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
 """The code in the manual and the READMEs runs, and their links lead somewhere."""
 
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
 from tests.docs.pages import PACKAGE_READMES, PAGES, links_of, name_of, python_of
+from workspace import ROOT
 
 WITH_CODE = [page for page in PAGES if python_of(page.read_text("utf-8"))]
 
@@ -44,3 +46,18 @@ def test_relative_links_lead_to_files(page):
     if page in PACKAGE_READMES:
         # On a package index nothing lies beside the README. A picture falls back on its text.
         assert [link for link in relative if not link.endswith(".png")] == []
+
+
+def test_the_reading_order_names_real_files_and_their_length():
+    section = (ROOT / "docs/architecture.md").read_text("utf-8").split("\n## ")[1]
+    order, machinery = (
+        [
+            next(ROOT.glob(f"packages/*/src/rl_mind/{name}"))
+            for name in re.findall(r"`(\w+/_\w+\.py)`", table)
+        ]
+        for table in re.findall(r"(?:^\|.*\n)+", section, re.MULTILINE)
+    )
+    lines = sum(len(file.read_text("utf-8").splitlines()) for file in order)
+    stated = int(re.search(r"about ([\d,]+) lines", section)[1].replace(",", ""))
+    assert lines == pytest.approx(stated, rel=0.1)
+    assert not set(order) & set(machinery)

@@ -35,9 +35,11 @@ def test_the_tables_show_the_stored_runs(results):
         assert results.table(section, rows) in (DOCS / "results.md").read_text("utf-8")
 
 
-def test_a_chosen_row_is_run_and_a_missed_bar_fails(results, tmp_path, monkeypatch):
+def test_a_chosen_row_is_run_and_fails_if_it_does_not_learn(results, tmp_path, monkeypatch):
     rows = importlib.import_module("result_rows")
-    chosen = rows.Row("tiny", "grid", "q_learning --size 3 --steps 80", rows.returns(2), seeds=2)
+    chosen = rows.Row(
+        "tiny", "grid", "q_learning --size 3 --steps 80", rows.returns(2), "7 (80)", seeds=2
+    )
     monkeypatch.setattr(results, "ROWS", [chosen, rows.Row("other", "grid", "ppo", None)])
     monkeypatch.setattr(results, "DOCS", tmp_path)
     for module in (rows, results):
@@ -46,10 +48,10 @@ def test_a_chosen_row_is_run_and_a_missed_bar_fails(results, tmp_path, monkeypat
     page.write_text("Above\n<!-- table: control -->\nstale\n<!-- end of table -->\nBelow\n")
     monkeypatch.setattr(sys, "argv", ["results.py", "ti*"])
 
-    with pytest.raises(SystemExit, match="Below the bar: tiny"):
+    with pytest.raises(SystemExit, match="did not learn their task: tiny"):
         results.main()
     text = page.read_text()
     assert text.startswith("Above") and text.endswith("Below\n") and "stale" not in text
-    assert "2: **missed**" in text
+    assert "| 7 (80) |" in text
     assert [path.name for path in (tmp_path / "data").iterdir()] == ["tiny.json"]
     assert (tmp_path / "images" / "results-control.png").stat().st_size > 1000
