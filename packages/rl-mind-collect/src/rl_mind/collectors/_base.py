@@ -80,7 +80,7 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
             # The actor works on copies, and we keep a copy: it may change or reuse its tensors.
             chosen, next_state = actor(copy_tree(obs), copy_tree(state))
             action = _checked_copy(chosen, env.num_envs)
-            outcome = env.step(action.value)
+            outcome = env.step(action.value)  # It only reads them, and returns new tensors.
             step = Step(obs, state, action, outcome, after_end=ended.to(outcome.terminated.device))
 
             obs, ended = outcome.obs, outcome.done

@@ -19,7 +19,7 @@ class Engine:
 
     Attributes:
         moves: How many there have been. A collector sees from it that someone else made one.
-        ready: Whether all copies are in an episode.
+        ready: Whether `advance` may be called: after a reset, and until a step fails midway.
     """
 
     def __init__(self, recipe: Recipe, num_envs: int, backend: Backend) -> None:
@@ -38,6 +38,11 @@ class Engine:
         return outputs
 
     def advance(self, actions: Batch) -> Outcome:
+        """Step every copy, and return new arrays with the five fields of an `EnvStep`.
+
+        With next-step resets, a copy whose episode has just ended ignores its action. It gives the
+        next episode's first observation, a reward of 0 and two false flags.
+        """
         if not self.ready:
             raise RuntimeError(
                 "call reset() before step(): at the start, and after a step that failed midway"

@@ -35,7 +35,10 @@ class EnvStep(TensorStruct, Generic[ObsT_co]):
 
 
 class VecEnvLike(Protocol[ObsT_co]):
-    """Any object that collectors and evaluators can use in place of a `VecEnv`."""
+    """Any object that collectors and evaluators can use in place of a `VecEnv`.
+
+    Its `step` may return any object with the fields of an `EnvStep`.
+    """
 
     @property
     def num_envs(self) -> int:

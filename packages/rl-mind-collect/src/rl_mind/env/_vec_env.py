@@ -103,7 +103,10 @@ class VecEnv(Generic[ObsT_co]):
         return map_tensors(lambda tensor: tensor.to(self._output_device), obs)
 
     def step(self, actions: Tree) -> EnvStep[ObsT_co]:
-        """Apply `actions` `[B, ...]`. Unfit ones raise before any copy steps."""
+        """Apply `actions` `[B, ...]`. Unfit ones raise before any copy steps.
+
+        The actions are neither kept nor changed, and the result shares memory with nothing.
+        """
         self._check_open()
         arrays = self._to_arrays(actions)  # Checks their shape and their range.
         obs, next_obs, reward, terminated, truncated = self._engine.advance(arrays)
@@ -222,7 +225,7 @@ class VecEnv(Generic[ObsT_co]):
         self._seeds, self._seeded = seeds, seeded
 
     def _step_through(self, vector_env: GymVectorEnv) -> None:
-        """Make the two converters for its spaces, and find the engine that steps it."""
+        """Make the two converters for its spaces. The engine changes only for a user's wrapper."""
         to_tensors = observation_converter(vector_env.single_observation_space, self.keep_dtype)
         self._to_arrays = action_converter(vector_env.single_action_space, self.num_envs)
         self._to_tensors, self._gym_env = to_tensors, vector_env

@@ -44,7 +44,8 @@ class Rollout(TensorStruct, Generic[ActT_co, ObsT_co]):
         reward: `[T, B]`.
         next_obs: `[T, B, ...]`, where the action led, even at the end of an episode.
         terminated: `[T, B]`, true where nothing follows `next_obs`.
-        truncated: `[T, B]`, true where the episode was cut short, so `next_obs` still has a value.
+        truncated: `[T, B]`, true where the episode was cut short. Unless it also terminated,
+            `next_obs` still has a value.
     """
 
     obs: ObsT_co

@@ -125,7 +125,7 @@ def _check_flat(batch: object) -> None:
     if not isinstance(batch, TensorStruct):
         raise TypeError(f"add takes a TensorStruct such as Transitions, got {type(batch).__name__}")
     flags = getattr(batch, "terminated", None)
-    # A column `[N, 1]` of flags is flat, except in a rollout of one copy.
+    # A column `[N, 1]` of flags is flat, except in a rollout (known by its `done`) of one copy.
     if (
         isinstance(flags, Tensor)
         and flags.ndim > 1

@@ -35,8 +35,9 @@ class ScalarWriter(Protocol):
 
 
 class Evaluator(Generic[ActT, ActorT]):
-    """Plays one episode per copy with `actor.act`, in eval mode, leaving the generators untouched.
+    """Plays one episode per copy with `actor.act`, in eval mode, and keeps the best actor.
 
+    The global random generators are put back afterwards, so evaluating never changes training.
     To a type checker, `best_actor` is an `Actor`, or a `Mine` in an `Evaluator[Action, Mine]`.
 
     Args:
@@ -113,6 +114,7 @@ class Evaluator(Generic[ActT, ActorT]):
                 "shares it would replay the same starts. Give the evaluator a VecEnv of its own."
             )
         claim(env, self)
+        # Each evaluation gets random numbers of its own, for an actor that samples.
         with measuring(actor, stream=self._runs_done):
             obs = env.reset() if self._start_seed is None else env.reset(seed=self._start_seed)
             returns = play_returns(env, obs, actor, self._max_steps)

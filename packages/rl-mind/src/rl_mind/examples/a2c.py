@@ -131,7 +131,7 @@ def train(config: Config) -> RunResult:
 
     state = {"critic": critic, "optimizer": optimizer, "collector": collector}
     with TrainingRun("a2c", config, evaluator, policy, **state) as run:
-        while run.running(collector.steps):
+        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
             optimizer.param_groups[0]["lr"] = config.lr * (1 - collector.steps / config.steps)
             rollout = collector.collect(config.rollout_steps)
             advantage, target = estimate(rollout, critic, config)

@@ -157,7 +157,7 @@ def train(config: Config) -> RunResult:
         "collector": collector,
     }
     with TrainingRun("ddpg", config, evaluator, policy, **state) as run:
-        while run.running(collector.steps):
+        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
             if collector.steps >= config.warmup:
                 collector.actor = explorer
             buffer.add(collector.collect(1))

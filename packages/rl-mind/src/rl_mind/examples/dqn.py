@@ -3,8 +3,10 @@
 A network learns the value of each action from replayed steps. In its targets, the network itself
 picks the next action and an older copy of it values that action.
 
-As in Ape-X (Horgan et al., 2018), each copy of the environment explores at a rate of its own. With
-one low rate for all, the agent can settle on a fair policy and never see a better one's states.
+Beyond the paper: Adam minimises a plain squared error, and observations and layers are normalised.
+Each copy of the environment explores at a rate of its own, an idea from Ape-X (Horgan et al.,
+2018). With one low rate for all, the agent can settle on a fair policy and never see the states of
+a better one. An n-step target includes exploring actions, so it is a little pessimistic.
 """
 
 import copy
@@ -54,7 +56,7 @@ class Config(RunConfig):
     n_step: Count = 5
     """How many real rewards a target holds before it leans on the target network."""
     prioritized: bool = False
-    """Replay steps with large errors more often."""
+    """Replay steps with large errors more often (Schaul et al., 2016)."""
     warmup: Index = 1000
     """Steps before learning starts."""
     capacity: Count = 100_000
@@ -105,7 +107,7 @@ def td_error(
     """How far `[N]` each value is above its target, `r + γ Q_target(s', argmax Q(s', a'))`."""
     with torch.no_grad():
         next_value = target_network.value(batch.next_obs, network(batch.next_obs))
-        # The discount is gamma ** n, or 0 after a termination. A time limit is none.
+        # The discount is gamma ** n, or 0 after a termination. A time limit is no termination.
         target = config.reward_scale * batch.reward + batch.discount * next_value
     return network.value(batch.obs, batch.action) - target
 
@@ -160,14 +162,14 @@ def train(config: Config) -> RunResult:
         "collector": collector,
     }
     with TrainingRun("dqn", config, evaluator, network, **state) as run:
-        while run.running(collector.steps):
+        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
             left = max(1 - collector.steps / config.exploration_steps, 0)
             explorer.epsilon = final_epsilon + left * (1 - final_epsilon)
             run.log(epsilon=explorer.epsilon.mean())
             rollout = collector.collect(config.rollout_steps)
             network.normalizer.update(rollout.obs)
             buffer.add(accumulator.push(rollout))
-            if len(buffer) <= min(config.warmup, config.capacity - 1):
+            if len(buffer) <= min(config.warmup, config.capacity - 1):  # A full buffer will do.
                 continue
             for _ in range(config.updates):
                 if isinstance(buffer, PrioritizedBuffer):
@@ -177,7 +179,7 @@ def train(config: Config) -> RunResult:
                     buffer.update_priorities(drawn.ids, learn(drawn.data, drawn.weights))
                 else:
                     learn(buffer.sample(config.batch_size), weights=1.0)
-            soft_update(network, target_network, tau=1)
+            soft_update(network, target_network, tau=1)  # A copy, the normaliser included.
     return run.finish(make_env(config, TEST_EPISODES, "test"))
 
 

@@ -202,7 +202,7 @@ def train(config: Config) -> RunResult:
 
     state = {"target": target, "optimizer": optimizer, "collector": collector, "buffer": buffer}
     with TrainingRun("drqn", config, evaluator, net, **state) as run:
-        while run.running(collector.steps):
+        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
             progress = collector.steps / config.steps
             optimizer.param_groups[0]["lr"] = config.lr * (1 - progress)
             falling = 1 - progress / config.exploration if progress < config.exploration else 0

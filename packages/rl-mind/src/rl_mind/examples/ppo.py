@@ -2,6 +2,9 @@
 
 Collect a rollout, estimate how much better than expected each action was, and take a few epochs of
 gradient steps that are clipped to keep the policy near the one that collected it.
+
+Beyond the paper, and as is usual: observations and advantages are standardised, rewards scaled,
+weights initialised orthogonally, and the gradient of both networks together clipped.
 """
 
 from abc import abstractmethod
@@ -61,7 +64,7 @@ class Config(RunConfig):
     lam: Share = 0.95
     """GAE's trade between bias (0) and variance (1)."""
     clip: Limit = 0.2
-    """How far an action's probability may move in one update, as a ratio."""
+    """An action's probability gains nothing by moving further in one update, as a ratio."""
     anneal_clip: bool = False
     """Let the clip range fall with the learning rate."""
     entropy_bonus: Scale = 0.0
@@ -194,9 +197,9 @@ def prepare(rollout: Rollout[Draw], policy: Policy, critic: nn.Module, config: C
     advantage = gae(
         reward, value, next_value, rollout.terminated, rollout.truncated, config.gamma, config.lam
     )
-    standard = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
+    standardised = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
     action = rollout.action
-    samples = Samples(features, action.raw, action.log_prob, standard, advantage + value)
+    samples = Samples(features, action.raw, action.log_prob, standardised, advantage + value)
     return samples.map(lambda field: field.flatten(0, 1))
 
 
@@ -239,7 +242,7 @@ def train(config: Config) -> RunResult:
 
     state = {"critic": critic, "optimizer": optimizer, "collector": collector}
     with TrainingRun("ppo", config, evaluator, policy, **state) as run:
-        while run.running(collector.steps):
+        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
             remaining = 1 - collector.steps / config.steps
             optimizer.param_groups[0]["lr"] = config.lr * remaining
             clip = config.clip * (remaining if config.anneal_clip else 1)
@@ -251,7 +254,7 @@ def train(config: Config) -> RunResult:
                     actor_loss = policy_loss(policy, batch, clip, config.entropy_bonus)
                     critic_loss = value_loss(critic, batch)
                     optimizer.zero_grad()
-                    (actor_loss + 0.5 * critic_loss).backward()
+                    (actor_loss + 0.5 * critic_loss).backward()  # The paper's c1 is 0.5 here.
                     nn.utils.clip_grad_norm_(weights, config.max_grad_norm)
                     optimizer.step()
             # Only now, so that the update saw the observations as the collecting policy did.

@@ -116,7 +116,7 @@ def train(config: Config) -> RunResult:
     evaluator = Evaluator(eval_env, config.eval_every, ties="latest")
 
     with TrainingRun("q_learning", config, evaluator, table, collector=collector) as run:
-        while run.running(collector.steps):
+        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
             step = collector.collect(1)
             error = td_error(table, step, config.gamma)
             # Where copies took the same action in the same state, one of their updates counts.

@@ -61,7 +61,7 @@ class Config(TaskConfig):
     lam: Share = 0.8
     """GAE's trade between bias (0) and variance (1)."""
     clip: Limit = 0.2
-    """How far an action's probability may move in one update, as a ratio."""
+    """An action's probability gains nothing by moving further in one update, as a ratio."""
     entropy_bonus: Scale = 0.01
     """The weight of the policy's entropy in the objective."""
     max_grad_norm: Limit = 0.5
@@ -198,7 +198,7 @@ def train(config: Config) -> RunResult:
 
     state = {"optimizer": optimizer, "collector": collector}
     with TrainingRun("recurrent_ppo", config, evaluator, agent, **state) as run:
-        while run.running(collector.steps):
+        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
             optimizer.param_groups[0]["lr"] = config.lr * (1 - collector.steps / config.steps)
 
             rollout = collector.collect(config.rollout_steps)

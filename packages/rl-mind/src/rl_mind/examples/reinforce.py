@@ -105,7 +105,7 @@ def train(config: Config) -> RunResult:
 
     state = {"optimizer": optimizer, "collector": collector}
     with TrainingRun("reinforce", config, evaluator, policy, **state) as run:
-        while run.running(collector.steps):
+        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
             episodes = collector.collect(config.num_envs)
             loss = policy_loss(policy, episodes, config.gamma)
             optimizer.zero_grad()

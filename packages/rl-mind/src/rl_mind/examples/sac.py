@@ -1,7 +1,7 @@
-"""Soft actor-critic (Haarnoja et al., 2018).
+"""Soft actor-critic (Haarnoja et al., 2018, arXiv:1812.05905).
 
-The policy maximises return plus entropy, so it explores without added noise. The temperature, which
-weighs the two, is learned. As in TD3, the lower of two critics makes the target.
+The policy maximises return plus entropy, so it explores without added noise. The temperature α,
+which weighs the two, is learned. As in TD3, the lower of two critics makes the target.
 """
 
 import copy
@@ -127,7 +127,11 @@ def policy_loss(
 
 
 def temperature_loss(log_temperature: Tensor, entropy: Tensor, wanted_entropy: float) -> Tensor:
-    """Lowers the temperature while the policy is more random than wanted, and else raises it."""
+    """Lowers the temperature while the policy is more random than wanted, and else raises it.
+
+    The paper has α where this has log α. Both rest at the same α, but this one's steps do not
+    shrink with it.
+    """
     return log_temperature * (entropy - wanted_entropy)
 
 
@@ -147,7 +151,7 @@ def train(config: Config) -> RunResult:
     policy, critic = make_actor(config, env), Critic(env, config.hidden)
     target_critic = copy.deepcopy(critic)
     log_temperature = torch.tensor(config.temperature).log().requires_grad_()
-    wanted_entropy = -env.action_dim
+    wanted_entropy = -env.action_dim  # The usual rule of thumb, for actions in [-1, 1].
     policy_weights = [*policy.parameters(), log_temperature]
     policy_optimizer = torch.optim.Adam(policy_weights, config.lr, fused=True)
     critic_optimizer = torch.optim.Adam(critic.parameters(), config.lr, fused=True)
@@ -166,7 +170,7 @@ def train(config: Config) -> RunResult:
         "collector": collector,
     }
     with TrainingRun("sac", config, evaluator, policy, **state) as run:
-        while run.running(collector.steps):
+        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
             if collector.steps >= config.warmup:
                 collector.actor = policy
             buffer.add(collector.collect(1))
@@ -183,7 +187,8 @@ def train(config: Config) -> RunResult:
                 actor_loss, entropy = policy_loss(policy, critic, batch.obs, temperature)
                 alpha_loss = temperature_loss(log_temperature, entropy, wanted_entropy)
                 policy_optimizer.zero_grad()
-                # The two losses share no weight, so one optimiser serves both.
+                # The two losses share no weight, so one optimiser serves both. With `inputs`, the
+                # critics get no gradient from them.
                 (actor_loss + alpha_loss).backward(inputs=policy_weights)
                 policy_optimizer.step()
 

@@ -199,7 +199,7 @@ def train(config: Config) -> RunResult:
         "counts": counts,
     }
     with TrainingRun("td3", config, evaluator, policy, **state) as run:
-        while run.running(collector.steps):
+        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
             if collector.steps >= config.warmup:
                 collector.actor = explorer
             step = collector.collect(1)

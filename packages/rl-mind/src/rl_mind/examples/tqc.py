@@ -147,7 +147,11 @@ def policy_loss(
 
 
 def temperature_loss(log_temperature: Tensor, entropy: Tensor, wanted_entropy: float) -> Tensor:
-    """Lowers the temperature while the policy is more random than wanted, and else raises it."""
+    """Lowers the temperature while the policy is more random than wanted, and else raises it.
+
+    The paper has α where this has log α. Both rest at the same α, but this one's steps do not
+    shrink with it.
+    """
     return log_temperature * (entropy - wanted_entropy)
 
 
@@ -168,7 +172,7 @@ def train(config: Config) -> RunResult:
     critic = Critic(env, config.hidden, config.critics, config.quantiles)
     target_critic = copy.deepcopy(critic)
     log_temperature = torch.tensor(config.temperature).log().requires_grad_()
-    wanted_entropy = -env.action_dim
+    wanted_entropy = -env.action_dim  # The usual rule of thumb, for actions in [-1, 1].
     policy_weights = [*policy.parameters(), log_temperature]
     policy_optimizer = torch.optim.Adam(policy_weights, config.lr, fused=True)
     critic_optimizer = torch.optim.Adam(critic.parameters(), config.lr, fused=True)
@@ -187,7 +191,7 @@ def train(config: Config) -> RunResult:
         "collector": collector,
     }
     with TrainingRun("tqc", config, evaluator, policy, **state) as run:
-        while run.running(collector.steps):
+        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
             if collector.steps >= config.warmup:
                 collector.actor = policy
             buffer.add(collector.collect(1))
@@ -204,7 +208,8 @@ def train(config: Config) -> RunResult:
                 actor_loss, entropy = policy_loss(policy, critic, batch.obs, temperature)
                 alpha_loss = temperature_loss(log_temperature, entropy, wanted_entropy)
                 policy_optimizer.zero_grad()
-                # The two losses share no weight, so one optimiser serves both.
+                # The two losses share no weight, so one optimiser serves both. With `inputs`, the
+                # critics get no gradient from them.
                 (actor_loss + alpha_loss).backward(inputs=policy_weights)
                 policy_optimizer.step()
 
