@@ -13,6 +13,7 @@ from rl_mind.data import Rollout, Transitions
 from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator
 from tests.collect.toys import Constant, Counter, Dice, OwnCounter, StepCounter, Threshold
+from tests.interrupting import interrupted_at_each_line
 
 COLLECTORS = [TransitionCollector, RolloutCollector, EpisodeCollector]
 copies, seeds = st.integers(1, 4), st.integers(0, 999)
@@ -266,3 +267,26 @@ def test_misuse_is_named(kind, actor, count, message):
 def test_rollouts_need_same_step_resets():
     with pytest.raises(ValueError, match="same_step_reset=True"):
         RolloutCollector(VecEnv(Dice, 2), Threshold())
+
+
+@pytest.mark.parametrize("make_env", [OwnCounter, lambda: VecEnv(Counter, 1, 0, True)])
+@pytest.mark.parametrize("actor", [Constant(0.5), StepCounter()])
+def test_ctrl_c_anywhere_in_collect_leaves_only_true_steps(make_env, actor):
+    def started():
+        collector = TransitionCollector(make_env(), actor)
+        collector.collect(1)
+        return collector
+
+    for collector in interrupted_at_each_line(started, lambda x: x.collect(1)):
+        batch = collector.collect(2)
+        assert torch.equal(batch.next_obs, batch.obs + 1)
+        if isinstance(actor, StepCounter):
+            assert torch.equal(batch.action.log_prob, batch.obs[:, 0])
+
+
+def test_a_subclass_hears_only_of_the_resets_that_its_user_asks_for():
+    class Counting(EpisodeCollector):
+        def reset(self):
+            raise AssertionError
+
+    assert len(Counting(VecEnv(Dice, 2, 0), Threshold()).collect(3)) == 3

@@ -58,6 +58,7 @@ def test_a_stopped_run_resumes_with_the_command_that_began_it(run, stored, tmp_p
         torch.testing.assert_close(*weights, rtol=1e-3, atol=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:The loop was left")
 @pytest.mark.parametrize("run", ["ppo", "ppo-continuous"])
 def test_ppo_takes_the_step_that_its_former_optimiser_would_have(
     run, stored, tmp_path, monkeypatch

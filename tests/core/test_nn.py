@@ -199,6 +199,8 @@ def test_the_scaler_maps_to_the_bounds_and_back_wherever_it_is_moved():
     assert torch.equal(scaler.unscale(scaler(unit)), unit)
     assert scaler.double()(unit.double()).dtype == torch.float64
     assert scaler.to("meta").low.is_meta and not scaler.state_dict()
+    fixed = ActionScaler(SimpleNamespace(low=[3.0], high=[3.0]))
+    assert fixed(fixed.unscale(torch.tensor([3.0]))).item() == 3
 
 
 @pytest.mark.parametrize(
@@ -206,7 +208,7 @@ def test_the_scaler_maps_to_the_bounds_and_back_wherever_it_is_moved():
     [
         SimpleNamespace(n=2),
         SimpleNamespace(low=[0], high=[np.inf]),
-        SimpleNamespace(low=[1], high=[1]),
+        SimpleNamespace(low=[2], high=[1]),
     ],
 )
 def test_the_scaler_needs_finite_bounds(space):

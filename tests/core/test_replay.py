@@ -9,7 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rl_mind.core import Action, StochasticAction, make_struct
-from rl_mind.data import Episode, ReplayBuffer, minibatches, n_step_transitions, sample_mixed
+from rl_mind.data import (
+    Episode,
+    ReplayBuffer,
+    RingBuffer,
+    minibatches,
+    n_step_transitions,
+    sample_mixed,
+)
 from tests.core.batches import random_stream, tagged, tags_of
 
 
@@ -223,3 +230,12 @@ def test_add_and_sample_follow_a_storage_that_has_moved(how):
     assert tags_of(buffer._storage[:2]) == [0, 1]
     buffer._storage.set_(slice(0, 2), tagged(7, 9))
     assert set(tags_of(buffer.sample(64))) == {7, 8}
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "uint32", "uint64", "bfloat16", "complex64"])
+@pytest.mark.parametrize("shape", [(3,), (3, 1)])
+def test_every_dtype_is_stored_and_sampled(dtype, shape):
+    buffer = RingBuffer(4)
+    for first in (0, 3):
+        buffer.add(Action(torch.arange(first, first + 3).view(shape).to(getattr(torch, dtype))))
+    assert set(buffer.sample(99).value.flatten().tolist()) == {2, 3, 4, 5}

@@ -1,5 +1,7 @@
 import random
 import threading
+from types import SimpleNamespace
+from typing import Generic, TypeVar
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from torch import nn
 from torch.utils.tensorboard import SummaryWriter
 
 from rl_mind.collectors import TransitionCollector
-from rl_mind.core import Action, Actor
+from rl_mind.core import Action, ActionT, Actor
 from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator
 from tests.collect.toys import Constant, Counter, Dice, OwnCounter, StepCounter
@@ -209,3 +211,19 @@ def test_ties_go_to_the_earliest_or_the_latest_actor(ties, best):
     assert evaluator.best_actor.value == actors[best[1]].value
     with pytest.raises(ValueError, match="ties must be"):
         Evaluator(evaluator.env, every=1, ties="last")
+
+
+def test_generic_subclasses_need_name_only_the_action():
+    own = TypeVar("own")
+
+    class Mine(Evaluator[ActionT], Generic[ActionT, own]):
+        pass
+
+    assert Mine.__parameters__ == (ActionT, own)
+
+
+def test_a_users_environment_may_give_arrays():
+    flags = {"terminated": np.zeros(1), "truncated": np.ones(1)}
+    step = SimpleNamespace(obs=None, reward=np.full(1, 3.0), **flags)
+    env = SimpleNamespace(num_envs=1, reset=lambda: torch.zeros(1), step=lambda actions: step)
+    assert Evaluator(env, 1).run(Constant(0)).tolist() == [3]

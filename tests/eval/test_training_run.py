@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import pytest
 import torch
 
@@ -62,13 +63,17 @@ class Table(Actor):
         return Action(torch.full((len(obs),), self.choice))
 
 
-def train(config, stop_at=math.inf, actor=None):
+def train(config, stop_at=None, crash_at=None, actor=None):
     """Plays the better action at step 2 only."""
     actor, counts = actor or Table(), {"steps": 0}
     evaluator = Evaluator(VecEnv(Dice, 8, 0), every=2, fixed_starts=True)
     with TrainingRun("mine", config, evaluator, actor, counts=counts) as run:
-        while run.running(counts["steps"]) and counts["steps"] < stop_at:
+        while run.running(counts["steps"]):
             counts["steps"] += 1
+            if counts["steps"] == stop_at:
+                run.stop()
+            if counts["steps"] == crash_at:
+                raise MemoryError
             actor.choice = int(counts["steps"] == 2)
     return run.finish(VecEnv(Dice, 2, 0), extra=7)
 
@@ -80,6 +85,8 @@ def test_ranges_come_from_types_and_never_from_names():
         ({"cap": math.nan}, "--cap must be 0 or more"),
         ({"depth": 1}, "--depth must be from 2 to 8"),
         ({"sizes": (3, 0)}, "--sizes must be 1 or more, got 0"),
+        ({"steps": 2.5}, "--steps must be a whole number"),
+        ({"mix": np.float32(7)}, "--mix must be from 0 to 1"),
         ({"steps": 0}, "--steps must be 1 or more"),
     ]:
         with pytest.raises(UsageError, match=message):
@@ -87,7 +94,12 @@ def test_ranges_come_from_types_and_never_from_names():
 
 
 def test_a_folder_gives_its_settings_back_with_their_types(tmp_path):
-    own = {"sizes": (3, 4), "mode": Mode.FAST, "data": Path("x"), "layers": Layers((5, 6))}
+    own = {
+        "sizes": (np.int64(3), 4),
+        "mode": Mode.FAST,
+        "data": Path("x"),
+        "layers": Layers((5, 6)),
+    }
     train(Config(out=tmp_path, cap=math.inf, **own))
     resumed = parse_flags(Config, args=["--resume", "--out", str(tmp_path)])
     assert resumed == Config(out=tmp_path, resume=True, cap=math.inf, **own)
@@ -122,11 +134,35 @@ def test_a_run_whose_classes_come_from_two_files_records_no_script(tmp_path):
 def test_resuming_with_edited_code_says_so_and_keeps_the_earlier_script(tmp_path, capsys):
     train(Config(out=tmp_path))
     (tmp_path / "script.py").write_text("# Earlier.")
+    before = {file: file.read_bytes() for file in tmp_path.glob("*.*") if "events" not in file.name}
+    train(Config(out=tmp_path, resume=True))  # Neither of these gets as far as to save new steps.
+    with pytest.raises(MemoryError):
+        train(Config(out=tmp_path, resume=True, steps=80), crash_at=5)
+    assert {file: file.read_bytes() for file in before} == before
     train(Config(out=tmp_path, resume=True, steps=8))
     assert "The code has changed" in capsys.readouterr().err
     assert (tmp_path / "script-until-4.py").read_text() == "# Earlier."
     assert (tmp_path / "script.py").read_bytes() == Path(__file__).read_bytes()
     assert json.loads((tmp_path / "config.json").read_text())["steps"] == 8
+
+
+def test_a_mistyped_length_can_be_taken_back_but_not_below_the_steps_taken(tmp_path):
+    train(Config(out=tmp_path, steps=10**9), stop_at=3)
+    with pytest.raises(UsageError, match="not to fewer than it has taken"):
+        train(Config(out=tmp_path, resume=True, steps=2))
+    assert train(Config(out=tmp_path, resume=True, steps=5)).summary["steps"] == 5
+
+
+def test_the_folder_supplies_even_a_required_flag(tmp_path):
+    train(RunConfig(out=tmp_path, steps=3))
+    assert parse_flags(RunConfig, args=["--resume", "--out", str(tmp_path)]).steps == 3
+
+
+def test_leaving_the_loop_with_break_saves_and_warns(tmp_path):
+    run = TrainingRun("mine", Config(out=tmp_path), Evaluator(VecEnv(Dice, 1), 9), Table())
+    with pytest.warns(UserWarning, match=r"run\.stop"), run:
+        assert run.running(1)
+    assert load_best(tmp_path, like=Table()).choice == 0
 
 
 def test_misuse_is_named(tmp_path):

@@ -65,7 +65,8 @@ def curve(result):
 def logged(folder):
     events = EventAccumulator(str(folder)).Reload()
     return {
-        tag: [(event.step, event.value) for event in events.Scalars(tag)]
+        # Two log files made in one second may be read in either order.
+        tag: sorted((event.step, event.value) for event in events.Scalars(tag))
         for tag in events.Tags()["scalars"]
     }
 

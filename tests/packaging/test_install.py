@@ -1,11 +1,12 @@
 """Built wheels, installed outside the checkout."""
 
+import json
 import zipfile
 
 import pytest
 from packaging.requirements import Requirement
 
-from clean_env import CleanEnv
+from clean_env import CleanEnv, run
 from release import try_wheel
 from tests.packaging.scratch import copy_repository, installed
 from workspace import META, NAMES, ROOT, Distribution, Refusal
@@ -45,6 +46,17 @@ def test_each_distribution_works_with_only_its_declared_needs(name, wheels, tmp_
     assert report.endswith(f"{name} {Distribution(name).version} works.")
     assert installed(env).keys() & set(NAMES) == BRINGS[name]
     assert not installed(env).keys() & LACKS[name]
+
+
+def test_with_only_the_wheels_the_command_learns_cartpole_and_shows_it(wheels, tmp_path):
+    env = environment_for(tmp_path, META)
+    env.install(*wheels.pip_options, META)
+    (folder := tmp_path / "empty").mkdir()
+    command = env.executable.with_stem("rl-mind")
+    trained = json.loads(run(command, "train", "ppo", cwd=folder))
+    played = json.loads(run(command, "play", "--video", cwd=folder).splitlines()[-1])
+    assert played["mean_return"] == trained["mean_return"] >= 475
+    assert len(list(folder.glob("outputs*/ppo-*/videos/*.mp4"))) == 1
 
 
 def test_an_undeclared_import_fails_there(tmp_path):

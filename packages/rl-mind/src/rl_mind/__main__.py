@@ -28,7 +28,7 @@ def main(args: Sequence[str] | None = None) -> None:
         description="Test the best actor of a run. This runs the script.py in its folder.",
     )
     play.add_argument("folder", nargs="?", type=Path, help="by default, the latest under outputs/")
-    play.add_argument("--episodes", type=int, default=100, help="how many to play (default: 100)")
+    play.add_argument("--episodes", type=int, help="how many to play (default: 100)")
     play.add_argument("--video", action="store_true", help="also record one as an mp4")
     chosen = parser.parse_args(args or ["--help"])
     if chosen.command == "copy":
@@ -62,13 +62,14 @@ def _copy(name: str) -> None:
     print(f"Wrote {target}. Edit it, and run: python {target}")
 
 
-def _play(folder: Path | None, episodes: int, video: bool) -> None:
+def _play(folder: Path | None, episodes: int | None, video: bool) -> None:
     import gymnasium
 
     from rl_mind.checkpoint import CheckpointError
-    from rl_mind.experiment import UsageError, play
+    from rl_mind.experiment import TEST_EPISODES, UsageError, play
 
     sys.path.append(str(Path.cwd()))  # The run's script may import files that lay beside it.
+    episodes = TEST_EPISODES if episodes is None else episodes
     try:
         print(json.dumps(play(folder, episodes=episodes, video=video)))
     except (UsageError, CheckpointError, gymnasium.error.Error) as error:

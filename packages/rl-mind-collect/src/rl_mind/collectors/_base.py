@@ -65,7 +65,7 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
         """Take steps for as long as the caller asks for them."""
         # Adapted once, so that the loop needs no cases: a user's own environment class gets the
         # guarantees of a `VecEnv`, and a plain actor the interface of a recurrent one.
-        env, actor = guarded(self.env, on_error=self.reset), as_recurrent(self.actor)
+        env, actor = guarded(self.env, before_step=self._forget), as_recurrent(self.actor)
         initial_state = first_state(actor, env.num_envs)
 
         # `_recall` gives what `_remember` was last given, or `None` if those episodes cannot go on.
@@ -75,6 +75,7 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
             obs, state = copy_tree(env.reset()), initial_state
             # With same-step resets, a fresh start is like the moment after an ending.
             ended = torch.full((env.num_envs,), bool(env.same_step_reset))
+            self._remember(obs, state, ended)
 
         while True:
             # The actor works on copies, and we keep a copy: it may change or reuse its tensors.

@@ -41,7 +41,7 @@ class EpisodeCollector(Collector[ActT, ObsT]):
         n_episodes, copies = whole_number("n_episodes", n_episodes), self.env.num_envs
         starts = dict.fromkeys(range(min(copies, n_episodes)), 0)  # Of the episodes under way.
         spans, steps = {}, []
-        self.reset()  # Forget the last call's episodes, so that `_play` resets the environment.
+        self._forget()  # So that `_play` resets the environment.
         for time, step in enumerate(self._play(), 1):
             steps.append(step)
             done = step.outcome.done.tolist()

@@ -6,12 +6,13 @@ from typing import Any, ClassVar, Generic
 import torch
 from torch import Tensor
 
-from rl_mind.collectors._sharing import claim, env_state, load_env_state, position
+from rl_mind.collectors._sharing import claim, env_state, last_user, load_env_state, position
 from rl_mind.core import TensorStruct
 from rl_mind.env import VecEnvLike
 from rl_mind.support import (
     ObsT,
     StateDict,
+    Tree,
     check_settings,
     copy_tree,
     from_plain,
@@ -36,7 +37,7 @@ class Resumable(Generic[ObsT]):
 
     def reset(self) -> None:
         """Make the next `collect` start fresh episodes."""
-        self._current = None
+        self._forget()
 
     def state_dict(self) -> StateDict:
         """The step count, the environment and the actor's memory, but not its weights."""
@@ -65,10 +66,14 @@ class Resumable(Generic[ObsT]):
         """Called by `checkpoint.load`: others that share the env restored it to the same point."""
         self._adopt_env()
 
+    def _forget(self) -> None:
+        self._current = None
+
     def _remember(self, obs: ObsT, state: TensorStruct, ended: Tensor) -> None:
-        self._current, self._ended = obs, ended
-        self._state = state if _layout(state) else None
+        self._forget()  # First, and `obs` last: an interruption in between gives fresh episodes.
+        self._state, self._ended = state if _layout(state) else None, ended
         self._left_at = position(self.env, self)
+        self._current = obs
 
     def _recall(self, initial_state: TensorStruct) -> tuple[ObsT, TensorStruct, Tensor] | None:
         """Take the environment over, and give what was remembered if those episodes can go on."""
@@ -76,7 +81,7 @@ class Resumable(Generic[ObsT]):
         # An actor that comes in mid-episode would remember nothing of its start.
         needs_memory = _layout(initial_state)
         if moved or (needs_memory and needs_memory != _layout(self._state)):
-            self.reset()
+            self._forget()
         self._adopt_env()
         if self._current is None:
             return None
@@ -97,6 +102,11 @@ class Resumable(Generic[ObsT]):
     def _obs(self, obs: ObsT | None) -> None:
         self._current, self._state, self._ended = copy_tree(obs), None, None
         self._adopt_env()
+
+
+def is_collecting(env: VecEnvLike[Tree]) -> bool:
+    """Whether the last to claim `env` was a collector, which still exists."""
+    return isinstance(last_user(env), Resumable)
 
 
 def _layout(state: TensorStruct | None) -> list[tuple[str, torch.Size]]:

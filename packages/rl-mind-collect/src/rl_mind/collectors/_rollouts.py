@@ -21,10 +21,10 @@ from rl_mind.support import (
     whole_number,
 )
 
-MemoryT = TypeVar("MemoryT", bound=TensorStruct | None, default=None)
+MaybeStateT = TypeVar("MaybeStateT", bound=TensorStruct | None, default=None)
 
 
-class RolloutCollector(Collector[ActT, ObsT], Generic[ActT, MemoryT, ObsT]):
+class RolloutCollector(Collector[ActT, ObsT], Generic[ActT, MaybeStateT, ObsT]):
     """Collects `[T, B]` rollouts for on-policy learning. Episodes carry on between calls.
 
     It needs `same_step_reset=True`, so that every row is a real step.

@@ -17,16 +17,16 @@ def claim(env: VecEnvLike[Tree], user: object) -> None:
     _last_user[id(env)] = user
 
 
-def is_collecting(env: VecEnvLike[Tree]) -> bool:
-    """Whether the last to claim `env` was a collector, which still exists."""
-    return hasattr(_last_user.get(id(env)), "collect")
+def last_user(env: VecEnvLike[Tree]) -> object:
+    """The living collector or evaluator that claimed `env` last, if any."""
+    return _last_user.get(id(env))
 
 
 def position(env: VecEnvLike[Tree], user: object) -> tuple[object, object]:
     """A value that changes when `env` is replaced, or moved by anyone but `user`."""
     if isinstance(env, VecEnv):
         return env._engine, env._engine.moves
-    return env, _inner_positions(env, depth=4) or _last_user.get(id(env)) is user
+    return env, _inner_positions(env, depth=4) or last_user(env) is user
 
 
 def _inner_positions(wrapper: object, depth: int) -> list[object]:

@@ -1,9 +1,7 @@
 """The NumPy side of a `VecEnv`: it holds the back end, and knows whether that may step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, SupportsIndex
-
-import numpy as np
 
 from rl_mind.env._backends._choice import restore_backend
 from rl_mind.env._backends._layout import split_reset_mask
@@ -75,10 +73,9 @@ def seeds_per_copy(seed: Seed, num_envs: int) -> list[int | None]:
     """From `None`, one seed (copy `i` gets `seed + i`), or one seed per copy."""
     if seed is None:
         return [None] * num_envs
-    seeds = np.asarray(seed, dtype=object).tolist()
-    if not isinstance(seeds, list):
-        first = whole_number("seed", seeds, minimum=0)
+    if not isinstance(seed, Collection) or getattr(seed, "ndim", 1) == 0:
+        first = whole_number("seed", seed, minimum=0)
         return list(range(first, first + num_envs))
-    if len(seeds) != num_envs:
+    if len(seed) != num_envs:
         raise ValueError(f"seed must be one number, or {num_envs} (one per copy); got {seed!r}")
-    return [None if own is None else whole_number("seed", own, minimum=0) for own in seeds]
+    return [None if own is None else whole_number("seed", own, minimum=0) for own in seed]

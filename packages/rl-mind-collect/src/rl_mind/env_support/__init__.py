@@ -1,7 +1,8 @@
 """The helpers that collectors and the evaluator share, for stepping loops of your own."""
 
 from rl_mind.collectors._episodes import DEFAULT_MAX_STEPS, endless_episode
-from rl_mind.collectors._sharing import claim, env_state, is_collecting, load_env_state
+from rl_mind.collectors._resumable import is_collecting
+from rl_mind.collectors._sharing import claim, env_state, load_env_state
 from rl_mind.env._actions import action_converter
 from rl_mind.env._backends._layout import batch_rows
 from rl_mind.env._observations import observation_converter

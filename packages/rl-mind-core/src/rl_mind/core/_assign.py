@@ -66,8 +66,8 @@ def _convert(source: Tensor, target: Tensor, path: str) -> Tensor:
     return converted.to(target.device)
 
 
-def write_rows(target: Struct, index: Tensor, source: Struct, path: str) -> None:
-    """Copy the `N` rows of `source` to the distinct rows `index` `[N]` of a buffer's storage."""
+def write_rows(target: Struct, start: int, source: Struct, path: str) -> None:
+    """Copy `source` into a buffer's storage from row `start` on, wrapping round at its end."""
     writes = plan_writes(target, source, path)
     for name, into, rows in writes:
         if rows.shape[1:] != into.shape[1:]:
@@ -78,8 +78,13 @@ def write_rows(target: Struct, index: Tensor, source: Struct, path: str) -> None
     # Only a view of the storage is copied first: `source` may be as large as the whole buffer.
     stored = {_address(into) for _, into, _ in writes}
     sources = [rows.clone() if _address(rows) in stored else rows for _, _, rows in writes]
+    # By slices, since torch cannot write some dtypes, such as uint16, through an index.
     for (_, into, _), rows in zip(writes, sources, strict=True):
-        into[index] = rows
+        count, room = rows.shape[0], into.shape[0] - start
+        if count <= room:
+            into[start : start + count] = rows
+        else:
+            into[start:], into[: count - room] = rows[:room], rows[room:]
 
 
 def _address(tensor: Tensor) -> int:

@@ -7,6 +7,7 @@ tensor, and because a field may be named like a method (`obs.map`).
 from collections.abc import Callable, Sequence
 from typing import TypeVar, cast
 
+import torch
 from torch import Tensor
 
 from rl_mind.core._fields import (
@@ -58,7 +59,13 @@ def named_tensors(tree: object, path: str = "") -> list[tuple[str, Tensor]]:
 
 def take_rows(tree: TreeT, index: Tensor) -> TreeT:
     """Copies of the rows at `index` `[N]`."""
-    return map_tensors(lambda rows: rows.index_select(0, index.to(rows.device)), tree)
+
+    def take(rows: Tensor) -> Tensor:
+        if rows.ndim == 1 and rows.dtype in (torch.uint16, torch.uint32, torch.uint64):
+            return take(rows[:, None])[:, 0]  # torch selects these only from a matrix.
+        return rows.index_select(0, index.to(rows.device))
+
+    return map_tensors(take, tree)
 
 
 def count_rows(tree: object) -> int:

@@ -63,8 +63,7 @@ class RingBuffer(Generic[RowsT]):
         end = self._pos + count
         if count > self.capacity:  # Its first rows would only be overwritten by its last.
             transitions, count = transitions[-self.capacity :], self.capacity
-        places = torch.arange(end - count, end) % self.capacity
-        write_rows(storage, places, transitions, "transitions")
+        write_rows(storage, (end - count) % self.capacity, transitions, "transitions")
         self._storage = storage
         self._pos = end % self.capacity
         self._size = min(self._size + count, self.capacity)

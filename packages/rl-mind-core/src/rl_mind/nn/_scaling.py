@@ -28,10 +28,10 @@ class ActionScaler(nn.Module):
             bound = torch.tensor(getattr(action_space, name), dtype=torch.get_default_dtype())
             self.register_buffer(name, bound, persistent=False)
         width = self.high - self.low
-        if not (width.isfinite() & (width > 0)).all():
+        if not (width.isfinite() & (width >= 0)).all():
             raise ValueError(
                 f"actions cannot be scaled to {action_space}: it needs finite bounds, with "
-                "low < high. Give it some with gymnasium.wrappers.TransformAction."
+                "low <= high. Give it some with gymnasium.wrappers.TransformAction."
             )
 
     def forward(self, action: Tensor) -> Tensor:
@@ -40,4 +40,5 @@ class ActionScaler(nn.Module):
 
     def unscale(self, action: Tensor) -> Tensor:
         """The environment's actions `[..., action_dim]`, in units where its bounds are -1 and 1."""
-        return 2 * (action - self.low) / (self.high - self.low) - 1
+        width = (self.high - self.low).clamp(min=torch.finfo(self.low.dtype).tiny)  # It may be 0.
+        return 2 * (action - self.low) / width - 1

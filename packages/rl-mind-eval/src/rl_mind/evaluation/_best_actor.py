@@ -2,13 +2,21 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
+from typing_extensions import TypeVar
 
-ActorT = TypeVar("ActorT")
+from rl_mind.core import Actor, RecurrentActor
+from rl_mind.support import ActT
+
+if TYPE_CHECKING:
+    ActorT = TypeVar("ActorT", bound=Actor | RecurrentActor, default=Actor[ActT])
+else:  # Python would leave `ActT` free in `Evaluator[Action]`, and so in users' subclasses of it.
+    ActorT = TypeVar("ActorT", bound=Actor | RecurrentActor, default=Actor)
+T = TypeVar("T")
 _NUMERIC = (Tensor, np.ndarray, bool, int, float)
 
 
@@ -27,7 +35,7 @@ class _DetachWhenCopied(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-def copy_actor(actor: ActorT) -> ActorT:
+def copy_actor(actor: T) -> T:
     """A deep copy with no tie to the original's autograd graph."""
     try:
         with _DetachWhenCopied():

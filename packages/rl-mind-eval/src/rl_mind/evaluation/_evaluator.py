@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, cast
 
 import torch
 from torch import Tensor
-from typing_extensions import TypeVar
 
-from rl_mind.core import Actor, RecurrentActor
+from rl_mind.core import RecurrentActor
 from rl_mind.env import VecEnvLike
 from rl_mind.env_support import DEFAULT_MAX_STEPS, claim, env_state, is_collecting, load_env_state
-from rl_mind.evaluation._best_actor import copy_actor, rebuild, saved_form
+from rl_mind.evaluation._best_actor import ActorT, copy_actor, rebuild, saved_form
 from rl_mind.evaluation._measuring import measuring
 from rl_mind.evaluation._play import play_returns
 from rl_mind.evaluation._results import EvalResult, History
@@ -24,8 +23,6 @@ from rl_mind.support import ActT, AnyActor, StateDict, Tree, check_settings, who
 
 if TYPE_CHECKING:
     from rl_mind.rendering import Trimmer
-
-ActorT = TypeVar("ActorT", bound=Actor | RecurrentActor, default=Actor[ActT])
 
 
 class ScalarWriter(Protocol):

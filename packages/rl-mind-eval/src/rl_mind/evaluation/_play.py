@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from rl_mind.core import Action
-from rl_mind.env import VecEnvLike
+from rl_mind.env import EnvStep, VecEnvLike
 from rl_mind.env_support import endless_episode
 from rl_mind.support import AnyActor, ObsT, as_recurrent, first_state
 
@@ -22,10 +22,7 @@ def play_returns(
     for time in range(1, max_steps + 1):
         action, state = actor.act(obs, state)
         step = env.step(action)
-        # A user's own step class may have only `done`, or only the two flags.
-        has_flags = hasattr(step, "terminated")
-        done = step.terminated.logical_or(step.truncated) if has_flags else step.done
-        rewards, ended = step.reward.tolist(), done.tolist()
+        rewards, ended = step.reward.tolist(), _ended(step)
         for copy in playing:
             returns[copy] += rewards[copy]
             if not math.isfinite(returns[copy]):
@@ -38,3 +35,9 @@ def play_returns(
             return torch.tensor(returns, dtype=torch.float32, device="cpu")
         obs = step.obs
     raise endless_episode(playing, max_steps)
+
+
+def _ended(step: EnvStep[ObsT]) -> list[bool]:
+    if not hasattr(step, "terminated"):  # A user's own step class may have only `done`.
+        return step.done.tolist()
+    return [any(x) for x in zip(step.terminated.tolist(), step.truncated.tolist(), strict=True)]

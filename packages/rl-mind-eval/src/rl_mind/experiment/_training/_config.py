@@ -4,10 +4,11 @@ import dataclasses
 import enum
 import json
 import math
+import numbers
 import sys
 import types
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Annotated, Any, TypeVar
@@ -77,34 +78,40 @@ class RunConfig:
         # A field that a subclass declares again, for a new default, keeps its range.
         for cls in type(self).__mro__:
             for name, hint in typing.get_type_hints(cls, include_extras=True).items():
-                for number, limits in _ranges(getattr(self, name, None), hint):
-                    if not limits.low <= number <= limits.high:
-                        finite = "finite and " if math.isinf(number) else ""
-                        flag = f"--{name.replace('_', '-')}"
-                        raise UsageError(f"{flag} must be {finite}{limits}, got {number}.")
+                _check(f"--{name.replace('_', '-')}", getattr(self, name, None), hint)
 
     def settings(self) -> dict[str, Any]:
         """What decides the result, as JSON data: all but `out`, `video`, `resume` and `quiet`."""
         fields = dataclasses.asdict(self)
         for name in ("out", "video", "resume", "quiet"):
             del fields[name]
-        return dict(json.loads(json.dumps(fields, default=str)))
+        return dict(json.loads(json.dumps(fields, default=_as_json)))
 
 
 ConfigT = TypeVar("ConfigT", bound=RunConfig)
 
 
-def _ranges(value: object, hint: object) -> Iterator[tuple[float, Between]]:
-    """Each number in `value` with a range that `hint` gives it."""
+def _check(flag: str, value: object, hint: object) -> None:
+    """Refuse any number in `value` that is outside a range that `hint` gives it."""
     origin, parts = typing.get_origin(hint), typing.get_args(hint)
-    if origin is Annotated and isinstance(value, int | float):
-        yield from ((value, part) for part in parts if isinstance(part, Between))
-    elif origin in (typing.Union, types.UnionType):
+    if origin in (typing.Union, types.UnionType):
         for part in parts:
-            yield from _ranges(value, part)
+            _check(flag, value, part)
     elif isinstance(value, tuple | list):
         for item, part in _items(value, hint):
-            yield from _ranges(item, part)
+            _check(flag, item, part)
+    elif origin is Annotated and isinstance(value, numbers.Real):
+        number = float(value)
+        for limits in (part for part in parts if isinstance(part, Between)):
+            if not limits.low <= number <= limits.high:
+                finite = "finite and " if math.isinf(number) else ""
+                raise UsageError(f"{flag} must be {finite}{limits}, got {value}.")
+            if parts[0] is int and not number.is_integer():
+                raise UsageError(f"{flag} must be a whole number, got {value}.")
+
+
+def _as_json(value: object) -> object:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _items(values: tuple[object, ...] | list[object], hint: object) -> list[tuple[object, object]]:
@@ -131,8 +138,19 @@ def _from_json(value: Any, hint: Any) -> Any:
         return value
     if dataclasses.is_dataclass(origin):
         hints = typing.get_type_hints(origin)
-        names = [field.name for field in dataclasses.fields(origin) if field.init]
-        return origin(**{x: _from_json(value[x], hints[x]) for x in names if x in value})
+        changed = [
+            field.name
+            for field in dataclasses.fields(origin)
+            if field.init and field.name in value and value[field.name] != str(field.default)
+        ]
+        return origin(**{name: _from_json(value[name], hints[name]) for name in changed})
     if issubclass(origin, enum.Enum):
         return next(member for member in origin if value in (str(member), member))
-    return origin(value) if issubclass(origin, PurePath) else value
+    if issubclass(origin, PurePath):
+        return origin(value)
+    if isinstance(value, str) and origin not in (str, object, Any):
+        raise UsageError(
+            f"The setting {value!r} was stored as text, and cannot be made a {origin.__name__} "
+            "again. Build the config in Python, and use load_best(folder, like=actor) to play."
+        )
+    return value

@@ -1,8 +1,11 @@
 """A training script's command line."""
 
+import argparse
+import dataclasses
 import json
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import gymnasium as gym
 import torch
@@ -31,16 +34,25 @@ def parse_flags(
         prog: What `--help` calls the command.
     """
     cli = require("tyro", "Reading flags").cli
-    config: ConfigT = cli(config_type, args=args, prog=prog)
-    defaults = tuned(config) if tuned else None
-    if config.resume and config.out and (config.out / CONFIG).is_file():
-        stored = stored_settings(config.out)
-        # Another script's run has other fields, and `TrainingRun` will say whose it is.
-        if stored.keys() - {"example"} <= config.settings().keys():
-            defaults = config_from(config_type, stored)
-    if defaults is not None:
-        config = cli(config_type, args=args, prog=prog, default=defaults)
+    defaults = _of_resumed_run(config_type, args)
+    if defaults is None and tuned is not None:
+        defaults = tuned(cli(config_type, args=args, prog=prog))
+    given = {} if defaults is None else {"default": defaults}
+    config: ConfigT = cli(config_type, args=args, prog=prog, **given)
     return config
+
+
+def _of_resumed_run(config_type: type[ConfigT], args: Sequence[str] | None) -> ConfigT | None:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--resume", action="store_true")
+    parser.add_argument("--out", type=Path, nargs="?")
+    flags, _ = parser.parse_known_args(args)
+    if not (flags.resume and flags.out and (flags.out / CONFIG).is_file()):
+        return None
+    stored = stored_settings(flags.out)
+    # Another script's run has other fields, and `TrainingRun` will say whose it is.
+    fields = {field.name for field in dataclasses.fields(config_type)}
+    return config_from(config_type, stored) if stored.keys() - {"example"} <= fields else None
 
 
 def main(

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from rl_mind import checkpoint
 from rl_mind.notebook import outputs_directory, run_directory
 from rl_mind.support import atomic_write
 
@@ -40,9 +41,9 @@ def new_folder(name: str, config: RunConfig) -> Path:
 
 
 def folder_to_resume(name: str, config: RunConfig) -> Path:
-    """The latest saved run with these settings; failing that, one that only had fewer steps."""
+    """The latest saved run with these settings; failing that, one that had other steps."""
     candidates = [Path(config.out)] if config.out else outputs_directory().glob(f"{name}-*")
-    shorter, problems = [], []
+    extendable, problems = [], []
     for folder in newest_first(candidates):
         before = stored_settings(folder)
         changes = {
@@ -52,14 +53,17 @@ def folder_to_resume(name: str, config: RunConfig) -> Path:
         }
         if not changes:
             return folder
-        if list(changes) == ["steps"] and before["steps"] < config.steps:
-            shorter.append(folder)
+        if list(changes) == ["steps"]:
+            # A run that the user names may also be cut short, as after a mistyped number.
+            least = checkpoint.read(folder / CHECKPOINT, "progress") if config.out else before
+            if config.steps >= min(least["steps"], before["steps"]):
+                extendable.append(folder)
         problems.append(
             f"{folder} had other settings: {'; '.join(changes.values())}. Only --steps may change, "
-            f"and only grow. Give --resume --out {folder} and no other flag"
+            f"and not to fewer than it has taken. Give --resume --out {folder} and no other flag"
         )
-    if shorter:
-        return shorter[0]
+    if extendable:
+        return extendable[0]
     problems.append(f"{config.out or outputs_directory()} holds no checkpoint of it. Check --out")
     raise UsageError(f"Cannot resume {name}: {problems[0]}, or leave out --resume to start afresh.")
 
@@ -87,7 +91,12 @@ def stored_settings(folder: Path) -> dict[str, Any]:
     return settings
 
 
-def store_settings(folder: Path, name: str, config: RunConfig) -> None:
+def store_recipe(folder: Path, name: str, config: RunConfig, script: bytes, since: int) -> None:
+    """Record the settings and the code that have trained the run from the step `since` on."""
+    path = folder / SCRIPT
+    if path.exists() and path.read_bytes() != script:
+        path.replace(path.with_stem(f"script-until-{since}"))
+    write(path, script)
     write(folder / CONFIG, json.dumps(_settings(name, config), indent=2).encode())
 
 

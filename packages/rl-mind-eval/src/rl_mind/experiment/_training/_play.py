@@ -114,6 +114,9 @@ def _best_like(actor: ModuleT, folder: Path) -> ModuleT:
 def _script_and_config(folder: Path) -> tuple[ModuleType, RunConfig]:
     settings = stored_settings(folder)
     script = _example(settings["example"], folder / SCRIPT) or _import(folder / SCRIPT)
+    if not (folder / SCRIPT).exists():
+        assumed = f"it is assumed that the {settings['example']} example made it, unedited"
+        print(f"{folder} has no {SCRIPT}, so {assumed}.", file=sys.stderr)
     return script, config_from(script.Config, settings)
 
 

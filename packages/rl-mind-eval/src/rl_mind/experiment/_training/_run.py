@@ -5,6 +5,7 @@ import json
 import shlex
 import sys
 import time
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -85,7 +86,8 @@ class TrainingRun:
         self._state = own | state
         self._scalars: dict[str, Tensor | float] = {}
         self._next_log = 0
-        self._in_block = self._loop_ended = False
+        self._in_block = self._stopping = self._loop_ended = False
+        self._script = _folder.script_of(config, actor)
         # Asked for now, so that nobody trains for an hour and then lacks one of them.
         require("tensorboard", "A training run")
         self._tqdm = require("tqdm.auto", "A training run")
@@ -98,8 +100,7 @@ class TrainingRun:
 
         if self._config.resume:
             self._resume()
-        self._keep_script()
-        steps = self._progress["steps"]
+        steps = self._first_step = self._progress["steps"]
         self._saved_at = time.monotonic()
         self._began = self._saved_at - self._progress["seconds"]
         with contextlib.ExitStack() as stack:
@@ -127,7 +128,12 @@ class TrainingRun:
         self._in_block = False
         with self._stack:
             self._stack.callback(setattr, self._evaluator, "writer", None)
-            if kind is None and not self._loop_ended:  # The loop stopped early, with `break`.
+            if kind is None and not self._loop_ended:
+                warnings.warn(
+                    "The loop was left before running() ended it, so the run's last steps are "
+                    "not counted. To stop early, call run.stop() in place of break.",
+                    stacklevel=2,
+                )
                 self._evaluate(last=True)
                 self._save()
 
@@ -140,7 +146,8 @@ class TrainingRun:
             raise RuntimeError("call running() inside the block: with TrainingRun(...) as run")
         total = self._config.steps
         self._progress["steps"] = steps
-        self._evaluate(last=steps >= total)
+        finished = steps >= total or self._stopping
+        self._evaluate(last=finished)
         self._bar.update(min(steps, total) - self._bar.n)
         if steps >= self._next_log:
             self._next_log = steps + total // LOGS_PER_RUN
@@ -148,7 +155,7 @@ class TrainingRun:
                 self._writer.add_scalar(f"train/{name}", torch.as_tensor(value).item(), steps)
 
         interrupted = self._interrupted.is_set()
-        self._loop_ended = steps >= total or interrupted
+        self._loop_ended = finished or interrupted
         if self._loop_ended or time.monotonic() - self._saved_at > SECONDS_BETWEEN_CHECKPOINTS:
             self._save()
         if interrupted:
@@ -156,6 +163,10 @@ class TrainingRun:
             flags = shlex.join(["--resume", "--out", str(self.folder)])
             _say(f"Saved at step {steps:,}. To carry on, add: {flags}")
         return not self._loop_ended
+
+    def stop(self) -> None:
+        """End the run early: the next call of `running` is the last."""
+        self._stopping = True
 
     def log(self, **scalars: Tensor | float) -> None:
         """Offer single numbers to TensorBoard, which gets the latest about 200 times in a run."""
@@ -175,7 +186,8 @@ class TrainingRun:
             summary = {"mean_return": mean_return(best, test_env), **extra}
         summary["steps"] = self._progress["steps"]
         summary["seconds"] = round(time.monotonic() - self._began, 2)
-        _folder.write(self.folder / RESULT, f"{json.dumps(summary)}\n".encode())
+        if not (self.folder / RESULT).exists():  # Else it had finished, and has not trained since.
+            _folder.write(self.folder / RESULT, f"{json.dumps(summary)}\n".encode())
         figure = self._figures.Figure(figsize=(6, 3.6), layout="constrained")
         axes = plots.learning_curves(self._evaluator, ax=figure.subplots())
         task = f" on {test_env.env_name}" if isinstance(test_env.env_name, str) else ""
@@ -188,21 +200,18 @@ class TrainingRun:
     def _resume(self) -> None:
         load_checkpoint(self.folder / CHECKPOINT, self._state)
         done, total = self._progress["steps"], self._config.steps
-        if (planned := _folder.stored_settings(self.folder)["steps"]) < total:
-            _folder.store_settings(self.folder, self._name, self._config)
+        if (planned := _folder.stored_settings(self.folder)["steps"]) != total:
             _say(
-                f"Extending {self.folder} from {planned:,} to {total:,} steps. A schedule over the "
-                f"run's length goes back from {min(done / planned, 1):.0%} to "
-                f"{min(done / total, 1):.0%} of its course, so a learning rate that had fallen "
-                "rises again, and the result differs from that of one unbroken run."
+                f"Taking {self.folder} from {planned:,} to {total:,} steps. A schedule over the "
+                f"run's length, such as a falling learning rate, jumps from "
+                f"{min(done / planned, 1):.0%} to {min(done / total, 1):.0%} of its course, so the "
+                "result differs from that of one unbroken run."
             )
-
-    def _keep_script(self) -> None:
-        path, script = self.folder / SCRIPT, _folder.script_of(self._config, self._actor)
-        if path.exists() and path.read_bytes() != script:
-            earlier = path.replace(path.with_stem(f"script-until-{self._progress['steps']}"))
-            _say(f"The code has changed since this run was saved. It was as in {earlier}")
-        _folder.write(path, script)
+        path = self.folder / SCRIPT
+        if not path.exists():
+            _say(f"{self.folder} has no {SCRIPT}, so it is assumed that this code began the run.")
+        elif path.read_bytes() != self._script:
+            _say(f"The code has changed since this run was saved. It was as in {path}")
 
     def _evaluate(self, *, last: bool) -> None:
         evaluator, steps, every = self._evaluator, self._progress["steps"], self._evaluator.every
@@ -217,13 +226,16 @@ class TrainingRun:
             self._bar.set_postfix_str(returns, refresh=False)
 
     def _save(self) -> None:
+        has_trained = self._progress["steps"] > self._first_step
+        if self._config.resume and not has_trained:
+            return  # The folder still describes the run as it is.
         self._progress["seconds"] = time.monotonic() - self._began
+        (self.folder / RESULT).unlink(missing_ok=True)  # That of a run since extended.
         checkpoint.save(self.folder / CHECKPOINT, **self._state)
+        _folder.store_recipe(self.folder, self._name, self._config, self._script, self._first_step)
         if self._evaluator.best_actor is not None:
             with atomic_write(self.folder / BEST) as file:
                 torch.save(self._evaluator.best_actor.state_dict(), file)
-        if self._progress["steps"] < self._config.steps:
-            (self.folder / RESULT).unlink(missing_ok=True)  # That of a run since extended.
         self._saved_at = time.monotonic()
 
 
