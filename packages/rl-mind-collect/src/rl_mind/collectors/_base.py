@@ -60,9 +60,8 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
         super().__init__(cast("VecEnvLike[ObsT]", env))
         self.actor = cast("AnyActor[ActT, ObsT]", actor)
 
-    @torch.no_grad()
     def _play(self) -> Iterator[Step[ActT, ObsT]]:
-        """Take steps for as long as the caller asks for them."""
+        """Take steps for as long as the caller asks for them. Call it under `no_grad`."""
         # Adapted once, so that the loop needs no cases: a user's own environment class gets the
         # guarantees of a `VecEnv`, and a plain actor the interface of a recurrent one.
         env, actor = guarded(self.env, before_step=self._forget), as_recurrent(self.actor)

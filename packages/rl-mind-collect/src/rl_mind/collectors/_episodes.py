@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import torch
+
 from rl_mind.collectors._base import Collector, gather
 from rl_mind.data import Episode, Rollout
 from rl_mind.env import VecEnvLike
@@ -32,6 +34,7 @@ class EpisodeCollector(Collector[ActT, ObsT]):
         super().__init__(env, actor)
         self.max_steps = whole_number("max_steps", max_steps)
 
+    @torch.no_grad()
     def collect(self, n_episodes: int) -> list[Episode[ActT, ObsT]]:
         """Play `n_episodes`, shared out among the copies in advance.
 

@@ -57,6 +57,7 @@ class RolloutCollector(Collector[ActT, ObsT], Generic[ActT, MaybeStateT, ObsT]):
     def collect(
         self: "RolloutCollector[ActT, StateT, ObsT]", n_steps: int
     ) -> RecurrentRollout[ActT, StateT, ObsT]: ...
+    @torch.no_grad()
     def collect(self, n_steps: int) -> Rollout[ActT, ObsT]:
         """Step every copy `n_steps` times.
 

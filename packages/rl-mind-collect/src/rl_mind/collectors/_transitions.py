@@ -14,6 +14,7 @@ class TransitionCollector(Collector[ActT, ObsT]):
 
     _kind = "transitions"
 
+    @torch.no_grad()
     def collect(self, n_steps: int) -> Transitions[ActT, ObsT]:
         """Step every copy `n_steps` times.
 

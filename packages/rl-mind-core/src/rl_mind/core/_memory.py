@@ -1,6 +1,7 @@
 """One way to run both kinds of actor: a plain one is a recurrent one with nothing to remember."""
 
 from dataclasses import dataclass
+from typing import Generic, cast
 
 import torch
 from torch import Tensor
@@ -17,15 +18,16 @@ class NoMemory(TensorStruct):
     """The state of a plain actor."""
 
 
-class _Memoryless(RecurrentActor[ActT, TensorStruct, ObsT]):
+class _Memoryless(Generic[ActT, ObsT]):
+    """Has a `RecurrentActor`'s methods. It is made anew for each `collect`, so it is no module."""
+
     def __init__(self, actor: Actor[ActT, ObsT]) -> None:
-        super().__init__()
         self.actor = actor
 
     def initial_state(self, batch_size: int) -> TensorStruct:
         return NoMemory()
 
-    def forward(self, obs: ObsT, state: TensorStruct) -> tuple[ActT, TensorStruct]:
+    def __call__(self, obs: ObsT, state: TensorStruct) -> tuple[ActT, TensorStruct]:
         return self.actor(obs), state
 
     def act(self, obs: ObsT, state: TensorStruct) -> tuple[Tensor, TensorStruct]:
@@ -33,8 +35,10 @@ class _Memoryless(RecurrentActor[ActT, TensorStruct, ObsT]):
 
 
 def as_recurrent(actor: AnyActor[ActT, ObsT]) -> RecurrentActor[ActT, TensorStruct, ObsT]:
-    """`actor` if it is recurrent; else a recurrent actor that calls it, and has an empty state."""
-    return actor if isinstance(actor, RecurrentActor) else _Memoryless(actor)
+    """`actor` if it is recurrent; else a stand-in that calls it, and has an empty state."""
+    if isinstance(actor, RecurrentActor):
+        return actor
+    return cast("RecurrentActor[ActT, TensorStruct, ObsT]", _Memoryless(actor))
 
 
 def first_state(actor: RecurrentActor[ActT, MemoryT], batch_size: int) -> MemoryT:
