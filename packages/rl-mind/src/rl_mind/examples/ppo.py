@@ -96,7 +96,7 @@ TUNED = {
         ),
         Config(
             env="LunarLander-v3",
-            steps=491_520,
+            steps=983_040,
             num_envs=16,
             rollout_steps=128,
             epochs=6,
