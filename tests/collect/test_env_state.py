@@ -1,7 +1,13 @@
+import copy
+import pickle
+
 import gymnasium as gym
 import pytest
 import torch
 
+from rl_mind.actors import RandomActor
+from rl_mind.checkpoint import InexactResumeWarning, allow_fresh_episodes
+from rl_mind.collectors import TransitionCollector
 from rl_mind.env import VecEnv
 from tests.collect.toys import Dice
 
@@ -81,9 +87,14 @@ def test_the_action_log_is_bounded(monkeypatch):
     env = VecEnv("Acrobot-v1", 3, backend="sync")
     env.reset()
     play(env, 9)
-    assert len(env.state_dict()["copies"][0]["current"]["actions"]) == 4
-    with pytest.raises(ValueError, match="longer than 3 steps"):
-        env.load_state_dict(env.state_dict())
+    with pytest.warns(InexactResumeWarning, match="more than 3 steps long"):
+        state = env.state_dict()
+    assert len(state["copies"][0]["current"]["actions"]) == 4
+    with pytest.raises(ValueError, match=r"longer than 3 steps.*allow_fresh_episodes"):
+        env.load_state_dict(state)
+    with pytest.warns(InexactResumeWarning, match="fresh episodes"), allow_fresh_episodes():
+        env.load_state_dict(state)
+    assert len(env.reset()) == 3
 
 
 def test_another_envs_state_is_refused():
@@ -91,3 +102,43 @@ def test_another_envs_state_is_refused():
         VecEnv("Pendulum-v1", 1).load_state_dict(VecEnv("Pendulum-v1", 1, g=2).state_dict())
     with pytest.raises(ValueError, match="num_envs=2, but this VecEnv has num_envs=3"):
         VecEnv("CartPole-v1", 3).load_state_dict(VecEnv("CartPole-v1", 2).state_dict())
+
+
+@pytest.mark.parametrize("backend", ["auto", "sync"])
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"desc": ["SF", "HG"]},
+        {"desc": ["SF", "FG"], "reward_schedule": (2, 0, 0)},
+        {"map_name": "8x8"},
+    ],
+)
+def test_another_map_is_refused_even_where_fresh_episodes_are_allowed(backend, other):
+    saved = VecEnv("FrozenLake-v1", 1, 0, backend=backend, desc=["SF", "FG"])
+    saved.reset()
+    with pytest.raises(ValueError, match="saved with"), allow_fresh_episodes():
+        VecEnv("FrozenLake-v1", 1, backend=backend, **other).load_state_dict(saved.state_dict())
+    same = VecEnv("FrozenLake-v1", 1, backend="sync", desc=("SF", "FG"))
+    same.load_state_dict(saved.state_dict())
+    assert same.step([2]).obs == saved.step([2]).obs
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+@pytest.mark.parametrize(
+    ("name", "needs"), [("Walker2d-v5", "mujoco"), ("LunarLander-v3", "Box2D")]
+)
+def test_a_copy_that_loses_the_physics_starts_afresh_and_says_so(name, needs, duplicate):
+    pytest.importorskip(needs)
+    env = VecEnv(name, 1, 0)
+    collector = TransitionCollector(env, RandomActor(env.action_space))
+    collector.collect(15)
+    with pytest.warns(InexactResumeWarning, match="the copy starts fresh episodes"):
+        twin = duplicate(collector)
+    batch = twin.collect(5)
+    # The same five steps in a plain environment, from the reset that follows the seeded one.
+    plain = VecEnv(name, 1, 0)
+    plain.reset()
+    assert torch.equal(plain.reset(), batch.obs[:1])
+    assert torch.equal(
+        torch.cat([plain.step(x[None]).obs for x in batch.action.value]), batch.next_obs
+    )

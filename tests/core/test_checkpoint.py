@@ -22,6 +22,7 @@ from torch import nn
 
 from rl_mind import checkpoint
 from rl_mind.checkpoint import CheckpointError
+from rl_mind.data import ReplayBuffer
 from tests.core.fingerprint import fingerprint
 
 
@@ -424,3 +425,30 @@ def test_read_gives_one_state_and_moves_no_generator(tmp_path):
     assert torch.equal(torch.get_rng_state(), generator)
     with pytest.raises(checkpoint.CheckpointError, match="nothing named 'actor'"):
         checkpoint.read(tmp_path / "run", "actor")
+
+
+@pytest.mark.parametrize("nest", [lambda x: x, lambda x: {"net": x, "epoch": 3}])
+def test_loading_into_a_modules_state_dict_reaches_the_module(nest, tmp_path):
+    saved, other = torch.nn.Linear(2, 2), torch.nn.Linear(2, 2)
+    checkpoint.save(tmp_path / "run", net=nest(saved.state_dict()))
+    checkpoint.load(tmp_path / "run", net=nest(other.state_dict()))
+    assert torch.equal(other.weight, saved.weight)
+    with pytest.raises(checkpoint.CheckpointError, match="pass the module itself"):
+        checkpoint.load(tmp_path / "run", net=nest(torch.nn.Linear(2, 3).state_dict()))
+
+
+def test_a_state_dict_does_not_overwrite_a_module_that_is_loaded_too(tmp_path):
+    latest, best, net = (torch.nn.Linear(2, 2) for _ in range(3))
+    checkpoint.save(tmp_path / "run", net=latest, best=best.state_dict())
+    holder = net.state_dict()
+    checkpoint.load(tmp_path / "run", net=net, best=holder)
+    assert torch.equal(net.weight, latest.weight) and torch.equal(holder["weight"], best.weight)
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: torch.optim.Adam(torch.nn.Linear(1, 1).parameters()), lambda: ReplayBuffer(3)]
+)
+def test_loading_into_any_other_state_dict_says_that_it_reaches_nothing(make, tmp_path):
+    checkpoint.save(tmp_path / "run", part=make().state_dict())
+    with pytest.warns(UserWarning, match="Pass the object itself"):
+        checkpoint.load(tmp_path / "run", part=make().state_dict())

@@ -227,3 +227,9 @@ def test_a_users_environment_may_give_arrays():
     step = SimpleNamespace(obs=None, reward=np.full(1, 3.0), **flags)
     env = SimpleNamespace(num_envs=1, reset=lambda: torch.zeros(1), step=lambda actions: step)
     assert Evaluator(env, 1).run(Constant(0)).tolist() == [3]
+
+
+def test_an_endless_episode_can_be_cut_with_a_warning():
+    evaluator = Evaluator(VecEnv("CliffWalking-v1", 2), 0, max_steps=50, cut=True)
+    with pytest.warns(UserWarning, match="after 50 steps are cut"):
+        assert evaluator.run_if_needed(1, Constant(3)).rewards.tolist() == [-50, -50]

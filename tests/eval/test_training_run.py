@@ -174,3 +174,14 @@ def test_misuse_is_named(tmp_path):
         run.running(0)
     with pytest.raises(RuntimeError, match="after the block"):
         run.finish(VecEnv(Dice, 1))
+
+
+@pytest.mark.parametrize("out", [None, Path("run")])
+def test_a_run_killed_before_its_first_checkpoint_starts_again(out, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(MemoryError):
+        train(Config(out=out), crash_at=3)
+    (folder,) = (file.parent for file in Path().rglob("config.json"))
+    result = train(Config(out=out, resume=True))
+    assert (result.folder, [x.step for x in result.evaluator.history]) == (folder, [2, 4])
+    assert "starts again" in capsys.readouterr().err

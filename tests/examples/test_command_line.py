@@ -67,6 +67,7 @@ def test_the_default_is_ppo_with_a_bar_a_json_line_and_a_video(command, capsys):
         ("ppo --gamma 1.5", "--gamma must be from 0 to 1"),
         ("ppo --lr nan", "--lr must be"),
         ("ppo --lr inf", "--lr must be finite"),
+        ("ppo --num-envs 100000000", "GB of memory"),
         ("ppo --seed -1", "--seed must be"),
         ("ppo --resume", "outputs holds no checkpoint"),
     ],

@@ -23,7 +23,9 @@ from rl_mind.support import (
     copy_tree,
     first_state,
     join_trees,
+    map_tensors,
     named_tensors,
+    recorded_dtype,
 )
 
 
@@ -73,7 +75,7 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
         else:
             obs, state = copy_tree(env.reset()), initial_state
             # With same-step resets, a fresh start is like the moment after an ending.
-            ended = torch.full((env.num_envs,), bool(env.same_step_reset))
+            ended = torch.full((env.num_envs,), bool(env.same_step_reset), device="cpu")
             self._remember(obs, state, ended)
 
         while True:
@@ -117,4 +119,4 @@ def _checked_copy(action: ActT, copies: int) -> ActT:
                 f"{name} must have one row for each of the {copies} copies, "
                 f"got shape {tuple(tensor.shape)}"
             )
-    return copy_tree(action)
+    return map_tensors(lambda tensor: tensor.to(recorded_dtype(tensor), copy=True), action)

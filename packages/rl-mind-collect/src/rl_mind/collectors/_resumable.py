@@ -26,6 +26,7 @@ class Resumable(Generic[ObsT]):
     """All of a collector's state but its actor."""
 
     _kind: ClassVar[str]
+    _clock = 0  # Counts every step and every fresh start.
 
     def __init__(self, env: VecEnvLike[ObsT]) -> None:
         self.env = env
@@ -44,6 +45,7 @@ class Resumable(Generic[ObsT]):
         return {
             "collector": self._kind,
             "steps": self.steps,
+            "clock": self._clock,
             "env": env_state(self.env),
             "obs": to_plain(self._current) if self._left_at == position(self.env, self) else None,
             "state": to_plain(self._state),
@@ -57,8 +59,9 @@ class Resumable(Generic[ObsT]):
         saved = [from_plain(state[key]) for key in ("obs", "state", "ended")]
         restored = [map_tensors(lambda x: x.to(device, copy=True), tree) for tree in saved]
         steps = state["steps"]
-        load_env_state(self.env, state["env"])
-        self.steps = steps
+        if not load_env_state(self.env, state["env"]):
+            restored[0] = None
+        self.steps, self._clock = steps, state.get("clock", 0)
         self._current, self._state, self._ended = restored
         self._adopt_env()
 
@@ -72,7 +75,7 @@ class Resumable(Generic[ObsT]):
     def _remember(self, obs: ObsT, state: TensorStruct, ended: Tensor) -> None:
         self._forget()  # First, and `obs` last: an interruption in between gives fresh episodes.
         self._state, self._ended = state if _layout(state) else None, ended
-        self._left_at = position(self.env, self)
+        self._left_at, self._clock = position(self.env, self), self._clock + 1
         self._current = obs
 
     def _recall(self, initial_state: TensorStruct) -> tuple[ObsT, TensorStruct, Tensor] | None:
@@ -86,7 +89,7 @@ class Resumable(Generic[ObsT]):
         if self._current is None:
             return None
         state = self._state if needs_memory and self._state is not None else initial_state
-        nowhere = torch.zeros(self.env.num_envs, dtype=torch.bool)
+        nowhere = torch.zeros(self.env.num_envs, dtype=torch.bool, device="cpu")
         return self._current, state, nowhere if self._ended is None else self._ended
 
     def _adopt_env(self) -> None:
@@ -101,6 +104,7 @@ class Resumable(Generic[ObsT]):
     @_obs.setter
     def _obs(self, obs: ObsT | None) -> None:
         self._current, self._state, self._ended = copy_tree(obs), None, None
+        self._clock += 1
         self._adopt_env()
 
 

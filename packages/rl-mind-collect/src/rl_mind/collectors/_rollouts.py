@@ -7,7 +7,7 @@ import torch
 from typing_extensions import TypeVar
 
 from rl_mind.collectors._base import Collector, gather
-from rl_mind.core import RecurrentActor, StateT, TensorStruct
+from rl_mind.core import StateT, TensorStruct
 from rl_mind.data import RecurrentRollout, Rollout
 from rl_mind.env import VecEnvLike
 from rl_mind.support import (
@@ -17,7 +17,9 @@ from rl_mind.support import (
     ObsT,
     RecurrentActorLike,
     Tree,
+    is_recurrent,
     join_trees,
+    set_span,
     whole_number,
 )
 
@@ -68,10 +70,12 @@ class RolloutCollector(Collector[ActT, ObsT], Generic[ActT, MaybeStateT, ObsT]):
         _check_reset_mode(self.env)
         steps = list(islice(self._play(), n_steps))
         rollout = gather(steps)
-        if isinstance(self.actor, RecurrentActor):
+        if is_recurrent(self.actor):
             state = join_trees(torch.stack, [step.state for step in steps], "state")
             first = torch.stack([step.after_end for step in steps])
             rollout = RecurrentRollout(**vars(rollout), state=state, first=first)
+        # So that replay sees a gap before it: a fresh start, or steps that were never added.
+        set_span(rollout.truncated, (self._clock - n_steps, self._clock))
         self.steps += n_steps * self.env.num_envs
         return rollout
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rl_mind.env import VecEnv, VecEnvLike
-from rl_mind.support import StateDict, Tree
+from rl_mind.support import StateDict, Tree, fall_back, fallbacks
 
 # A `VecEnv` counts its own moves. Of a user's class we only see which of our objects ran it last.
 # That is kept here by `id`, as such an object need not be hashable, or take new attributes.
@@ -40,21 +40,27 @@ def _inner_positions(wrapper: object, depth: int) -> list[object]:
     return found
 
 
-def env_state(env: VecEnvLike[Tree]) -> StateDict:
-    """The state of `env`, or a `TypeError` that says why it needs a `state_dict`."""
-    state: StateDict = _method(env, "state_dict")()
-    return state
+def env_state(env: VecEnvLike[Tree]) -> StateDict | None:
+    """The state of `env`. If it has no `state_dict`: `None`, or an error unless that is allowed."""
+    if hasattr(env, "state_dict"):
+        state: StateDict = env.state_dict()
+        return state
+    fall_back(_lacks_methods(env))
+    return None
 
 
-def load_env_state(env: VecEnvLike[Tree], state: Mapping[str, Any]) -> None:
-    """Restore what `env_state` gave."""
-    _method(env, "load_state_dict")(state)
+def load_env_state(env: VecEnvLike[Tree], state: Mapping[str, Any] | None) -> bool:
+    """Restore what `env_state` gave, and say if it is exact. If not, `env` awaits a reset."""
+    before = fallbacks()
+    if state is not None and hasattr(env, "load_state_dict"):
+        env.load_state_dict(state)
+    else:
+        fall_back(_lacks_methods(env))
+    return fallbacks() == before
 
 
-def _method(env: object, name: str) -> Any:
-    if not hasattr(env, name):
-        raise TypeError(
-            f"{type(env).__name__} cannot be saved or restored: give it the methods state_dict "
-            "and load_state_dict, or leave its collector or evaluator out of the checkpoint"
-        )
-    return getattr(env, name)
+def _lacks_methods(env: object) -> TypeError:
+    return TypeError(
+        f"{type(env).__name__} cannot be saved or restored without the methods state_dict and "
+        "load_state_dict."
+    )

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, SupportsIndex
 
-from rl_mind.env._backends._choice import restore_backend
 from rl_mind.env._backends._layout import split_reset_mask
 from rl_mind.env._backends._protocol import Backend, Batch, Copies, Info, Outcome
+from rl_mind.env._backends._restoring import lost_state_when_pickled, restore_backend
 from rl_mind.env._recipe import Recipe
 from rl_mind.support import whole_number
 
@@ -43,7 +43,8 @@ class Engine:
         """
         if not self.ready:
             raise RuntimeError(
-                "call reset() before step(): at the start, and after a step that failed midway"
+                "call reset() before step(): at the start, after a step that failed midway, and "
+                "when the episodes could not be restored or copied"
             )
         self.moves += 1
         self.ready = False  # If a copy raises, those before it have already moved.
@@ -57,11 +58,19 @@ class Engine:
         self._switch_to(copies)
         return copies
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+    def load_state_dict(self, state: Mapping[str, Any]) -> bool:
+        """Say whether the copies are restored exactly. If not, they await a reset."""
         ready = bool(state["ready"])
-        self._switch_to(restore_backend(self.backend, self.recipe, self.num_envs, state))
-        self.ready = ready
+        backend, is_exact = restore_backend(self.backend, self.recipe, self.num_envs, state)
         self.moves += 1
+        self.ready = ready and is_exact
+        self._switch_to(backend)
+        return is_exact
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        vars(self).update(state)
+        if self.ready and lost_state_when_pickled(self.backend):
+            self.moves, self.ready = self.moves + 1, False
 
     def _switch_to(self, backend: Backend) -> None:
         old, self.backend = self.backend, backend

@@ -26,7 +26,7 @@ def observation_converter(space: Space[Any], keep_dtype: bool = False, key: str 
         return partial(_to_tensor, np.dtype(np.int64), space.start if space.start else None)
     if isinstance(space, spaces.Box | spaces.MultiBinary | spaces.MultiDiscrete):
         start = space.start if isinstance(space, spaces.MultiDiscrete) else None
-        return partial(_to_tensor, np.dtype(space.dtype if keep_dtype else np.float32), start)
+        return partial(_to_tensor, np.dtype(space.dtype) if keep_dtype else None, start)
     if is_index_tuple(space):
         return partial(_to_indices, index_tuple_as_one(space).start)
     if isinstance(space, spaces.Dict | spaces.Tuple):
@@ -40,6 +40,11 @@ def observation_converter(space: Space[Any], keep_dtype: bool = False, key: str 
         f"observation{key} is a {type(space).__name__} space, which has no tensor form. "
         f"Pass wrappers=[...] with gymnasium.wrappers.{wrapper}."
     )
+
+
+def float_dtype() -> type[np.floating[Any]]:
+    """What observations and rewards are cast to, so that they meet weights of their own dtype."""
+    return np.float64 if torch.get_default_dtype() == torch.float64 else np.float32
 
 
 def subspaces(space: Any) -> list[tuple[Any, Any, Space[Any]]]:
@@ -59,10 +64,10 @@ def index_tuple_as_one(space: Any) -> spaces.MultiDiscrete:
     return spaces.MultiDiscrete([x.n for x in space], start=[x.start for x in space])
 
 
-def _to_tensor(dtype: np.dtype[Any], start: Any, batch: NDArray[Any]) -> Tensor:
+def _to_tensor(dtype: np.dtype[Any] | None, start: Any, batch: NDArray[Any]) -> Tensor:
     if start is not None:
         batch = batch.astype(np.int64) - start
-    return torch.from_numpy(batch if batch.dtype == dtype else batch.astype(dtype))
+    return torch.from_numpy(batch.astype(float_dtype() if dtype is None else dtype, copy=False))
 
 
 def _to_indices(start: NDArray[Any], batch: tuple[NDArray[Any], ...]) -> Tensor:

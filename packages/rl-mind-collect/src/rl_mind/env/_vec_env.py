@@ -2,23 +2,31 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any, Generic, Literal, Self
 
-import numpy as np
 import torch
 from gymnasium import Space, spaces
 
 from rl_mind.env._actions import action_converter
+from rl_mind.env._arguments import numeric_arguments, other_arguments
 from rl_mind.env._backends._choice import make_backend
 from rl_mind.env._backends._protocol import BackendName, Info
+from rl_mind.env._backends._restoring import saved_state
 from rl_mind.env._engine import Engine, Seed, seeds_per_copy
 from rl_mind.env._gym_view import GymView, engine_behind
 from rl_mind.env._interface import EnvStep
-from rl_mind.env._observations import observation_converter
+from rl_mind.env._observations import float_dtype, observation_converter
 from rl_mind.env._overridable import overridable_property
 from rl_mind.env._recipe import Env, EnvSource, GymVectorEnv, Recipe, Wrapper
-from rl_mind.support import ObsT_co, StateDict, Tree, check_settings, map_tensors, whole_number
+from rl_mind.support import (
+    ObsT_co,
+    StateDict,
+    Tree,
+    check_memory,
+    check_settings,
+    map_tensors,
+    whole_number,
+)
 
 
 class VecEnv(Generic[ObsT_co]):
@@ -31,6 +39,8 @@ class VecEnv(Generic[ObsT_co]):
     | Tuple of Discrete | long `[B, k]` |
     | Dict | a struct with a field per key |
     | any other Tuple | a struct with the fields `item_0`, `item_1`... |
+
+    Observations and rewards are float64 if that is torch's default dtype.
 
     Args:
         env_name: A Gymnasium id, or a function that makes one environment.
@@ -74,6 +84,8 @@ class VecEnv(Generic[ObsT_co]):
             raise TypeError(f"wrappers must be a list: pass wrappers=[{wrappers!r}]")
         self.env_name = env_name
         self.num_envs = whole_number("num_envs", num_envs)
+        # Each copy has a generator, and even in a simulator that takes about 3 kB.
+        check_memory(3000 * self.num_envs, f"num_envs={self.num_envs:,}", "Use fewer copies.")
         self.same_step_reset = bool(same_step_reset)
         self.wrappers = tuple(wrappers)
         self.env_kwargs = kwargs
@@ -113,7 +125,7 @@ class VecEnv(Generic[ObsT_co]):
         step: EnvStep[ObsT_co] = EnvStep(
             obs=self._to_tensors(obs),
             next_obs=self._to_tensors(next_obs),
-            reward=torch.from_numpy(reward.astype(np.float32)),
+            reward=torch.from_numpy(reward.astype(float_dtype())),
             terminated=torch.from_numpy(terminated),
             truncated=torch.from_numpy(truncated),
         )
@@ -214,15 +226,19 @@ class VecEnv(Generic[ObsT_co]):
     def state_dict(self) -> StateDict:
         """What it takes to carry on exactly from here, even mid-episode."""
         seeding = {"seeds": list(self._seeds), "seeded": self._seeded, "ready": self._engine.ready}
-        return {**self._settings(), **seeding, **self._engine.backend.state_dict()}
+        return {**self._settings(), **seeding, **saved_state(self._engine.backend)}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Carry on from a saved state, in new copies. If that fails, nothing changes."""
         self._check_open()
-        check_settings(self, state, **self._settings())
+        settings = self._settings()
+        if "other_arguments" not in state:  # As in 1.0.0.
+            del settings["other_arguments"]
+        check_settings(self, state, **settings)
         seeds, seeded = list(state["seeds"]), state["seeded"]
-        self._engine.load_state_dict(state)
-        self._seeds, self._seeded = seeds, seeded
+        # Copies that could not be restored have gone back to their generators, if those were saved.
+        has_generators = self._engine.load_state_dict(state) or bool(state.get("copies"))
+        self._seeds, self._seeded = seeds, seeded and has_generators
 
     def _step_through(self, vector_env: GymVectorEnv) -> None:
         """Make the two converters for its spaces. The engine changes only for a user's wrapper."""
@@ -232,10 +248,9 @@ class VecEnv(Generic[ObsT_co]):
         self._engine = engine_behind(vector_env, self._view)
 
     def _settings(self) -> dict[str, object]:
-        # Other arguments, such as paths and render modes, may rightly differ between runs.
-        numbers = {k: float(x) for k, x in self.env_kwargs.items() if isinstance(x, Real)}
         return {
-            "arguments": numbers,
+            "arguments": numeric_arguments(self.env_kwargs),
+            "other_arguments": other_arguments(self.env_kwargs),
             "env_name": self._engine.recipe.label,
             "num_envs": self.num_envs,
             "same_step_reset": self.same_step_reset,

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import Counter, OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -73,11 +73,21 @@ def decode(data: Any, fetch: Callable[[str], NDArray[Any]]) -> Any:
 
 def same(a: Any, b: Any) -> bool:
     """Tell whether two pieces of plain data are equal, bit for bit."""
+    return bool(encode(a, "state", fingerprint) == encode(b, "state", fingerprint))
 
-    def digest(array: NDArray[Any]) -> str:
-        return f"{array.dtype} {array.shape} {hashlib.sha256(array.tobytes()).hexdigest()}"
 
-    return bool(encode(a, "state", digest) == encode(b, "state", digest))
+def fingerprint(array: NDArray[Any]) -> str:
+    """Return a short text that differs for any other array."""
+    return f"{array.dtype} {array.shape} {hashlib.sha256(array.tobytes()).hexdigest()}"
+
+
+def tensors_in(data: Any) -> Iterator[torch.Tensor]:
+    """Yield every tensor of a piece of plain data."""
+    if isinstance(data, torch.Tensor):
+        yield data
+    elif isinstance(data, dict | list | tuple):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from tensors_in(item)
 
 
 def _to_numpy(tensor: torch.Tensor) -> NDArray[Any]:

@@ -1,16 +1,25 @@
 """Saving several objects, and loading all of them or none."""
 
 import contextlib
+import contextvars
 import copy
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from torch import nn
+
+from rl_mind.core._ownership import offering
+
 from . import _archive
 from ._archive import CheckpointError
-from ._codec import same
+from ._attributes import digests_of
+from ._codec import same, tensors_in
+from ._fresh import InexactResumeWarning
 from ._handles import Handle, global_generators, handle_of, module_state
+from ._state_dicts import pass_on, state_dict_views
 
 _GENERATORS = "(global generators)"
 
@@ -30,7 +39,11 @@ def save(path: str | os.PathLike[str], /, **objects: object) -> None:
     Raises:
         TypeError: An object cannot be restored in place, or its state is not plain data.
     """
-    _archive.write(Path(path), {name: h.record() for name, h in _handles(objects).items()})
+    records = {name: handle.record() for name, handle in _handles(objects).items()}
+    for name, obj in objects.items():
+        if isinstance(obj, nn.Module) and (digests := digests_of(obj)):
+            records[name]["attributes"] = digests
+    _archive.write(Path(path), records)
 
 
 def load(path: str | os.PathLike[str], /, **objects: object) -> None:
@@ -45,7 +58,8 @@ def load(path: str | os.PathLike[str], /, **objects: object) -> None:
 
     Raises:
         CheckpointError: The file is damaged, foreign or too new, does not fit an object, or holds
-            an environment that cannot be restored. Every object is then as it was before.
+            an environment that cannot be restored. Every object is then as it was before. For
+            fresh episodes in place of that last error, see `allow_fresh_episodes`.
     """
     path = Path(path)
     handles = _handles(objects)
@@ -56,6 +70,7 @@ def load(path: str | os.PathLike[str], /, **objects: object) -> None:
                 f"{path} does not fit {name!r}: {mismatch}. Build it as in the run that was "
                 "saved. Nothing was changed."
             )
+    views = state_dict_views(objects, records)
 
     # Copied, since a state may be a view of the storage that loading overwrites.
     backups = {name: copy.deepcopy(handle.get()) for name, handle in handles.items()}
@@ -64,13 +79,16 @@ def load(path: str | os.PathLike[str], /, **objects: object) -> None:
     try:
         for name in sorted(objects, key=lambda name: _turn(objects[name])):
             touched.append(name)
-            handles[name].put(records.pop(name)["state"])
+            state = records[name].pop("state")
+            with offering(tensors_in(state)):
+                handles[name].put(state)
         for name in objects:
             _after_load(name, objects)
         name = _GENERATORS
         handles[name].put(records[name]["state"])
     except BaseException as error:
-        stuck = _roll_back(touched, handles, backups, objects)
+        # Outside any `allow_fresh_episodes`, so that an environment that stays changed is named.
+        stuck = contextvars.Context().run(_roll_back, touched, handles, backups, objects)
         if not isinstance(error, Exception):
             raise
         outcome = "Nothing was changed."
@@ -78,6 +96,8 @@ def load(path: str | os.PathLike[str], /, **objects: object) -> None:
             outcome = f"Build {', '.join(stuck)} anew: the earlier state could not be put back."
         reason = error if isinstance(error, ValueError | RuntimeError) else repr(error)
         raise CheckpointError(f"Cannot load {name!r} from {path}: {reason}\n{outcome}") from error
+    pass_on(views, objects)
+    _warn_of_attributes(objects, records)
 
 
 def read(path: str | os.PathLike[str], name: str) -> Any:
@@ -104,6 +124,24 @@ def _handles(objects: Mapping[str, object]) -> dict[str, Handle]:
         raise TypeError("No object was given. Name each one: (path, actor=actor, buffer=buffer).")
     handles = {name: handle_of(name, obj) for name, obj in objects.items()}
     return handles | {_GENERATORS: global_generators()}
+
+
+def _warn_of_attributes(objects: Mapping[str, object], records: Mapping[str, Any]) -> None:
+    differing = []
+    for name, obj in objects.items():
+        if isinstance(obj, nn.Module) and (saved := records[name].get("attributes")):
+            live = digests_of(obj)
+            differing += [
+                f"{name}.{key}" for key, digest in saved.items() if live.get(key) != digest
+            ]
+    if differing:
+        warnings.warn(
+            f"{', '.join(differing)}: not as when saved, and not restored, since a module's "
+            "state_dict leaves out its plain attributes. Use register_buffer, or give each a name "
+            "of its own in save and load.",
+            InexactResumeWarning,
+            stacklevel=3,
+        )
 
 
 def _turn(obj: object) -> int:

@@ -13,6 +13,7 @@ from rl_mind.core._fields import (
     mixed_kinds,
     stands_in_for,
 )
+from rl_mind.core._interruption import Commit, complete
 
 Write = tuple[str, Tensor, Tensor]
 """A field's path, the tensor to write into, and the tensor to write."""
@@ -66,8 +67,11 @@ def _convert(source: Tensor, target: Tensor, path: str) -> Tensor:
     return converted.to(target.device)
 
 
-def write_rows(target: Struct, start: int, source: Struct, path: str) -> None:
-    """Copy `source` into a buffer's storage from row `start` on, wrapping round at its end."""
+def plan_row_writes(target: Struct, start: int, source: Struct, path: str) -> Commit:
+    """Check that `source` fits a buffer's storage, and return the function that copies it in.
+
+    The rows go from `start` on, and wrap round at the end.
+    """
     writes = plan_writes(target, source, path)
     for name, into, rows in writes:
         if rows.shape[1:] != into.shape[1:]:
@@ -78,13 +82,17 @@ def write_rows(target: Struct, start: int, source: Struct, path: str) -> None:
     # Only a view of the storage is copied first: `source` may be as large as the whole buffer.
     stored = {_address(into) for _, into, _ in writes}
     sources = [rows.clone() if _address(rows) in stored else rows for _, _, rows in writes]
-    # By slices, since torch cannot write some dtypes, such as uint16, through an index.
-    for (_, into, _), rows in zip(writes, sources, strict=True):
-        count, room = rows.shape[0], into.shape[0] - start
-        if count <= room:
-            into[start : start + count] = rows
-        else:
-            into[start:], into[: count - room] = rows[:room], rows[room:]
+
+    def commit() -> None:
+        # By slices, since torch cannot write some dtypes, such as uint16, through an index.
+        for (_, into, _), rows in zip(writes, sources, strict=True):
+            count, room = rows.shape[0], into.shape[0] - start
+            if count <= room:
+                into[start : start + count] = rows
+            else:
+                into[start:], into[: count - room] = rows[:room], rows[room:]
+
+    return commit
 
 
 def _address(tensor: Tensor) -> int:
@@ -104,12 +112,15 @@ def assign(target: Struct, index: Any, source: Struct) -> None:
     # Copies, because a source may be a view of a target.
     sources = [rows.clone() for _, _, rows in writes]
     if writes and isinstance(index, Tensor | np.ndarray | list):
-        chosen = torch.as_tensor(index).cpu()
+        chosen = torch.as_tensor(index, device="cpu")
         if chosen.ndim == 1 and len(chosen) > 1 and chosen.dtype != torch.bool:
             # Torch lets any write to a repeated row win, so fields could come from different rows.
             positions = chosen.numpy() % len(writes[0][1])
             index, last = np.unique(positions[::-1], return_index=True)
             sources = [rows[len(positions) - 1 - last] for rows in sources]
-    with torch.no_grad():
+
+    def commit() -> None:
         for (_, into, _), rows in zip(writes, sources, strict=True):
-            into[index] = rows
+            into.detach()[index] = rows
+
+    complete(commit)

@@ -34,11 +34,15 @@ class _Memoryless(Generic[ActT, ObsT]):
         return self.actor.act(obs), state
 
 
+def is_recurrent(actor: object) -> bool:
+    """Whether `actor` is a `RecurrentActor`, or what `torch.compile` made of one."""
+    return isinstance(getattr(actor, "_orig_mod", actor), RecurrentActor)
+
+
 def as_recurrent(actor: AnyActor[ActT, ObsT]) -> RecurrentActor[ActT, TensorStruct, ObsT]:
     """`actor` if it is recurrent; else a stand-in that calls it, and has an empty state."""
-    if isinstance(actor, RecurrentActor):
-        return actor
-    return cast("RecurrentActor[ActT, TensorStruct, ObsT]", _Memoryless(actor))
+    adapted = actor if is_recurrent(actor) else _Memoryless(cast("Actor[ActT, ObsT]", actor))
+    return cast("RecurrentActor[ActT, TensorStruct, ObsT]", adapted)
 
 
 def first_state(actor: RecurrentActor[ActT, MemoryT], batch_size: int) -> MemoryT:

@@ -68,7 +68,7 @@ class TensorStruct(Struct):
 
     def map(self, fn: Callable[[Tensor], Tensor]) -> Self:
         """Apply `fn` to every tensor."""
-        return map_tensors(fn, self)
+        return self._map(fn)
 
     def _map(self, fn: Callable[[Tensor], Tensor]) -> Self:  # Its name in rl-mind 0.4.0.
         return map_tensors(fn, self)
@@ -78,13 +78,13 @@ class TensorStruct(Struct):
         if isinstance(target, torch.dtype):
             if not target.is_floating_point:
                 raise TypeError(f"to() casts to floating-point dtypes only, got {target}: use map")
-            return map_tensors(lambda x: x.to(target) if x.is_floating_point() else x, self)
-        return map_tensors(lambda x: x.to(target, non_blocking=non_blocking), self)
+            return self._map(lambda x: x.to(target) if x.is_floating_point() else x)
+        return self._map(lambda x: x.to(target, non_blocking=non_blocking))
 
     def detach(self) -> Self:
         """The same data, outside the autograd graph."""
-        return map_tensors(Tensor.detach, self)
+        return self._map(Tensor.detach)
 
     def clone(self) -> Self:
         """A copy that shares no memory."""
-        return copy_tree(self)
+        return self._map(Tensor.clone)

@@ -4,6 +4,7 @@ Each class is generic in its kind of action and of observation. By default they 
 tensor, so `Transitions` alone is `Transitions[Action, Tensor]`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, Self
 
@@ -13,6 +14,7 @@ from torch import Tensor
 from rl_mind.core import TensorStruct
 from rl_mind.core._tree import join_trees, map_tensors
 from rl_mind.core._typing import ActT_co, MemoryT_co, ObsT_co
+from rl_mind.data._span import set_span, span_of
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,13 @@ class Rollout(TensorStruct, Generic[ActT_co, ObsT_co]):
         """Merge time and copies: `[T, B, ...]` becomes `[T * B, ...]`."""
         check_rollout(self)
         return map_tensors(lambda tensor: tensor.flatten(0, 1), self)
+
+    def _map(self, fn: Callable[[Tensor], Tensor]) -> Self:
+        # A copy, as by `to` or `clone`, still says when it was collected.
+        mapped = map_tensors(fn, self)
+        if getattr(mapped.truncated, "shape", None) == self.truncated.shape:
+            set_span(mapped.truncated, span_of(self.truncated))
+        return mapped
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,23 @@ from torch import Tensor
 from rl_mind.core._assign import plan_writes
 from rl_mind.core._typing import ActT, ObsT
 from rl_mind.data._batches import RecurrentRollout, Rollout
+from rl_mind.data._span import span_of
 
 
-def continues(previous: Rollout[ActT, ObsT], rollout: Rollout[ActT, ObsT]) -> Tensor:
+def stop_of(rollout: Rollout[ActT, ObsT]) -> int | None:
+    """The time on its collector's clock at which `rollout` ends, if it says."""
+    span = span_of(rollout.truncated)
+    return None if span is None else span[1]
+
+
+def continues(
+    previous: Rollout[ActT, ObsT], stop: int | None, rollout: Rollout[ActT, ObsT]
+) -> Tensor:
     """`[B]`, true where `rollout` goes on with the episode that `previous` left unfinished.
 
-    A collector that starts afresh leaves no flag on its earlier steps, so we compare the
-    observations on both sides of the seam. It resets all copies at once: one gap tells of all.
+    A collector's rollout says when it began, so any gap since `stop`, the end of `previous`, shows.
+    The observations on both sides must agree too: they are all that a rollout made or cut by hand
+    has, and they tell two collectors apart. All copies restart at once, so one gap tells of all.
     """
     if previous.terminated.shape[1] != rollout.terminated.shape[1]:
         raise ValueError(
@@ -23,8 +33,6 @@ def continues(previous: Rollout[ActT, ObsT], rollout: Rollout[ActT, ObsT]) -> Te
         )
     running = ~(previous.terminated[-1] | previous.truncated[-1])
     differing = torch.zeros_like(running)
-    if isinstance(rollout, RecurrentRollout) and (rollout.first[0].to(running) & running).any():
-        return torch.zeros_like(running)
     for path, before, after in plan_writes(previous.next_obs, rollout.obs, "obs"):
         if before.shape[2:] != after.shape[2:]:
             raise ValueError(
@@ -33,6 +41,11 @@ def continues(previous: Rollout[ActT, ObsT], rollout: Rollout[ActT, ObsT]) -> Te
             )
         differs = (before[-1] != after[0]) & ~(before[-1].isnan() & after[0].isnan())
         differing |= differs.reshape(len(running), -1).any(1)
+    span = span_of(rollout.truncated)
+    if span is not None and stop is not None and span[0] != stop:
+        return torch.zeros_like(running)
+    if isinstance(rollout, RecurrentRollout) and (rollout.first[0].to(running) & running).any():
+        return torch.zeros_like(running)
     if not (differing & running).any():
         return running
     warnings.warn(

@@ -11,10 +11,10 @@ from torch import Tensor
 from rl_mind.core import TensorStruct
 from rl_mind.core._checks import number_between, whole_number
 from rl_mind.core._plain import check_settings, from_plain, to_plain
-from rl_mind.core._tree import map_tensors
+from rl_mind.core._tree import copy_tree, map_tensors
 from rl_mind.core._typing import ActT, ActT_co, ObsT, ObsT_co, StateDict
 from rl_mind.data._batches import Rollout, check_rollout
-from rl_mind.data._continuity import continues
+from rl_mind.data._continuity import continues, stop_of
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,8 @@ class NStepAccumulator(Generic[ActT, ObsT]):
     It holds back the last `n - 1` steps until it has seen what follows them.
     """
 
+    _stop: int | None = None  # When the latest rollout ended, on its collector's clock.
+
     def __init__(self, n: int, gamma: float) -> None:
         self.n = whole_number("n", n)
         self.gamma = number_between("gamma", gamma, 0, 1)
@@ -87,23 +89,24 @@ class NStepAccumulator(Generic[ActT, ObsT]):
     def push(self, rollout: Rollout[ActT, ObsT]) -> NStepTransitions[ActT, ObsT]:
         """Take the next `[T, B]` rollout, and return the transitions now complete (maybe none)."""
         check_rollout(rollout)
+        stop = stop_of(rollout)
         if self._held is not None and len(rollout):
             # Where the collector started afresh, the old episode counts as cut short.
             truncated = self._held.truncated.clone()
-            truncated[-1] |= ~continues(self._held, rollout)
+            truncated[-1] |= ~continues(self._held, self._stop, rollout)
             rollout = Rollout.cat([dataclasses.replace(self._held, truncated=truncated), rollout])
         steps, copies = rollout.terminated.shape
         complete = max(steps - (self.n - 1), 0)
         transitions = n_step_transitions(rollout, self.n, self.gamma)[: complete * copies]
         if complete < steps:
-            self._held = rollout[complete:].detach().clone()
+            self._held, self._stop = rollout[complete:].detach().clone(), stop
         return transitions
 
     def state_dict(self) -> StateDict:
         """The steps held back."""
-        return {"n": self.n, "gamma": self.gamma, "held": to_plain(self._held)}
+        return {"n": self.n, "gamma": self.gamma, "held": to_plain(self._held), "stop": self._stop}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Restore an accumulator with the same `n` and `gamma`."""
         check_settings(self, state, n=self.n, gamma=self.gamma)
-        self._held = from_plain(state["held"])
+        self._held, self._stop = copy_tree(from_plain(state["held"])), state.get("stop")

@@ -11,6 +11,7 @@ from typing_extensions import TypeVar
 
 from rl_mind.core import TensorStruct
 from rl_mind.core._checks import number_between, whole_number
+from rl_mind.core._interruption import complete
 from rl_mind.core._plain import check_settings
 from rl_mind.core._tree import named_tensors, take_rows
 from rl_mind.core._typing import StateDict
@@ -68,10 +69,15 @@ class PrioritizedBuffer(Generic[RowsT]):
 
     def add(self, transitions: RowsT) -> None:
         """Copy in a flat batch `[N, ...]`: all of it or nothing."""
-        self._ring.add(transitions)
-        ids = np.arange(self._added, self._added + len(transitions), dtype=np.int64)
-        self._tree.set(ids[-self.capacity :] % self.capacity, self._highest)
-        self._added += len(ids)
+        add_rows, added = self._ring._plan_add(transitions), self._added + len(transitions)
+        ids = np.arange(self._added, added, dtype=np.int64)
+
+        def commit() -> None:
+            add_rows()
+            self._tree.set(ids[-self.capacity :] % self.capacity, self._highest)
+            self._added = added
+
+        complete(commit)
 
     def sample(self, batch_size: int, beta: float = 0.4) -> PrioritizedBatch[RowsT]:
         """Draw `batch_size` rows, with replacement.
@@ -83,7 +89,9 @@ class PrioritizedBuffer(Generic[RowsT]):
         batch_size = whole_number("batch_size", batch_size)
         beta = number_between("beta", beta, 0, 1)
         storage = self._ring._filled_storage()
-        uniform = torch.rand(batch_size, dtype=torch.float64, generator=self._ring._generator)
+        uniform = torch.rand(
+            batch_size, dtype=torch.float64, generator=self._ring._generator, device="cpu"
+        )
         rows = self._tree.find(uniform.numpy() * self._tree.total)
         chances = self._tree.weights[rows]
         weights = torch.from_numpy((chances.min() / chances) ** beta)
@@ -111,8 +119,12 @@ class PrioritizedBuffer(Generic[RowsT]):
             raise ValueError(f"ids must come from this buffer's sample: 0 to {self._added - 1}")
         stored = serials >= self._added - self.capacity
         weights = priorities[stored] ** self.alpha
-        self._tree.set(serials[stored] % self.capacity, weights)
-        self._highest = float(weights.max(initial=self._highest))
+
+        def commit() -> None:
+            self._tree.set(serials[stored] % self.capacity, weights)
+            self._highest = float(weights.max(initial=self._highest))
+
+        complete(commit)
 
     def state_dict(self) -> StateDict:
         """The filled rows and their priorities."""
@@ -128,7 +140,7 @@ class PrioritizedBuffer(Generic[RowsT]):
         """Replace the contents with those of a buffer with the same capacity and `alpha`."""
         check_settings(self, state, alpha=self.alpha)
         weights, highest, added = state["weights"].numpy(), state["highest"], state["added"]
+        tree = SumTree(self.capacity)
+        tree.set(np.arange(len(weights), dtype=np.int64), weights)
         self._ring.load_state_dict(state["ring"])
-        self._tree = SumTree(self.capacity)
-        self._tree.set(np.arange(len(weights), dtype=np.int64), weights)
-        self._highest, self._added = highest, added
+        self._tree, self._highest, self._added = tree, highest, added

@@ -8,12 +8,14 @@ from torch import Tensor
 from typing_extensions import TypeVar
 
 from rl_mind.core import TensorStruct
-from rl_mind.core._assign import write_rows
+from rl_mind.core._assign import plan_row_writes
 from rl_mind.core._checks import whole_number
+from rl_mind.core._interruption import Commit, complete
 from rl_mind.core._plain import check_settings, from_plain, to_plain
-from rl_mind.core._tree import count_rows, map_tensors, take_rows
+from rl_mind.core._tree import count_rows, take_rows
 from rl_mind.core._typing import ActT, ObsT, StateDict
 from rl_mind.data._batches import Transitions
+from rl_mind.data._storage import empty_storage, storage_holding
 
 RowsT = TypeVar("RowsT", bound=TensorStruct, default=Transitions)
 
@@ -55,24 +57,13 @@ class RingBuffer(Generic[RowsT]):
 
     def add(self, transitions: RowsT) -> None:
         """Copy in a flat batch `[N, ...]`, over the oldest rows once full: all of it or nothing."""
-        _check_flat(transitions)
-        count = count_rows(transitions)
-        if count == 0:
-            return
-        storage = self._allocate(transitions) if self._storage is None else self._storage
-        end = self._pos + count
-        if count > self.capacity:  # Its first rows would only be overwritten by its last.
-            transitions, count = transitions[-self.capacity :], self.capacity
-        write_rows(storage, (end - count) % self.capacity, transitions, "transitions")
-        self._storage = storage
-        self._pos = end % self.capacity
-        self._size = min(self._size + count, self.capacity)
+        complete(self._plan_add(transitions))
 
     def sample(self, batch_size: int) -> RowsT:
         """Draw `[batch_size, ...]` rows uniformly, with replacement."""
         batch_size = whole_number("batch_size", batch_size, minimum=0)
         storage = self._filled_storage()
-        index = torch.randint(0, self._size, (batch_size,), generator=self._generator)
+        index = torch.randint(0, self._size, (batch_size,), generator=self._generator, device="cpu")
         return take_rows(storage, index)
 
     def state_dict(self) -> StateDict:
@@ -94,21 +85,31 @@ class RingBuffer(Generic[RowsT]):
                 "Build it as in the run that saved the state."
             )
         rows, position = from_plain(state["rows"]), int(state["position"])
-        loaded: RingBuffer[RowsT] = RingBuffer(self.capacity, device=self._device)
-        if rows is not None:
-            loaded.add(rows)
+        size = 0 if rows is None else count_rows(rows)
+        storage = storage_holding(rows, self.capacity, self._device) if size else None
         if self._generator is not None:
             self._generator.set_state(state["generator"])
-        self._storage, self._size, self._pos = loaded._storage, loaded._size, position
+        self._storage, self._size, self._pos = storage, size, position
 
-    def _allocate(self, example: RowsT) -> RowsT:
-        def column(rows: Tensor) -> Tensor:
-            shape = (self.capacity, *rows.shape[1:])
-            return torch.empty(shape, dtype=rows.dtype, device=self._device or rows.device)
+    def _plan_add(self, transitions: RowsT) -> Commit:
+        """Check the batch, and return the function that adds it. Until then, nothing changes."""
+        _check_flat(transitions)
+        count = count_rows(transitions)
+        if count == 0:
+            return lambda: None
+        storage = self._storage
+        if storage is None:
+            storage = empty_storage(transitions, self.capacity, self._device)
+        end, size = self._pos + count, min(self._size + count, self.capacity)
+        if count > self.capacity:  # Its first rows would only be overwritten by its last.
+            transitions, count = transitions[-self.capacity :], self.capacity
+        write = plan_row_writes(storage, (end - count) % self.capacity, transitions, "transitions")
 
-        # Tensors made in inference mode could not be written outside it.
-        with torch.inference_mode(False):
-            return map_tensors(column, example)
+        def commit() -> None:
+            write()
+            self._storage, self._size, self._pos = storage, size, end % self.capacity
+
+        return commit
 
     def _filled_storage(self) -> RowsT:
         if self._storage is None or self._size == 0:

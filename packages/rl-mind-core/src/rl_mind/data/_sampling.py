@@ -20,7 +20,7 @@ def minibatches(data: DataT, batch_size: int, shuffle: bool = True) -> Iterator[
 
 
 def _minibatches(data: DataT, rows: int, batch_size: int, shuffle: bool) -> Iterator[DataT]:
-    order = torch.randperm(rows) if shuffle else torch.arange(rows)
+    order = torch.randperm(rows, device="cpu") if shuffle else torch.arange(rows, device="cpu")
     for start in range(0, rows, batch_size):
         yield _select(data, order[start : start + batch_size])
 

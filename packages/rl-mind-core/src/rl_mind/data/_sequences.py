@@ -10,11 +10,12 @@ from typing_extensions import TypeVar
 
 from rl_mind.core import Action, TensorStruct
 from rl_mind.core._checks import whole_number
+from rl_mind.core._interruption import complete
 from rl_mind.core._plain import check_settings
 from rl_mind.core._tree import map_tensors
 from rl_mind.core._typing import StateDict, Tree
 from rl_mind.data._batches import Rollout, check_rollout
-from rl_mind.data._continuity import continues
+from rl_mind.data._continuity import continues, stop_of
 from rl_mind.data._ring import RingBuffer
 
 RolloutT = TypeVar("RolloutT", bound=Rollout[Action, Tree], default=Rollout)
@@ -61,6 +62,8 @@ class SequenceBuffer(Generic[RolloutT]):
         generator: A CPU generator for `sample`. By default, torch's global one.
     """
 
+    _stop: int | None = None  # When the latest rollout ended, on its collector's clock.
+
     def __init__(
         self,
         capacity: int | float,
@@ -92,17 +95,22 @@ class SequenceBuffer(Generic[RolloutT]):
         if steps == 0:
             return
         ring = self._ring
-        first_age = torch.zeros(copies, dtype=torch.long)
+        first_age = torch.zeros(copies, dtype=torch.long, device="cpu")
         if ring._storage is None:
             ring = self._new_ring(self._rows_for(copies))
         else:
             latest = ring._storage[(ring._pos - 1) % ring.capacity, None]
-            first_age = ((latest.age[0] + 1) * continues(latest.steps, rollout)).cpu()
-        time = torch.arange(steps)[:, None]
+            first_age = ((latest.age[0] + 1) * continues(latest.steps, self._stop, rollout)).cpu()
+        time = torch.arange(steps, device="cpu")[:, None]
         episode_starts = torch.where(rollout.done[:-1].cpu(), time[1:], -first_age)
         age = time - torch.cat([-first_age[None], episode_starts]).cummax(0).values
-        ring.add(_SequenceRows(rollout, age.to(rollout.terminated.device)))
-        self._ring = ring
+        add_rows = ring._plan_add(_SequenceRows(rollout, age.to(rollout.terminated.device)))
+
+        def commit() -> None:
+            add_rows()
+            self._ring, self._stop = ring, stop_of(rollout)
+
+        complete(commit)
 
     def sample(self, batch_size: int) -> Sequences[RolloutT]:
         """Draw `batch_size` windows. None crosses an episode's end or the ring's write head."""
@@ -127,14 +135,14 @@ class SequenceBuffer(Generic[RolloutT]):
 
     def state_dict(self) -> StateDict:
         """The stored steps (as views) and the buffer's own generator."""
-        return {**self._settings(), "ring": self._ring.state_dict()}
+        return {**self._settings(), "ring": self._ring.state_dict(), "stop": self._stop}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Replace the contents with those of a buffer with the same settings."""
         check_settings(self, state, **self._settings())
         ring = self._new_ring(state["ring"]["capacity"])
         ring.load_state_dict(state["ring"])
-        self._ring = ring
+        self._ring, self._stop = ring, state.get("stop")
 
     def _settings(self) -> dict[str, int]:
         return {"length": self.length, "burn_in": self.burn_in, "capacity": self.capacity}
@@ -161,7 +169,8 @@ class SequenceBuffer(Generic[RolloutT]):
         # About one step in `length` or more starts a window, so one round is mostly enough.
         while len(starts) < count:
             size = (2 * count * self.length,)
-            drawn = torch.randint(len(self), size, generator=self._ring._generator).to(age.device)
+            drawn = torch.randint(len(self), size, generator=self._ring._generator, device="cpu")
+            drawn = drawn.to(age.device)
             time, copy = drawn // copies, drawn % copies
             is_start = (age[self._row_at(time), copy] % self.length == 0) | (time == 0)
             starts = torch.cat([starts, drawn[is_start]])

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from rl_mind.core._resources import check_memory
+
 
 class SumTree:
     """Non-negative weights, with updates and proportional look-ups in O(log size).
@@ -13,6 +15,9 @@ class SumTree:
     def __init__(self, size: int) -> None:
         self._depth = (size - 1).bit_length()
         self._first_leaf = 1 << self._depth
+        check_memory(
+            16 * self._first_leaf, f"The priorities of {size:,} rows", "Lower the capacity."
+        )
         self._nodes = np.zeros(2 * self._first_leaf)
 
     @property

@@ -3,14 +3,19 @@
 A tree is a tensor, or a struct of tensors: the walks here take either.
 """
 
+from rl_mind.checkpoint._attributes import attributes_of, restore_attributes
+from rl_mind.checkpoint._fresh import fall_back, fallbacks
 from rl_mind.core._actor import AnyActor
+from rl_mind.core._autocast import recorded_dtype
 from rl_mind.core._checks import number_between, whole_number
 from rl_mind.core._files import atomic_write
 from rl_mind.core._generators import generators_preserved, reseed_generators
+from rl_mind.core._interruption import complete
 from rl_mind.core._keyed import keyed_items, tuple_key
-from rl_mind.core._memory import as_recurrent, cleared_state, first_state
+from rl_mind.core._memory import as_recurrent, cleared_state, first_state, is_recurrent
 from rl_mind.core._moved import register_moved
 from rl_mind.core._plain import check_settings, from_plain, to_plain
+from rl_mind.core._resources import check_memory
 from rl_mind.core._tree import copy_tree, count_rows, join_trees, map_tensors, named_tensors
 from rl_mind.core._typing import (
     ActorLike,
@@ -23,6 +28,7 @@ from rl_mind.core._typing import (
     StateDict,
     Tree,
 )
+from rl_mind.data._span import set_span
 
 __all__ = [
     "ActT",
@@ -37,20 +43,29 @@ __all__ = [
     "Tree",
     "as_recurrent",
     "atomic_write",
+    "attributes_of",
+    "check_memory",
     "check_settings",
     "cleared_state",
+    "complete",
     "copy_tree",
     "count_rows",
+    "fall_back",
+    "fallbacks",
     "first_state",
     "from_plain",
     "generators_preserved",
+    "is_recurrent",
     "join_trees",
     "keyed_items",
     "map_tensors",
     "named_tensors",
     "number_between",
+    "recorded_dtype",
     "register_moved",
     "reseed_generators",
+    "restore_attributes",
+    "set_span",
     "to_plain",
     "tuple_key",
     "whole_number",

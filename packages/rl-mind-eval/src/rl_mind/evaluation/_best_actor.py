@@ -1,64 +1,29 @@
-"""Keeping a copy of the best actor, and rebuilding it from saved weights."""
+"""Saving the best actor, and rebuilding it."""
 
-import copy
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 from typing_extensions import TypeVar
 
+from rl_mind.checkpoint import InexactResumeWarning
 from rl_mind.core import Actor, RecurrentActor
-from rl_mind.support import ActT
+from rl_mind.evaluation._copying import copy_actor
+from rl_mind.support import ActT, attributes_of, restore_attributes
 
 if TYPE_CHECKING:
     ActorT = TypeVar("ActorT", bound=Actor | RecurrentActor, default=Actor[ActT])
 else:  # Python would leave `ActT` free in `Evaluator[Action]`, and so in users' subclasses of it.
     ActorT = TypeVar("ActorT", bound=Actor | RecurrentActor, default=Actor)
-T = TypeVar("T")
-_NUMERIC = (Tensor, np.ndarray, bool, int, float)
-
-
-class _DetachWhenCopied(TorchFunctionMode):
-    """Lets `deepcopy` pass tensors that an actor cached from its last forward pass."""
-
-    def __torch_function__(
-        self,
-        func: Callable[..., Any],
-        types: object,
-        args: Sequence[Any] = (),
-        kwargs: Mapping[str, Any] | None = None,
-    ) -> Any:
-        if func is Tensor.__deepcopy__ and not args[0].is_leaf:
-            return args[0].detach().clone()
-        return func(*args, **(kwargs or {}))
-
-
-def copy_actor(actor: T) -> T:
-    """A deep copy with no tie to the original's autograd graph."""
-    try:
-        with _DetachWhenCopied():
-            return copy.deepcopy(actor)
-    except Exception as error:
-        error.add_note(
-            "The evaluator keeps a deep copy of the best actor. Keep what cannot be copied, such "
-            "as a writer or an open file, outside the actor."
-        )
-        raise
 
 
 def saved_form(actor: Any) -> dict[str, Any]:
-    """An actor's class name, weights and numeric attributes, as plain data."""
+    """An actor's class name, weights and plain attributes, as plain data."""
     if not isinstance(actor, nn.Module):
         raise TypeError(f"the best actor must be an nn.Module to be saved, got {actor!r}")
-    # A Q-table is often a plain attribute, which `state_dict` leaves out.
-    attributes = {
-        path: {name: x for name, x in vars(module).items() if type(x) in _NUMERIC}
-        for path, module in actor.named_modules()
-    }
     weights = dict(actor.state_dict())
-    return {"class": type(actor).__name__, "weights": weights, "attributes": attributes}
+    return {"class": type(actor).__name__, "weights": weights, "contents": attributes_of(actor)}
 
 
 def rebuild(saved: Mapping[str, Any], candidates: Iterable[object]) -> Any:
@@ -70,13 +35,23 @@ def rebuild(saved: Mapping[str, Any], candidates: Iterable[object]) -> Any:
             if _shapes(module.state_dict()) == _shapes(saved["weights"]):
                 actor = copy_actor(module)
                 actor.load_state_dict(saved["weights"])
-                for path, part in actor.named_modules():
-                    for name, value in saved["attributes"].get(path, {}).items():
-                        live = vars(part).get(name)
-                        on_device = isinstance(value, Tensor) and isinstance(live, Tensor)
-                        vars(part)[name] = value.to(live) if on_device else value
+                if left := restore_attributes(actor, _contents(saved)):
+                    warnings.warn(
+                        f"best_actor's {', '.join(left)} could not be saved, and is taken from the "
+                        "present actor. Keep what it learns in tensors, arrays, dicts or lists.",
+                        InexactResumeWarning,
+                        stacklevel=2,
+                    )
                 return actor
     return None
+
+
+def _contents(saved: Mapping[str, Any]) -> Any:
+    """The saved attributes. Version 1.0.0 kept only numbers and arrays, as they were."""
+    return saved.get("contents") or {
+        path: {name: ("array" if isinstance(x, Tensor) else "value", x) for name, x in own.items()}
+        for path, own in saved["attributes"].items()
+    }
 
 
 def _shapes(weights: Mapping[str, object]) -> dict[str, object]:

@@ -113,7 +113,7 @@ def _pairs(
         returns[-1] = q_values[-1]
     for time in reversed(range(steps - 1)):
         returns[time] += gamma * returns[time + 1]
-    return torch.tensor([q_values, returns], dtype=torch.float64).T
+    return torch.tensor([q_values, returns], dtype=torch.float64, device="cpu").T
 
 
 class _Evaluating(RecurrentActor[Action, TensorStruct, Tree]):

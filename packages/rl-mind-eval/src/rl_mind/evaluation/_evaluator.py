@@ -15,11 +15,12 @@ from torch import Tensor
 from rl_mind.core import RecurrentActor
 from rl_mind.env import VecEnvLike
 from rl_mind.env_support import DEFAULT_MAX_STEPS, claim, env_state, is_collecting, load_env_state
-from rl_mind.evaluation._best_actor import ActorT, copy_actor, rebuild, saved_form
+from rl_mind.evaluation._best_actor import ActorT, rebuild, saved_form
+from rl_mind.evaluation._copying import copy_actor
 from rl_mind.evaluation._measuring import measuring
 from rl_mind.evaluation._play import play_returns
 from rl_mind.evaluation._results import EvalResult, History
-from rl_mind.support import ActT, AnyActor, StateDict, Tree, check_settings, whole_number
+from rl_mind.support import ActT, AnyActor, StateDict, Tree, check_settings, complete, whole_number
 
 if TYPE_CHECKING:
     from rl_mind.rendering import Trimmer
@@ -44,6 +45,7 @@ class Evaluator(Generic[ActT, ActorT]):
         writer: A TensorBoard writer, for `eval/reward` and `eval/<metric>`.
         fixed_starts: Use the same start states at every evaluation.
         max_steps: An episode that lasts longer raises an error, rather than never returning.
+        cut: Cut such an episode instead, with a warning, and count its rewards so far.
         metrics: Gives extra numbers about the actor, by name, to store with each result.
         score: Ranks the results to pick the best actor. By default, their mean return.
         ties: Which of two actors with equal scores is the best. The first to get full marks on a
@@ -54,7 +56,7 @@ class Evaluator(Generic[ActT, ActorT]):
         best_reward: The mean return of `best_actor`; `-inf` at first.
     """
 
-    _ties = "earliest"  # For pickles made before there was a choice.
+    _ties, _cut = "earliest", False  # For pickles made before there was a choice.
 
     def __init__(
         self,
@@ -65,6 +67,7 @@ class Evaluator(Generic[ActT, ActorT]):
         *,
         fixed_starts: bool = False,
         max_steps: int = DEFAULT_MAX_STEPS,
+        cut: bool = False,
         metrics: Callable[[Any], Mapping[str, float]] | None = None,
         score: Callable[[EvalResult], float] | None = None,
         ties: Literal["earliest", "latest"] = "earliest",
@@ -79,7 +82,7 @@ class Evaluator(Generic[ActT, ActorT]):
         self.writer = writer
         self.history: list[EvalResult] = History()
         self.best_reward = -math.inf
-        self._max_steps = whole_number("max_steps", max_steps)
+        self._max_steps, self._cut = whole_number("max_steps", max_steps), cut
         self._measure_metrics, self._score_of, self._ties = metrics, score, ties
         self._start_seed = _start_seed(env) if fixed_starts else None
         self._best_actor: ActorT | None = None
@@ -114,7 +117,7 @@ class Evaluator(Generic[ActT, ActorT]):
         # Each evaluation gets random numbers of its own, for an actor that samples.
         with measuring(actor, stream=self._runs_done):
             obs = env.reset() if self._start_seed is None else env.reset(seed=self._start_seed)
-            returns = play_returns(env, obs, actor, self._max_steps)
+            returns = play_returns(env, obs, actor, self._max_steps, self._cut)
         self._runs_done += 1
         return returns
 
@@ -134,12 +137,18 @@ class Evaluator(Generic[ActT, ActorT]):
                 f"the evaluation at step {steps} scored NaN, from the returns "
                 f"{result.rewards.tolist()} and the metrics {result.metrics}"
             )
-        if score > to_beat or (score == to_beat and self._ties == "latest"):
-            self.best_actor = cast(ActorT, copy_actor(actor))
-            self.best_reward, self._best_score = result.mean, score
-            result = dataclasses.replace(result, is_best=True)
-        self.history.append(result)
-        self._last_eval_step = result.step
+        is_best = score > to_beat or (score == to_beat and self._ties == "latest")
+        result = dataclasses.replace(result, is_best=is_best)
+        best, earlier = copy_actor(actor) if is_best else None, len(self.history)
+
+        def record() -> None:
+            if is_best:
+                self.best_actor = cast(ActorT, best)
+                self.best_reward, self._best_score = result.mean, score
+            self.history[earlier:] = [result]
+            self._last_eval_step = result.step
+
+        complete(record)  # All of it, even if Ctrl-C breaks in.
         if self.writer is not None:
             for name, value in {**result.metrics, "reward": result.mean}.items():
                 self.writer.add_scalar(f"eval/{name}", value, result.step)
@@ -201,7 +210,7 @@ class Evaluator(Generic[ActT, ActorT]):
                 self.best_actor = actor
 
     def _result_at(self, steps: int, actor: AnyActor[Any, Any]) -> EvalResult:
-        rewards = torch.as_tensor(self.run(actor)).detach().clone()
+        rewards = torch.as_tensor(self.run(actor), device="cpu").detach().clone()
         measured: Mapping[str, float] = {}
         if self._measure_metrics is not None:
             with measuring(actor):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import torch
 from torch import nn
 
-from rl_mind.support import generators_preserved, reseed_generators
+from rl_mind.support import complete, generators_preserved, reseed_generators
 
 
 @contextlib.contextmanager
@@ -19,18 +19,24 @@ def measuring(*models: object, stream: int = 0) -> Iterator[None]:
     roots = [root for model in models for root in _networks(model)]
     modules = [part for root in roots for part in root.modules()]
     modes = [module.training for module in modules]
-    try:
-        with generators_preserved(), torch.no_grad():
-            if stream:
-                reseed_generators((int(torch.randint(2**31, ())) + stream) % 2**32)
-            for root in roots:
-                root.eval()
-            yield
-    finally:
+
+    def restore_modes() -> None:
         # Through `train`, which users override. Parents come first, and children correct them.
         for module, training in zip(modules, modes, strict=True):
             if module.training != training:
                 module.train(training)
+
+    try:
+        with generators_preserved(), torch.no_grad():
+            if stream:
+                reseed_generators((int(torch.randint(2**31, (), device="cpu")) + stream) % 2**32)
+            for root in roots:
+                root.eval()
+            yield
+        restore_modes()
+    except BaseException:  # Not `finally`, in which Ctrl-C could stop the restoring itself.
+        complete(restore_modes)
+        raise
 
 
 def _networks(model: object) -> list[nn.Module]:

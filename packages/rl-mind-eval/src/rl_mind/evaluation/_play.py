@@ -1,6 +1,7 @@
 """Playing one evaluation episode in every copy."""
 
 import math
+import warnings
 
 import torch
 from torch import Tensor
@@ -12,9 +13,12 @@ from rl_mind.support import AnyActor, ObsT, as_recurrent, first_state
 
 
 def play_returns(
-    env: VecEnvLike[ObsT], obs: ObsT, actor: AnyActor[Action, ObsT], max_steps: int
+    env: VecEnvLike[ObsT], obs: ObsT, actor: AnyActor[Action, ObsT], max_steps: int, cut: bool
 ) -> Tensor:
-    """The float32 returns `[num_envs]` of the episodes that have just begun with `obs`."""
+    """The float32 returns `[num_envs]` of the episodes that have just begun with `obs`.
+
+    An episode that outlasts `max_steps` is an error, or with `cut` counts for its rewards so far.
+    """
     actor = as_recurrent(actor)
     state = first_state(actor, env.num_envs)
     returns = [0.0] * env.num_envs  # Python floats, since long episodes would drift in float32.
@@ -32,9 +36,17 @@ def play_returns(
                 )
         playing = [copy for copy in playing if not ended[copy]]
         if not playing:
-            return torch.tensor(returns, dtype=torch.float32, device="cpu")
+            break
         obs = step.obs
-    raise endless_episode(playing, max_steps)
+    if playing and not cut:
+        raise endless_episode(playing, max_steps)
+    if playing:
+        warnings.warn(
+            f"Evaluation episodes that have not ended after {max_steps:,} steps are cut there. For "
+            "another length, make the environment with max_episode_steps=...",
+            stacklevel=3,
+        )
+    return torch.tensor(returns, dtype=torch.float32, device="cpu")
 
 
 def _ended(step: EnvStep[ObsT]) -> list[bool]:

@@ -127,7 +127,7 @@ def train(config: Config) -> RunResult:
     optimizer = torch.optim.Adam(weights, config.lr, fused=True)
     collector = RolloutCollector(env, policy)
     eval_env = make_env(config, config.eval_episodes, "eval")
-    evaluator = Evaluator(eval_env, config.eval_every, ties="latest")
+    evaluator = Evaluator(eval_env, config.eval_every, ties="latest", cut=True)
 
     state = {"critic": critic, "optimizer": optimizer, "collector": collector}
     with TrainingRun("a2c", config, evaluator, policy, **state) as run:

@@ -145,7 +145,7 @@ def train(config: Config) -> RunResult:
         return {"bias": critic_bias(eval_env, actor, value, config.gamma).mean}
 
     metrics = bias if config.measure_bias else None
-    evaluator = Evaluator(eval_env, config.eval_every, metrics=metrics, ties="latest")
+    evaluator = Evaluator(eval_env, config.eval_every, metrics=metrics, ties="latest", cut=True)
 
     state = {
         "critic": critic,

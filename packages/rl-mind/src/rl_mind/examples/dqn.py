@@ -142,7 +142,7 @@ def train(config: Config) -> RunResult:
     final_epsilon = torch.linspace(config.final_epsilon, config.boldest_epsilon, env.num_envs)
     collector = RolloutCollector(env, explorer)
     eval_env = make_env(config, config.eval_episodes, "eval")
-    evaluator = Evaluator(eval_env, config.eval_every, ties="latest")
+    evaluator = Evaluator(eval_env, config.eval_every, ties="latest", cut=True)
 
     def learn(batch: NStepTransitions, weights: Tensor | float) -> Tensor:
         """Take a gradient step, and return the errors `[N]`."""

@@ -198,7 +198,7 @@ def train(config: Config) -> RunResult:
     collector = RolloutCollector(env, net)
     buffer = SequenceBuffer[Steps](config.buffer_size, config.window, config.burn_in)
     eval_env = make_env(config, config.eval_episodes, "eval")
-    evaluator = Evaluator[Action, QNetwork](eval_env, config.eval_every, ties="latest")
+    evaluator = Evaluator[Action, QNetwork](eval_env, config.eval_every, ties="latest", cut=True)
 
     state = {"target": target, "optimizer": optimizer, "collector": collector, "buffer": buffer}
     with TrainingRun("drqn", config, evaluator, net, **state) as run:

@@ -113,7 +113,7 @@ def train(config: Config) -> RunResult:
     table = make_actor(config, env)
     collector = TransitionCollector(env, EpsilonGreedy(table, config.epsilon, env.n_actions))
     eval_env = make_env(config, config.eval_episodes, "eval")
-    evaluator = Evaluator(eval_env, config.eval_every, ties="latest")
+    evaluator = Evaluator(eval_env, config.eval_every, ties="latest", cut=True)
 
     with TrainingRun("q_learning", config, evaluator, table, collector=collector) as run:
         while run.running(collector.steps):  # It also evaluates and saves, when that is due.

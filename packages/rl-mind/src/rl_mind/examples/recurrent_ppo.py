@@ -194,7 +194,7 @@ def train(config: Config) -> RunResult:
     optimizer = torch.optim.Adam(weights, config.lr, eps=1e-5, fused=True)
     collector = RolloutCollector(env, agent)
     eval_env = make_env(config, config.eval_episodes, "eval")
-    evaluator = Evaluator[Action, Agent](eval_env, config.eval_every, ties="latest")
+    evaluator = Evaluator[Action, Agent](eval_env, config.eval_every, ties="latest", cut=True)
 
     state = {"optimizer": optimizer, "collector": collector}
     with TrainingRun("recurrent_ppo", config, evaluator, agent, **state) as run:

@@ -101,7 +101,7 @@ def train(config: Config) -> RunResult:
     optimizer = torch.optim.Adam(policy.parameters(), config.lr, fused=True)
     collector = EpisodeCollector(env, policy)
     eval_env = make_env(config, config.eval_episodes, "eval")
-    evaluator = Evaluator(eval_env, config.eval_every, ties="latest")
+    evaluator = Evaluator(eval_env, config.eval_every, ties="latest", cut=True)
 
     state = {"optimizer": optimizer, "collector": collector}
     with TrainingRun("reinforce", config, evaluator, policy, **state) as run:

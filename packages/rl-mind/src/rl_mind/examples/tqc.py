@@ -179,7 +179,7 @@ def train(config: Config) -> RunResult:
     buffer = ReplayBuffer(config.capacity)
     collector = TransitionCollector(env, RandomActor(env.action_space))
     eval_env = make_env(config, config.eval_episodes, "eval")
-    evaluator = Evaluator(eval_env, config.eval_every, ties="latest")
+    evaluator = Evaluator(eval_env, config.eval_every, ties="latest", cut=True)
 
     state = {
         "critic": critic,

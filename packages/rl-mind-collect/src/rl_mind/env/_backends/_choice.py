@@ -1,8 +1,6 @@
-"""Making a back end: the one that the user asks for, or one that holds a saved state."""
+"""Making the back end that the user asks for."""
 
 import os
-from collections.abc import Mapping
-from typing import Any
 
 from rl_mind.env._backends._async import AsyncCopies
 from rl_mind.env._backends._protocol import Backend
@@ -33,33 +31,6 @@ def make_backend(
             'and wrappers. Use backend="auto".'
         )
     return SyncCopies(recipe, range(num_envs))
-
-
-def restore_backend(
-    current: Backend, recipe: Recipe, num_envs: int, state: Mapping[str, Any]
-) -> Backend:
-    """A new back end with the saved state, so that a failure leaves the `current` one as it was."""
-    if state["simulator"] is None:
-        copies = current.new_copies(recipe)
-    else:
-        found = None if current.name == "async" else recipe.make_simulator(num_envs)
-        if found is None:
-            raise ValueError(
-                f"the state of {recipe.label} was saved from a batched simulator, which this "
-                'VecEnv cannot use. Build it as when saved, with backend="auto".'
-            )
-        simulator = Simulator(found)
-        simulator.load(state["simulator"])
-        if state["copies"] is None and current.name == "batched":
-            return simulator
-        copies = simulator.real_copies(recipe, started=bool(state["ready"]))
-    try:
-        if state["copies"] is not None:
-            copies.replay(state["copies"])
-    except BaseException:
-        copies.close()
-        raise
-    return copies
 
 
 def _cores() -> int:

@@ -5,11 +5,14 @@ since, play them again in a new environment, and check that it ends up where the
 episode before is replayed too, or there would be nothing to check just after a reset.
 """
 
+import warnings
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from gymnasium.utils import EzPickle
 
+from rl_mind.checkpoint import InexactResumeWarning
 from rl_mind.env._backends._autoreset import AutoResetEnv
 from rl_mind.env._backends._layout import snapshot
 from rl_mind.env._backends._protocol import Info
@@ -17,10 +20,22 @@ from rl_mind.env._recipe import Env
 
 # Bounds the memory that an endless episode takes. A longer one cannot be restored.
 MAX_REPLAYED_STEPS = 200_000
+_MANY = 2**62
+
+# These keep a physics world or a generator of their own across resets. Two episodes can replay
+# rightly and a later one still go astray, so only a replay of their whole life is to be trusted.
+_OUTLIVE_RESET = (
+    "gymnasium.envs.box2d.bipedal_walker",
+    "gymnasium.envs.box2d.car_racing",
+    "gymnasium.envs.functional_jax_env",
+    "minatar",
+)
 
 
 class ReplayableEnv(AutoResetEnv):
     """Records its last two episodes as it goes."""
+
+    _resets = _MANY  # For a pickle from before they were counted.
 
     def __init__(self, env: Env, same_step_reset: bool) -> None:
         super().__init__(env, same_step_reset)
@@ -29,7 +44,7 @@ class ReplayableEnv(AutoResetEnv):
         self._previous: dict[str, Any] | None = None
         self._start: dict[str, Any] | None = None
         self._actions: list[Any] = []
-        self._return = 0.0
+        self._return, self._resets = 0.0, 0
 
     def reset(self, seed: int | None = None, options: Info | None = None) -> None:
         generator = self._generator_state() if seed is None else None
@@ -39,6 +54,7 @@ class ReplayableEnv(AutoResetEnv):
         super().reset(seed, options)
         self._first_start = self._first_start or start
         self._start, self._actions, self._return = start, [], 0.0
+        self._resets += 1
 
     def _step_env(self, action: object) -> tuple[float, bool, bool]:
         reward, terminated, truncated = super()._step_env(action)
@@ -48,7 +64,15 @@ class ReplayableEnv(AutoResetEnv):
         return reward, terminated, truncated
 
     def state_dict(self) -> dict[str, Any]:
+        if len(self._actions) > MAX_REPLAYED_STEPS:
+            warnings.warn(
+                f"An episode is more than {MAX_REPLAYED_STEPS:,} steps long, so this state loads "
+                "only with fresh episodes, inside `with checkpoint.allow_fresh_episodes():`.",
+                InexactResumeWarning,
+                stacklevel=1,
+            )
         return {
+            "resets": self._resets,
             "first_start": self._first_start,
             "previous": _packed(self._previous),
             "current": _packed(self._episode()),
@@ -57,13 +81,17 @@ class ReplayableEnv(AutoResetEnv):
 
     def replay(self, state: Mapping[str, Any]) -> None:
         """Bring a new copy to the saved point, or raise a `ValueError` that says what differs."""
+        if "current" not in state:
+            self.start_afresh(state["first_start"], state["generator"])
+            return
         episodes = [x for x in (state["previous"], state["current"]) if x is not None]
         if state["first_start"] and not _same(state["first_start"], episodes[0]["start"]):
             self._reset_as(state["first_start"])
         for episode in episodes:
             if len(episode["actions"]) > MAX_REPLAYED_STEPS:
                 raise ValueError(f"its episode is longer than {MAX_REPLAYED_STEPS} steps")
-            if episode["start"] is not None:
+            has_begun = not self._actions and _same(self._start, episode["start"])
+            if episode["start"] is not None and not has_begun:  # Else the last one reset itself.
                 self._reset_as(episode["start"])
             for action in episode["actions"]:
                 self.step(action)
@@ -76,6 +104,29 @@ class ReplayableEnv(AutoResetEnv):
                     raise ValueError(f"replaying its episode gives another {key}")
         if state["generator"] and not _same(self._generator_state(), state["generator"]):
             raise ValueError("replaying its episode leaves np_random in another state")
+        # A state from before resets were counted tells only whether it begins with the first.
+        is_from_first = _same(state["first_start"], episodes[0]["start"])
+        self._resets = state.get("resets", len(episodes) if is_from_first else _MANY)
+        if self._resets > len(episodes) and _outlives_reset(self.env.unwrapped):
+            raise ValueError("it carries hidden state from one episode to the next")
+
+    def start_afresh(self, first_start: Mapping[str, Any] | None, generator: object) -> None:
+        """Make a new copy the same task as before, with `np_random` at `generator` if given."""
+        if first_start is not None:
+            self._actions = []
+            self._reset_as(first_start)
+        if generator is not None:
+            self.env.unwrapped.np_random.bit_generator.state = cast("Any", generator)
+
+    def lost_state_when_pickled(self) -> bool:
+        """Whether pickling has only built the environment anew, as for Box2D, MuJoCo and Atari."""
+        return type(self.env.unwrapped).__getstate__ is EzPickle.__getstate__
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        vars(self).update(state)
+        if self._start is not None and self.lost_state_when_pickled():
+            self._resets, self._previous = 0, None
+            self.start_afresh(self._first_start, self._start["generator"])
 
     def _episode(self) -> dict[str, Any]:
         return {
@@ -92,6 +143,17 @@ class ReplayableEnv(AutoResetEnv):
 
     def _generator_state(self) -> Mapping[str, Any]:
         return self.env.unwrapped.np_random.bit_generator.state
+
+
+def without_episodes(state: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of a copy's state with which `replay` starts it afresh."""
+    return {key: state[key] for key in ("first_start", "generator")}
+
+
+def _outlives_reset(env: Any) -> bool:
+    if hasattr(env, "ale"):  # Atari's sticky actions come from the emulator's own generator.
+        return bool(env.ale.getFloat("repeat_action_probability"))
+    return any(cls.__module__.startswith(_OUTLIVE_RESET) for cls in type(env).__mro__)
 
 
 def _packed(episode: dict[str, Any] | None) -> dict[str, Any] | None:

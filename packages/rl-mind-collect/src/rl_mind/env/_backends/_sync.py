@@ -125,13 +125,15 @@ class SyncCopies:
         for index, copy, state in zip(self._indices, self._copies, states, strict=True):
             try:
                 self._run(index, copy.replay, state)
-            except ValueError as error:
+            except Exception as error:  # An environment that is led astray may raise anything.
                 raise ValueError(
-                    f"copy {index} of the environment cannot be restored: {error}. It must be "
-                    "built as when saved and not edited since, draw only from np_random, and keep "
-                    "nothing from earlier episodes (as NormalizeObservation does). To go on with "
-                    "fresh episodes, leave its collector or evaluator out of the objects to load."
+                    f"copy {index} of the environment cannot be restored: {error}. For that it "
+                    "must be built as when saved and not edited since, draw only from np_random, "
+                    "and keep nothing from earlier episodes (as NormalizeObservation does)."
                 ) from error
+
+    def lost_state_when_pickled(self) -> bool:
+        return any(copy.lost_state_when_pickled() for copy in self._copies)
 
     def close(self) -> None:
         for copy in self._copies:

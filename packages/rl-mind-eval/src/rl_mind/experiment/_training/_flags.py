@@ -70,7 +70,7 @@ def main(
     torch.set_num_threads(1)  # With small networks, more threads only wait for each other.
     try:
         result = train(parse_flags(config_type, tuned, args, prog=prog))
-    except (UsageError, CheckpointError, gym.error.Error) as error:
+    except (UsageError, CheckpointError, MemoryError, gym.error.Error) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

@@ -41,10 +41,14 @@ def new_folder(name: str, config: RunConfig) -> Path:
 
 
 def folder_to_resume(name: str, config: RunConfig) -> Path:
-    """The latest saved run with these settings; failing that, one that had other steps."""
-    candidates = [Path(config.out)] if config.out else outputs_directory().glob(f"{name}-*")
+    """The latest run with these settings, best a saved one; else one that had other steps."""
+    candidates = [Path(config.out)] if config.out else [*outputs_directory().glob(f"{name}-*")]
+    saved = newest_first(candidates)
+    unsaved = [x for x in candidates if (x / CONFIG).is_file() and x not in saved]
     extendable, problems = [], []
-    for folder in newest_first(candidates):
+    # A run killed before its first checkpoint can start again. One with a best actor has only had
+    # its checkpoint deleted.
+    for folder in saved + sorted((x for x in unsaved if not (x / BEST).exists()), reverse=True):
         before = stored_settings(folder)
         changes = {
             key: f"{key} was {before[key]} and is now {value}"
@@ -55,7 +59,9 @@ def folder_to_resume(name: str, config: RunConfig) -> Path:
             return folder
         if list(changes) == ["steps"]:
             # A run that the user names may also be cut short, as after a mistyped number.
-            least = checkpoint.read(folder / CHECKPOINT, "progress") if config.out else before
+            least = before
+            if config.out and folder in saved:
+                least = checkpoint.read(folder / CHECKPOINT, "progress")
             if config.steps >= min(least["steps"], before["steps"]):
                 extendable.append(folder)
         problems.append(
@@ -65,7 +71,9 @@ def folder_to_resume(name: str, config: RunConfig) -> Path:
     if extendable:
         return extendable[0]
     problems.append(f"{config.out or outputs_directory()} holds no checkpoint of it. Check --out")
-    raise UsageError(f"Cannot resume {name}: {problems[0]}, or leave out --resume to start afresh.")
+    raise UsageError(
+        f"Cannot resume {name}: {problems[0]}, or start afresh in another folder, without --resume."
+    )
 
 
 def newest_first(folders: Iterable[Path]) -> list[Path]:

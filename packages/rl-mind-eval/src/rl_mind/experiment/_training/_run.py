@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shlex
+import subprocess
 import sys
 import time
 import warnings
@@ -98,15 +99,18 @@ class TrainingRun:
     def __enter__(self) -> Self:
         from torch.utils.tensorboard import SummaryWriter
 
-        if self._config.resume:
+        self._is_resumed = self._config.resume and (self.folder / CHECKPOINT).exists()
+        if self._is_resumed:
             self._resume()
+        elif self._config.resume:
+            _say(f"{self.folder} was stopped before its first checkpoint, so it starts again.")
         steps = self._first_step = self._progress["steps"]
         self._saved_at = time.monotonic()
         self._began = self._saved_at - self._progress["seconds"]
         with contextlib.ExitStack() as stack:
             self._interrupted = stack.enter_context(checkpoint.defer_interrupt())
             # A killed run may have logged beyond its last checkpoint.
-            purge_step = steps + 1 if steps else None
+            purge_step = steps + bool(steps) if self._config.resume else None
             self._writer = SummaryWriter(self.folder, purge_step=purge_step)
             stack.callback(self._writer.close)
             bar = self._tqdm.tqdm(
@@ -152,7 +156,11 @@ class TrainingRun:
         if steps >= self._next_log:
             self._next_log = steps + total // LOGS_PER_RUN
             for name, value in self._scalars.items():
-                self._writer.add_scalar(f"train/{name}", torch.as_tensor(value).item(), steps)
+                self._writer.add_scalar(
+                    f"train/{name}",
+                    float(value.detach() if isinstance(value, Tensor) else value),
+                    steps,
+                )
 
         interrupted = self._interrupted.is_set()
         self._loop_ended = finished or interrupted
@@ -160,7 +168,8 @@ class TrainingRun:
             self._save()
         if interrupted:
             self._bar.close()
-            flags = shlex.join(["--resume", "--out", str(self.folder)])
+            join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+            flags = join(["--resume", "--out", str(self.folder)])
             _say(f"Saved at step {steps:,}. To carry on, add: {flags}")
         return not self._loop_ended
 
@@ -198,7 +207,8 @@ class TrainingRun:
         return RunResult(summary, self._evaluator, self.folder)
 
     def _resume(self) -> None:
-        load_checkpoint(self.folder / CHECKPOINT, self._state)
+        with checkpoint.allow_fresh_episodes():
+            load_checkpoint(self.folder / CHECKPOINT, self._state)
         done, total = self._progress["steps"], self._config.steps
         if (planned := _folder.stored_settings(self.folder)["steps"]) != total:
             _say(
@@ -227,11 +237,12 @@ class TrainingRun:
 
     def _save(self) -> None:
         has_trained = self._progress["steps"] > self._first_step
-        if self._config.resume and not has_trained:
+        if self._is_resumed and not has_trained:
             return  # The folder still describes the run as it is.
         self._progress["seconds"] = time.monotonic() - self._began
         (self.folder / RESULT).unlink(missing_ok=True)  # That of a run since extended.
-        checkpoint.save(self.folder / CHECKPOINT, **self._state)
+        with checkpoint.allow_fresh_episodes():
+            checkpoint.save(self.folder / CHECKPOINT, **self._state)
         _folder.store_recipe(self.folder, self._name, self._config, self._script, self._first_step)
         if self._evaluator.best_actor is not None:
             with atomic_write(self.folder / BEST) as file:
@@ -241,7 +252,7 @@ class TrainingRun:
 
 def mean_return(actor: AnyActor[Action, Any], env: VecEnv[Tree]) -> float:
     """Over one episode per copy."""
-    return round(Evaluator(env, every=0).run(actor).double().mean().item(), 6)
+    return round(Evaluator(env, every=0, cut=True).run(actor).double().mean().item(), 6)
 
 
 def _say(message: str) -> None:

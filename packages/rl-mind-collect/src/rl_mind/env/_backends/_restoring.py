@@ -1,0 +1,78 @@
+"""Saving a back end, and making one that holds a saved state."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rl_mind.checkpoint import InexactResumeWarning
+from rl_mind.env._backends._protocol import Backend, Copies
+from rl_mind.env._backends._replay import without_episodes
+from rl_mind.env._backends._simulator import Simulator
+from rl_mind.env._backends._sync import SyncCopies
+from rl_mind.env._recipe import Recipe
+from rl_mind.support import StateDict, fall_back
+
+
+def saved_state(backend: Backend) -> StateDict:
+    """What it takes to carry on exactly; or, where that is allowed, a note of why it is missing."""
+    try:
+        return backend.state_dict()
+    except NotImplementedError as error:
+        fall_back(error)
+        return {"unsaved": str(error)}
+
+
+def restore_backend(
+    current: Backend, recipe: Recipe, num_envs: int, state: Mapping[str, Any]
+) -> tuple[Backend, bool]:
+    """A back end with the saved state, and whether that is exact. If not, it awaits a reset.
+
+    It is a new one, so that a failure leaves the `current` one as it was.
+    """
+    if "unsaved" in state:
+        fall_back(ValueError(f"the environment cannot be restored: {state['unsaved']}"))
+        return current, False
+    if state["simulator"] is None:
+        copies = current.new_copies(recipe)
+    else:
+        found = None if current.name == "async" else recipe.make_simulator(num_envs)
+        if found is None:
+            message = (
+                f"the state of {recipe.label} was saved from a batched simulator, which this "
+                'VecEnv cannot use. Build it as when saved, with backend="auto".'
+            )
+            fall_back(ValueError(message))
+            return current, False
+        simulator = Simulator(found)
+        simulator.load(state["simulator"])
+        if state["copies"] is None and current.name == "batched":
+            return simulator, True
+        copies = simulator.real_copies(recipe, started=bool(state["ready"]))
+    try:
+        return _replayed(copies, state["copies"]), True
+    except ValueError as error:
+        fall_back(error)
+    return _replayed(current.new_copies(recipe), [*map(without_episodes, state["copies"])]), False
+
+
+def lost_state_when_pickled(backend: Backend) -> bool:
+    """Whether an unpickled or deep-copied back end has to start afresh. If so, warn."""
+    if lost := isinstance(backend, SyncCopies) and backend.lost_state_when_pickled():
+        warnings.warn(
+            "Pickling and copy.deepcopy lose the state of this environment, and any attribute set "
+            "since it was made, so the copy starts fresh episodes. For an exact copy, build "
+            "another and give its load_state_dict the state_dict of the first.",
+            InexactResumeWarning,
+            stacklevel=1,
+        )
+    return lost
+
+
+def _replayed(copies: Copies, states: Sequence[StateDict] | None) -> Copies:
+    try:
+        if states is not None:
+            copies.replay(states)
+    except BaseException:
+        copies.close()
+        raise
+    return copies

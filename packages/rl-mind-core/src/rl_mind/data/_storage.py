@@ -1,0 +1,40 @@
+"""Allocating a buffer's rows."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from rl_mind.core._autocast import recorded_dtype
+from rl_mind.core._ownership import moved_into
+from rl_mind.core._resources import check_memory
+from rl_mind.core._tree import TreeT, map_tensors, named_tensors
+
+
+def empty_storage(example: TreeT, capacity: int, device: torch.device | None) -> TreeT:
+    """`[capacity, ...]` unwritten rows like those of `example`; by default, where those are."""
+    row_size = sum(
+        math.prod(rows.shape[1:]) * recorded_dtype(rows).itemsize
+        for _, rows in named_tensors(example)
+        if (device or rows.device).type == "cpu"
+    )
+    check_memory(
+        capacity * row_size,
+        f"A buffer of {capacity:,} rows of {row_size:,} bytes",
+        "Lower its capacity, or keep images as uint8 with VecEnv(..., keep_dtype=True).",
+    )
+
+    def column(rows: Tensor) -> Tensor:
+        shape = (capacity, *rows.shape[1:])
+        return torch.empty(shape, dtype=recorded_dtype(rows), device=device or rows.device)
+
+    # Tensors made in inference mode could not be written outside it.
+    with torch.inference_mode(False):
+        return map_tensors(column, example)
+
+
+def storage_holding(rows: TreeT, capacity: int, device: torch.device | None) -> TreeT:
+    """`[capacity, ...]` rows that begin with `rows`."""
+    sources = (tensor for _, tensor in named_tensors(rows))
+    storage = empty_storage(rows, capacity, device)
+    return map_tensors(lambda column: moved_into(column, next(sources)), storage)
