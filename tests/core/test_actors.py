@@ -104,3 +104,9 @@ def test_each_copy_can_have_an_epsilon_of_its_own():
     actor.epsilon = torch.tensor([0, 0.3, 1])
     shares = (actor(torch.zeros(3)).value != 0).float().mean(1)
     assert shares.tolist() == pytest.approx([0, 0.3, 1], abs=0.04)
+
+
+def test_a_multi_discrete_space_may_also_have_an_n():
+    space = spaces.MultiDiscrete([4, 4])
+    space.n = 4
+    assert RandomActor(space)(torch.zeros(100)).value.unique().tolist() == [0, 1, 2, 3]

@@ -5,6 +5,7 @@ They return a plain `Action`: a `log_prob` would no longer describe the action t
 
 from typing import cast
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
@@ -12,6 +13,7 @@ from torch import Tensor
 from rl_mind.core import Action, Actor, RecurrentActor
 from rl_mind.core._checks import number_between, whole_number
 from rl_mind.core._typing import ActorLike, MemoryT, ObsT_contra, RecurrentActorLike
+from rl_mind.nn._bounds import exact_bound, inner_bounds
 
 
 class _Wrapper(Actor[Action, ObsT_contra]):
@@ -49,8 +51,8 @@ class GaussianNoise(_Wrapper[ObsT_contra]):
     ) -> None:
         super().__init__(actor)
         self.sigma = number_between("sigma", sigma, 0)
-        self._low = torch.asarray(-torch.inf if low is None else low, copy=True)
-        self._high = torch.asarray(torch.inf if high is None else high, copy=True)
+        self._low = exact_bound(np.float32(-np.inf) if low is None else low)
+        self._high = exact_bound(np.float32(np.inf) if high is None else high)
         if not (self._low <= self._high).all():
             raise ValueError(f"low must not exceed high, got {low!r} and {high!r}")
 
@@ -62,7 +64,8 @@ class GaussianNoise(_Wrapper[ObsT_contra]):
                 f"GaussianNoise needs continuous actions, got {value.dtype}: use EpsilonGreedy"
             )
         noisy = value + self.sigma * torch.randn_like(value)
-        return Action(noisy.clamp(self._low.to(value), self._high.to(value)))
+        low, high = inner_bounds(self._low, self._high, value.dtype)
+        return Action(noisy.clamp(low.to(value.device), high.to(value.device)))
 
 
 class EpsilonGreedy(_Wrapper[ObsT_contra]):

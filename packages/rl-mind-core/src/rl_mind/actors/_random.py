@@ -10,6 +10,7 @@ from torch import Tensor
 from rl_mind.core import Action, Actor, make_struct
 from rl_mind.core._keyed import tuple_key
 from rl_mind.core._tree import count_rows, map_tensors, named_tensors
+from rl_mind.nn._bounds import exact_bound, inner_bounds
 
 
 class RandomActor(Actor[Action]):
@@ -43,21 +44,33 @@ def _draw(space: Any, count: int) -> Any:
         if not isinstance(parts, Mapping):
             parts = {tuple_key(position): part for position, part in enumerate(parts)}
         return make_struct({key: _draw(part, count) for key, part in parts.items()})
-    if hasattr(space, "n"):  # Discrete, or MultiBinary when it has a shape.
-        return torch.randint(2 if space.shape else int(space.n), (count, *space.shape))
     if hasattr(space, "nvec"):
         return _draw_integers(np.zeros_like(space.nvec), space.nvec - 1, count)
+    if hasattr(space, "n"):  # Discrete, or MultiBinary when it has a shape.
+        n_values = 2 if space.shape else int(space.n)
+        return torch.randint(n_values, (count, *space.shape), device="cpu")
     if not hasattr(space, "low"):
         raise TypeError(f"action_space must be a space such as env.action_space, got {space!r}")
     if not (np.isfinite(space.low).all() and np.isfinite(space.high).all()):
         raise ValueError(f"cannot draw uniformly from the unbounded {space}: give a bounded Box")
     if space.dtype.kind != "f":
         return _draw_integers(space.low, space.high, count)
-    low, high = (torch.tensor(bound, dtype=torch.float32) for bound in (space.low, space.high))
-    return torch.lerp(low, high, torch.rand(count, *space.shape))
+    return _draw_reals(exact_bound(space.low), exact_bound(space.high), count)
+
+
+def _draw_reals(low: Tensor, high: Tensor, count: int) -> Tensor:
+    dtype = torch.promote_types(torch.get_default_dtype(), torch.float32)
+    uniform = torch.rand(count, *low.shape, dtype=dtype, device="cpu")
+    # Halved, or the width of a box that spans the whole dtype would overflow.
+    start, end = (bound.to(dtype).nan_to_num() / 2 for bound in (low, high))
+    return (2 * torch.lerp(start, end, uniform)).clamp(*inner_bounds(low, high, dtype))
 
 
 def _draw_integers(low: Any, high: Any, count: int) -> Tensor:
-    first, last = (torch.tensor(bound, dtype=torch.long) for bound in (low, high))
-    uniform = torch.rand(count, *first.shape, dtype=torch.float64)
-    return first + (uniform * (last - first + 1)).long()
+    first, last = (torch.tensor(bound, dtype=torch.long, device="cpu") for bound in (low, high))
+    uniform = torch.rand(count, *first.shape, dtype=torch.float64, device="cpu")
+    width = last - first + 1
+    drawn = first + (uniform * width).long()
+    if (width <= 0).any():  # It has overflowed.
+        drawn = torch.where(width > 0, drawn, first.double().lerp(last.double(), uniform).long())
+    return drawn.clamp(first, last)

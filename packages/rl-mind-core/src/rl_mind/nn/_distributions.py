@@ -1,14 +1,17 @@
 """Action distributions that torch lacks."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.distributions import Categorical
+from torch.distributions import Categorical, register_kl
 from torch.nn.functional import softplus
+
+from rl_mind.nn._bounds import exact_bound, inner_bounds, rounded_inside
 
 Bound = Tensor | NDArray[Any] | float
 
@@ -23,12 +26,17 @@ class TanhGaussian:
         high: Their upper bound. Log-probabilities are densities over `(low, high)`.
     """
 
+    _box: tuple[Tensor, Tensor] | None = None  # None for [-1, 1], which tanh never leaves.
+
     def __init__(self, mean: Tensor, log_std: Tensor, low: Bound = -1.0, high: Bound = 1.0) -> None:
-        if isinstance(low, np.ndarray) or isinstance(high, np.ndarray):
-            low, high = (
-                torch.asarray(low, copy=True).to(mean),
-                torch.asarray(high, copy=True).to(mean),
-            )
+        are_numbers = isinstance(low, int | float) and isinstance(high, int | float)
+        if not (are_numbers and low == -1 and high == 1):
+            self._box = exact_bound(low), exact_bound(high)
+            if isinstance(low, np.ndarray) or isinstance(high, np.ndarray):
+                low, high = (
+                    given.to(mean) if isinstance(given, Tensor) else exact.to(mean)
+                    for given, exact in zip((low, high), self._box, strict=True)
+                )
         if log_std.shape != mean.shape:
             log_std = log_std.expand_as(mean)
         self._mean, self._log_std = mean, log_std
@@ -70,7 +78,11 @@ class TanhGaussian:
         return torch.addcmul(self._mean, self._log_std.exp(), noise)
 
     def _squash(self, raw: Tensor) -> Tensor:
-        return raw.tanh() * self._scale + self._centre
+        action = raw.tanh() * self._scale + self._centre
+        if self._box is None:
+            return action
+        low, high = inner_bounds(*self._box, action.dtype)
+        return rounded_inside(action, low.to(action.device), high.to(action.device))
 
     def _log_density(self, raw: Tensor, noise: Tensor) -> Tensor:
         # log(1 - tanh(x)²) = 2 (log 2 - x - softplus(-2x)), which does not underflow.
@@ -81,6 +93,9 @@ class TanhGaussian:
 
 class MaskedCategorical(Categorical):
     """A categorical distribution over the allowed actions only.
+
+    The logits of the others, even NaN, take no part in any result or gradient, that of
+    `torch.distributions.kl_divergence` included.
 
     Args:
         logits: `[..., n_actions]`.
@@ -98,3 +113,25 @@ class MaskedCategorical(Categorical):
             rows = (~allowed.any(-1)).nonzero().tolist()
             raise ValueError(f"mask allows no action at {rows}: allow at least one in each row")
         super().__init__(logits=logits.masked_fill(~allowed, -torch.inf))
+
+    def entropy(self) -> Tensor:
+        """`[...]`, the entropy over the allowed actions."""
+        return -(self.logits.masked_fill(self.probs == 0, 0) * self.probs).sum(-1)
+
+    def expand(self, batch_shape: Sequence[int], _instance: Self | None = None) -> Self:
+        """The same distribution, broadcast to `batch_shape`."""
+        new: Self = self._get_checked_instance(MaskedCategorical, _instance)  # type: ignore[no-untyped-call]
+        super().expand(batch_shape, new)  # type: ignore[no-untyped-call]
+        return new
+
+
+@register_kl(MaskedCategorical, MaskedCategorical)
+@register_kl(MaskedCategorical, Categorical)
+@register_kl(Categorical, MaskedCategorical)
+def _kl_divergence(p: Categorical, q: Categorical) -> Tensor:
+    # A plain one may have been given a probability of 0, for which it makes up a finite logit.
+    forbidden = q.logits.isneginf() if isinstance(q, MaskedCategorical) else q.probs == 0
+    unused = p.probs == 0
+    # Masked before the product: afterwards, its gradient would still be 0 * inf.
+    terms = p.probs * (p.logits - q.logits).masked_fill(unused | forbidden, 0)
+    return terms.masked_fill(forbidden & ~unused, torch.inf).sum(-1)

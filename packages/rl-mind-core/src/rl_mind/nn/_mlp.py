@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind.core._checks import whole_number
+from rl_mind.nn._size import check_fits
 
 _RELU = nn.ReLU()
 
@@ -51,7 +52,9 @@ class EnsembleMLP(nn.Module):
         self.n_members = whole_number("n_members", n_members)
         linear = functools.partial(_EnsembleLinear, self.n_members)
         norm = functools.partial(_EnsembleLayerNorm, self.n_members) if layer_norm else None
-        self.layers = _stack_layers(sizes, linear, norm, activation, output_activation)
+        self.layers = _stack_layers(
+            sizes, linear, norm, activation, output_activation, self.n_members
+        )
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Give every member the same `inputs` `[..., in]`, and return `[n_members, ..., out]`."""
@@ -90,6 +93,7 @@ def _stack_layers(
     norm: Callable[[int], nn.Module] | None,
     activation: nn.Module,
     output_activation: nn.Module | None,
+    n_members: int = 1,
 ) -> nn.Sequential:
     widths = [whole_number(f"sizes[{position}]", size) for position, size in enumerate(sizes)]
     if len(widths) < 2:
@@ -97,6 +101,10 @@ def _stack_layers(
     for name, module in (("activation", activation), ("output_activation", output_activation)):
         if not isinstance(module, nn.Module) and (module is not None or name == "activation"):
             raise TypeError(f"{name} must be a module instance such as nn.Tanh(), got {module!r}")
+    n_weights = n_members * sum((n_in + 1) * n_out for n_in, n_out in pairwise(widths))
+    members = f" and n_members={n_members}" if n_members > 1 else ""
+    n_bytes = n_weights * torch.get_default_dtype().itemsize
+    check_fits(f"a network with sizes={widths}{members}", n_bytes)
     layers: list[nn.Module] = []
     for n_in, n_out in pairwise(widths[:-1]):
         layers.append(linear(n_in, n_out))

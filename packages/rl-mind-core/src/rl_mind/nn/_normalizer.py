@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind.core._checks import number_between, whole_number
+from rl_mind.nn._size import check_fits
 
 
 class RunningNormalizer(nn.Module):
@@ -29,15 +30,16 @@ class RunningNormalizer(nn.Module):
         sizes = shape if isinstance(shape, Sequence) else [shape]
         self.shape = tuple(whole_number("shape", size) for size in sizes)
         self.clip = math.inf if clip is None else number_between("clip", clip, 0)
+        check_fits(f"the statistics of shape={self.shape}", 16 * math.prod(self.shape))
         self.register_buffer("count", torch.zeros((), dtype=torch.long))
         self.register_buffer("mean", torch.zeros(self.shape, dtype=torch.float64))
         self.register_buffer("var", torch.ones(self.shape, dtype=torch.float64))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """Standardise `inputs` `[..., *shape]`. Integers come out as float32."""
+        """Standardise `inputs` `[..., *shape]`. Integers come out in the default dtype."""
         self._check_shape(inputs)
         standard = (inputs - self.mean) * (self.var + 1e-8).rsqrt()
-        dtype = inputs.dtype if inputs.is_floating_point() else torch.float32
+        dtype = inputs.dtype if inputs.is_floating_point() else torch.get_default_dtype()
         return standard.clamp(-self.clip, self.clip).to(dtype)
 
     @torch.no_grad()
@@ -52,7 +54,15 @@ class RunningNormalizer(nn.Module):
         var, mean = torch.var_mean(rows, dim=0, correction=0)
         share = len(rows) / (int(self.count) + len(rows))
         shift = mean - self.mean
-        self.var.copy_((1 - share) * self.var + share * var + share * (1 - share) * shift**2)
+        var = (1 - share) * self.var + share * var
+        if share < 1:  # The first rows have no earlier mean to differ from.
+            var = var + share * (1 - share) * shift**2
+        if not var.isfinite().all():
+            raise ValueError(
+                f"the variance of inputs overflows {var.dtype}: scale them down, or keep the "
+                "normalizer in float64"
+            )
+        self.var.copy_(var)
         self.mean.add_(share * shift)
         self.count.add_(len(rows))
 

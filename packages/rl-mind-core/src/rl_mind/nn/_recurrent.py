@@ -1,5 +1,6 @@
 """Running a GRU or an LSTM across episode ends."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 
 from rl_mind.core import TensorStruct
 from rl_mind.core._tree import map_tensors
+from rl_mind.nn._size import check_fits
 
 RNN = nn.RNNBase | nn.RNNCellBase
 
@@ -28,8 +30,12 @@ class RNNState(TensorStruct):
 
 def zero_state(rnn: RNN, batch_size: int) -> RNNState:
     """The state of `rnn` at the start of an episode, for `batch_size` copies."""
-    zeros = next(rnn.parameters()).new_zeros
+    weight = next(rnn.parameters())
+    zeros = weight.new_zeros
     rows = (batch_size, rnn.num_layers) if isinstance(rnn, nn.RNNBase) else (batch_size,)
+    if weight.is_cpu:
+        n_bytes = math.prod(rows) * rnn.hidden_size * weight.itemsize
+        check_fits(f"a state with batch_size={batch_size}", n_bytes)
     if not isinstance(rnn, nn.LSTM | nn.LSTMCell):
         return RNNState(zeros(*rows, rnn.hidden_size))
     width = getattr(rnn, "proj_size", 0) or rnn.hidden_size

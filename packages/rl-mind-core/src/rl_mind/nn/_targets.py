@@ -1,5 +1,7 @@
 """Target networks."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 
@@ -21,7 +23,7 @@ def soft_update(source: nn.Module, target: nn.Module, tau: float) -> None:
     pairs = [x for x in _paired("parameters", source_weights, target_weights) if x[0] is not x[1]]
     pairs += [x for x in _paired("buffers", source_buffers, target_buffers) if not torch.equal(*x)]
     for new, old in pairs if tau > 0 else ():
-        if tau == 1 or not old.is_floating_point():
+        if tau == 1 or not (old.is_floating_point() or old.is_complex()):
             old.copy_(new)
         else:
             old.mul_(1 - tau).add_(new, alpha=tau)
@@ -31,7 +33,12 @@ def _contents(network: nn.Module) -> tuple[dict[str, Tensor], dict[str, Tensor]]
     """The parameters and the buffers, by name. Any object with `parameters()` will do."""
     if not isinstance(network, nn.Module):
         return {str(place): weight for place, weight in enumerate(network.parameters())}, {}
-    return dict(network.named_parameters()), dict(network.named_buffers())
+    return _by_name(network.named_parameters()), _by_name(network.named_buffers())
+
+
+def _by_name(tensors: Iterable[tuple[str, Tensor]]) -> dict[str, Tensor]:
+    """Without the prefix that `torch.compile` adds, so that either network may be compiled."""
+    return {name.replace("_orig_mod.", ""): tensor for name, tensor in tensors}
 
 
 def _paired(

@@ -36,7 +36,7 @@ def discounted_returns(
     ends = terminated | (nowhere if truncated is None else truncated.bool())
     ends[-1:] = True
     if next_value is not None:
-        reward = reward + gamma * torch.where(ends & ~terminated, next_value, 0)
+        reward = reward + _discounted(next_value, gamma, ends & ~terminated)
     return _sum_backwards(reward, gamma, ends)
 
 
@@ -72,21 +72,27 @@ def gae(
     _check_shapes(
         reward, value=value, next_value=next_value, terminated=terminated, truncated=truncated
     )
-    delta = reward + gamma * torch.where(terminated.bool(), 0, next_value) - value
+    delta = reward + _discounted(next_value, gamma, ~terminated.bool()) - value
     return _sum_backwards(delta, gamma * lam, terminated.bool() | truncated.bool())
+
+
+def _discounted(value: Tensor, gamma: float, counts: Tensor) -> Tensor:
+    """`gamma * value` where it `counts`, else 0. It is selected, because `0 * inf` is NaN."""
+    return gamma * torch.where(counts & (gamma > 0), value, 0)
 
 
 def _sum_backwards(terms: Tensor, decay: float, ends: Tensor) -> Tensor:
     """`out[t] = terms[t] + decay * out[t + 1]`, starting again where `ends[t]`."""
-    dtype = terms.dtype if terms.is_floating_point() else torch.float32
+    dtype = terms.dtype if terms.is_floating_point() else torch.get_default_dtype()
     if len(terms) == 0:
         return terms.to(dtype, copy=True)
     # Thousands of float32 additions drift. Apple's GPUs have nothing wider.
     wide = torch.float32 if terms.is_mps else torch.float64
     total = torch.zeros_like(terms[0], dtype=wide)
+    carry, stops = torch.full_like(total, decay), ends | (decay == 0)
     totals = []
-    for term, carry in zip(terms.to(wide).flip(0), decay * (~ends).to(wide).flip(0), strict=True):
-        total = torch.addcmul(term, carry, total)
+    for term, stop in zip(terms.to(wide).flip(0), stops.flip(0), strict=True):
+        total = torch.where(stop, term, torch.addcmul(term, carry, total))
         totals.append(total)
     return torch.stack(totals[::-1]).to(dtype)
 
