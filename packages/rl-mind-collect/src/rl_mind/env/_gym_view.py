@@ -5,18 +5,22 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector import VectorEnv
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector.utils import batch_space, iterate
 
+from rl_mind.env._backends._layout import snapshot
 from rl_mind.env._backends._protocol import Info
-from rl_mind.env._backends._simulator import Simulator
+from rl_mind.env._backends._simulator import final_observations
 from rl_mind.env._backends._sync import SyncCopies
+from rl_mind.env._backends._wrapped import Endings, Wrapped
 from rl_mind.env._engine import Engine
 from rl_mind.env._recipe import Env
 
 
 class GymView(VectorEnv[Any, Any, Any]):
     """Has the methods of `SyncVectorEnv`. Those that need real copies end a batched back end."""
+
+    _endings: Endings | None = None  # Of the last step, for `Wrapped` to compare with.
 
     def __init__(self, engine: Engine) -> None:
         backend = engine.backend
@@ -64,7 +68,17 @@ class GymView(VectorEnv[Any, Any, Any]):
             if not usual or not (isinstance(space, spaces.Box) or actions in space):
                 self._engine.real_copies()
         obs, _, reward, terminated, truncated = self._engine.advance(actions)
-        return obs, reward, terminated, truncated, self._engine.backend.last_info()
+        info, self._endings = self._engine.backend.last_info(), None
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and "final_obs" in info:
+            rows = list(iterate(self.observation_space, obs))
+            self._endings = {
+                index: (snapshot(rows[index]), final, snapshot(final))
+                for index, final in final_observations(info, terminated | truncated).items()
+            }
+        return obs, reward, terminated, truncated, info
+
+    def _last_endings(self) -> Endings:
+        return self._endings or {}
 
     def render(self) -> tuple[Any, ...]:
         return self.call("render")
@@ -93,6 +107,15 @@ def engine_behind(vector_env: VectorEnv[Any, Any, Any], view: GymView) -> Engine
     """The engine that steps `vector_env`, which is `view` or, usually, a wrapper around it."""
     if vector_env is view:
         return view._engine
+    layer = vector_env
+    while vector_env.unwrapped is view and isinstance(layer, VectorWrapper):
+        # By name, because importing the class needs a package that may be missing.
+        if any(cls.__name__ == "ArrayConversion" for cls in type(layer).__mro__):
+            raise TypeError(
+                f"gym_env must give NumPy arrays: leave out {type(layer).__name__}, as VecEnv "
+                "makes the tensors itself"
+            )
+        layer = layer.env
     engine = copy.copy(view._engine)
-    engine.backend = Simulator(vector_env)
+    engine.backend = Wrapped(vector_env, view.autoreset_mode, view._last_endings)
     return engine

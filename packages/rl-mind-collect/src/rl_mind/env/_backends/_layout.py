@@ -1,13 +1,13 @@
 """Gymnasium's vector layout: one value per copy, as one batch."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import Space
-from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array
+from numpy.typing import NDArray
 
 from rl_mind.env._backends._protocol import Batch, Info
 
@@ -31,13 +31,66 @@ def batch_rows(space: Space[Any], rows: Sequence[object]) -> Batch:
 
 
 def merge_infos(infos: Sequence[Info]) -> Info:
-    """One info per copy, in Gymnasium's vector layout: an array and a mask per key."""
-    merger: VectorEnv[Any, Any, Any] = VectorEnv()
-    merger.num_envs = len(infos)
+    """One info per copy, in Gymnasium's vector layout: an array and a mask per key.
+
+    Gymnasium casts every value to the first one's dtype. Here it widens if a value needs that.
+    """
     merged: Info = {}
-    for index, info in enumerate(infos):
-        merged = merger._add_info(merged, info, index)
+    for key in dict.fromkeys(key for info in infos for key in info):
+        given = {index: info[key] for index, info in enumerate(infos) if key in info}
+        if key == "final_obs":
+            merged[key] = _objects(given, len(infos))
+        elif all(isinstance(value, dict) for value in given.values()):
+            merged[key] = merge_infos([info.get(key, {}) for info in infos])
+        else:
+            merged[key] = _column(given, len(infos))
+        merged[f"_{key}"] = np.array([key in info for info in infos])
     return merged
+
+
+def _column(given: Mapping[int, object], num_envs: int) -> NDArray[Any]:
+    """`[num_envs, ...]`, with each value in its copy's row: numbers if possible, else objects."""
+    first = next(iter(given.values()))
+    if type(first) in (int, float, bool) or isinstance(first, np.number | np.ndarray):
+        try:
+            arrays = [np.asarray(value) for value in given.values()]
+        except (ValueError, TypeError, RuntimeError):  # A ragged list, or a tensor on a GPU.
+            return _objects(given, num_envs)
+        if len({array.shape for array in arrays}) == 1 and (dtype := _dtype_of(arrays)) is not None:
+            column = np.zeros((num_envs, *arrays[0].shape), dtype)
+            column[list(given)] = arrays
+            return column
+    return _objects(given, num_envs)
+
+
+def _dtype_of(arrays: Sequence[NDArray[Any]]) -> np.dtype[Any] | None:
+    """The first array's dtype if it holds them all, else a common one that does."""
+    dtypes = {array.dtype for array in arrays}
+    if len(dtypes) == 1:
+        return arrays[0].dtype
+    kinds = {dtype.kind for dtype in dtypes}
+    if not kinds <= set("biuf"):
+        return np.result_type(*dtypes) if len(kinds) == 1 and kinds <= set("cSU") else None
+    for dtype in (arrays[0].dtype, np.result_type(*dtypes)):
+        if all(_holds(dtype, array) for array in arrays):
+            return dtype
+    return None
+
+
+def _holds(dtype: np.dtype[Any], array: NDArray[Any]) -> bool:
+    with np.errstate(invalid="ignore", over="ignore"):
+        cast = array.astype(dtype)
+        # Both ways: a comparison of an int with a float rounds, and a way back may wrap around.
+        return all(
+            np.array_equal(x, array, equal_nan=True) for x in (cast, cast.astype(array.dtype))
+        )
+
+
+def _objects(given: Mapping[int, object], num_envs: int) -> NDArray[np.object_]:
+    column = np.full(num_envs, None, object)
+    for index, value in given.items():
+        column[index] = value
+    return column
 
 
 def split_reset_mask(options: Info | None, num_envs: int) -> tuple[Info | None, list[bool]]:

@@ -4,8 +4,10 @@ import copy
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import iterate
+from numpy.typing import NDArray
 
 from rl_mind.env._backends._layout import batch_rows
 from rl_mind.env._backends._protocol import BackendName, Batch, Info, Outcome, Seeds
@@ -71,9 +73,20 @@ class Simulator:
 
     def _advance_by_step(self, actions: Batch) -> Outcome:
         *outputs, self._info = self._simulator.step(copy.deepcopy(actions))
-        obs, reward, terminated, truncated = copy.deepcopy(outputs)
+        obs = copy.deepcopy(outputs[0])
+        reward, terminated, truncated = map(np.array, outputs[1:])
         rows = list(iterate(self._simulator.observation_space, obs))
-        for index, ended in enumerate(self._info.get("_final_obs", ())):
-            if ended:
-                rows[index] = self._info["final_obs"][index]
+        ended = np.logical_or(terminated, truncated)
+        for index, final in final_observations(self._info, ended).items():
+            rows[index] = final
         return obs, batch_rows(self.single_observation_space, rows), reward, terminated, truncated
+
+
+def final_observations(info: Info | list[Info], ended: NDArray[np.bool_]) -> dict[int, object]:
+    """By copy, the last observations that a same-step reset has moved into `info`."""
+    if isinstance(info, list):  # From `DictInfoToList`.
+        return {index: own["final_obs"] for index, own in enumerate(info) if "final_obs" in own}
+    if "final_obs" not in info:
+        return {}
+    mask = info.get("_final_obs", ended)  # ale-py gives none.
+    return {index: info["final_obs"][index] for index in np.flatnonzero(mask).tolist()}
