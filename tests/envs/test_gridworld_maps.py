@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rl_mind.envs import GridMap, random_obstacles
+from rl_mind.envs import GridMap, GridWorldEnv, random_obstacles
 from tests.envs.reference import worlds
 
 TEXT = "S0#G\n2#10\n00S0\n"
@@ -141,3 +141,12 @@ def test_random_obstacles_fall_everywhere_and_can_force_detours():
 def test_bad_ratio(ratio):
     with pytest.raises(ValueError, match="ratio must be"):
         random_obstacles(5, 5, ratio)
+
+
+@pytest.mark.parametrize("path", ["maze.txt", "maps/maze", r"C:\maps\maze.TXT", "here"])
+def test_a_path_in_place_of_a_map_s_text_is_named(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "here").write_text("S.G")
+    for spelling in (path, tmp_path / path):
+        with pytest.raises(ValueError, match=r"GridMap\.from_file"):
+            GridWorldEnv(grid_map=spelling)

@@ -135,3 +135,42 @@ def test_draws_made_ahead_are_those_of_each_generator():
         assert draws.take_one(row) == plain[row].random()
         if rng.random() < 0.2:
             assert draws.generator(row).integers(10) == plain[row].integers(10)
+
+
+@pytest.mark.parametrize(
+    ("name", "other"),
+    [
+        ("FrozenLake-v1", {"desc": ["SFFF", "FFFH", "FHFH", "HFFG"]}),
+        ("FrozenLake-v1", {"desc": ["FSFF", "FHFH", "FFFH", "HFFG"]}),
+        ("FrozenLake-v1", {"is_slippery": False}),
+        ("FrozenLake-v1", {"success_rate": 0.5}),
+        ("FrozenLake-v1", {"reward_schedule": (1, -1, 0)}),
+        ("CliffWalking-v1", {"is_slippery": True}),
+        (TABULAR[-1], {"is_rainy": True}),
+        ("CartPole-v1", {"sutton_barto_reward": True}),
+        ("Pendulum-v1", {"g": 3.7}),
+        ("MountainCar-v0", {"goal_velocity": 0.01}),
+        ("MountainCarContinuous-v0", {"goal_velocity": 0.01}),
+    ],
+)
+def test_the_state_of_a_task_with_other_arguments_is_refused(name, other):
+    saved, loading = make_simulator(name, 2), make_simulator(name, 2, kwargs=other)
+    if loading is None:
+        pytest.skip("this Gymnasium lacks the argument")
+    saved.reset(seed=0)
+    loading.reset(seed=1)
+    before = loading.state_dict()
+    with pytest.raises(ValueError, match="saved from"):
+        loading.load_state_dict(saved.state_dict())
+    assert_identical(loading.state_dict(), before)
+
+
+def test_the_same_task_loads_however_it_is_spelled_and_from_version_1_0_0():
+    saved = make_simulator("FrozenLake-v1", 2)
+    saved.reset(seed=0)
+    state = saved.state_dict()
+    for given in (state, {key: part for key, part in state.items() if key != "task"}):
+        desc = ["SFFF", "FHFH", "FFFH", "HFFG"]
+        loading = make_simulator("FrozenLake-v1", 2, kwargs={"desc": desc})
+        loading.load_state_dict(given)
+        assert_identical(loading.state_dict(), state)

@@ -42,8 +42,17 @@ def assert_identical(got, expected, where="output"):
         assert got == expected, where
 
 
+class _UnroundedSync(SyncVectorEnv):
+    """Gymnasium would round one copy's `prob` of 1/3 to 0 after another's integer 1."""
+
+    def _add_info(self, vector_infos, env_info, env_num):
+        if "prob" in vector_infos and env_info.get("prob", 0) % 1:
+            vector_infos["prob"] = vector_infos["prob"].astype(np.float64)
+        return super()._add_info(vector_infos, env_info, env_num)
+
+
 def make_sync(name, num_envs, mode, **kwargs):
-    return SyncVectorEnv([partial(gym.make, name, **kwargs)] * num_envs, autoreset_mode=mode)
+    return _UnroundedSync([partial(gym.make, name, **kwargs)] * num_envs, autoreset_mode=mode)
 
 
 class Twins:

@@ -18,6 +18,7 @@ from rl_mind.batched._draws import Draws, Rows
 from rl_mind.batched._infos import Arrays, final_info, merged_info
 from rl_mind.batched._integers import checked_int
 from rl_mind.batched._old_hooks import OldHookNames
+from rl_mind.batched._size import COPY_BYTES, checked_copies, observation_bytes
 
 Array = NDArray[Any]
 Flags = NDArray[np.bool_]
@@ -33,6 +34,8 @@ def _index(rows: Rows) -> Rows | slice:
 
 class BatchedEnv(OldHookNames, VectorEnv[Array, Array, Array], ABC):
     """A vector environment that steps whole arrays, with `SyncVectorEnv`'s exact outputs.
+
+    The one difference is in `info`, where Gymnasium may round a value to another copy's dtype.
 
     A subclass writes the rules in `reset_copies` and `step_copies`, takes its random numbers from
     `random_draws`, and exposes its state through `get_state_arrays`, `set_state_arrays` and
@@ -57,7 +60,8 @@ class BatchedEnv(OldHookNames, VectorEnv[Array, Array, Array], ABC):
         max_episode_steps: int | None = None,
         draws: Draws | None = None,
     ) -> None:
-        self.num_envs = num_envs = checked_int("num_envs", num_envs, 1)
+        bytes_each = COPY_BYTES + observation_bytes(single.observation_space)
+        self.num_envs = num_envs = checked_copies("num_envs", num_envs, bytes_each)
         if max_episode_steps is not None:
             max_episode_steps = checked_int("max_episode_steps", max_episode_steps, 1)
         self.max_episode_steps = max_episode_steps
@@ -147,6 +151,10 @@ class BatchedEnv(OldHookNames, VectorEnv[Array, Array, Array], ABC):
             "autoreset_mode": self.autoreset_mode.value,
             "max_episode_steps": self.max_episode_steps,
         }
+
+    def _task_settings(self) -> dict[str, Any]:
+        """As `checkpoint_settings`, for those that the states of version 1.0.0 lack."""
+        return {}
 
     def reset(
         self, *, seed: _inputs.Seed = None, options: dict[str, Any] | None = None
@@ -257,6 +265,7 @@ class BatchedEnv(OldHookNames, VectorEnv[Array, Array, Array], ABC):
         """The exact state, random generators included, as plain data."""
         return {
             "settings": self.checkpoint_settings(),
+            "task": self._task_settings(),
             "has_reset": self._has_reset,
             "stepped": self._last[0],
             "episodes": copy.deepcopy(self._episodes()),
@@ -269,6 +278,11 @@ class BatchedEnv(OldHookNames, VectorEnv[Array, Array, Array], ABC):
         try:
             if state["settings"] != (settings := self.checkpoint_settings()):
                 raise ValueError(f"it was saved from {state['settings']}, not {settings}")
+            if state.get("task", task := self._task_settings()) != task:
+                raise ValueError(
+                    f"it was saved from an environment with other arguments ({state['task']}, "
+                    f"not {task}): build this one with the same"
+                )
             has_reset, stepped = bool(state["has_reset"]), bool(state["stepped"])
             episodes = _inputs.matching_arrays(state["episodes"], self._episodes())
             own = _inputs.matching_arrays(state["state"], self.get_state_arrays())

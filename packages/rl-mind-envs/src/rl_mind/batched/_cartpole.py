@@ -42,6 +42,9 @@ class CartPole(Physics):
 
         self.step = step
 
+    def settings(self) -> dict[str, float]:
+        return {"sutton_barto_reward": self.fixed_reward is None}
+
     def draw_starts(self, generator: np.random.Generator, n: int) -> NDArray[Any]:
         return generator.uniform(-0.05, 0.05, (n, 4))
 

@@ -59,6 +59,9 @@ class ControlEnv(BatchedEnv):
     def checkpoint_settings(self) -> dict[str, Any]:
         return super().checkpoint_settings() | {"simulator": type(self._physics).__name__}
 
+    def _task_settings(self) -> dict[str, Any]:
+        return self._physics.settings()
+
 
 class FloatControlEnv(ControlEnv):
     """A loop over Python floats: with few copies, NumPy's cost per call would dominate."""

@@ -7,6 +7,8 @@ import numpy as np
 from gymnasium.utils import seeding
 from numpy.typing import NDArray
 
+from rl_mind.batched._size import checked_copies
+
 Rows = NDArray[np.intp]
 Draw = Callable[[np.random.Generator, int], NDArray[Any]]
 
@@ -30,6 +32,7 @@ class Draws:
 
     def __init__(self, num_envs: int, draw: Draw = _uniform, block: int = 256) -> None:
         example = draw(np.random.default_rng(0), 1)
+        num_envs = checked_copies("num_envs", num_envs, block * example.nbytes)
         self._draw = draw
         self._block = block
         self._ahead = np.empty((num_envs, block, *example.shape[1:]), example.dtype)

@@ -14,12 +14,12 @@ from rl_mind.batched._acrobot import Acrobot
 from rl_mind.batched._base import BatchedEnv
 from rl_mind.batched._cartpole import CartPole, ContinuousCartPole
 from rl_mind.batched._control import ArrayControlEnv, FloatControlEnv
-from rl_mind.batched._integers import checked_int
 from rl_mind.batched._maths import ARRAYS, FLOATS, agrees_with_scalars
 from rl_mind.batched._mountain_car import ContinuousMountainCar, MountainCar
 from rl_mind.batched._pendulum import Pendulum
 from rl_mind.batched._physics import Physics
 from rl_mind.batched._request import plain_request
+from rl_mind.batched._size import checked_copies
 from rl_mind.batched._tabular import TabularEnv
 
 Build = Callable[[int, AutoresetMode, int | None], BatchedEnv]
@@ -85,7 +85,7 @@ def make_simulator(
         None unless the entry point and every argument are known, there is no wrapper or render
         mode, and a short trial against the real environment gives the same bits on this machine.
     """
-    num_envs = checked_int("num_envs", num_envs, 1)
+    num_envs = checked_copies("num_envs", num_envs)
     spec = gym.spec(spec) if isinstance(spec, str) else spec
     request = plain_request(spec, kwargs or {})
     if request is None or not isinstance(spec.entry_point, str) or spec.entry_point not in _TASKS:

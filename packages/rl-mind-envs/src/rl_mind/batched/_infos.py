@@ -18,9 +18,19 @@ def merged_info(chosen: Arrays, others: Arrays, mask: NDArray[np.bool_]) -> dict
         for key, values in arrays.items() if copies.any() else ():
             if key not in info:
                 info[key], info[f"_{key}"] = np.zeros_like(values), np.zeros_like(mask)
+            info[key] = _widened(info[key], values[copies])
             info[key][copies] = values[copies]
             info[f"_{key}"] |= copies
     return info
+
+
+def _widened(column: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
+    """`column`, in a dtype that holds `values` too. Gymnasium would round them to its own."""
+    if column.dtype == values.dtype:
+        return column
+    with np.errstate(invalid="ignore", over="ignore"):
+        fits = np.array_equal(values.astype(column.dtype), values)
+    return column if fits else column.astype(np.result_type(column, values))
 
 
 def final_info(obs: NDArray[Any], info: Arrays, ended: NDArray[np.bool_]) -> dict[str, Any]:

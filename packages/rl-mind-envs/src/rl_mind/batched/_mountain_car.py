@@ -14,6 +14,9 @@ _GRAVITY = 0.0025
 class _Valley(Physics):
     """Both cars start at rest near the bottom."""
 
+    def settings(self) -> dict[str, float]:
+        return {"goal_velocity": float(self.env.goal_velocity)}
+
     def draw_starts(self, generator: np.random.Generator, n: int) -> NDArray[Any]:
         return np.array([generator.uniform(-0.6, -0.4, n), np.zeros(n)]).T
 

@@ -35,6 +35,9 @@ class Pendulum(Physics):
         self.step = step
         self.observe = lambda state: (cos(state[0]), sin(state[0]), state[1])
 
+    def settings(self) -> dict[str, float]:
+        return {"g": float(self.env.g)}
+
     def draw_starts(self, generator: np.random.Generator, n: int) -> NDArray[Any]:
         return generator.uniform(-_START_BOUNDS, _START_BOUNDS, (n, 2))
 

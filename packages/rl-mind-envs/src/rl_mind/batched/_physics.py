@@ -37,6 +37,10 @@ class Physics(ABC):
         """Pickles and deep copies are built anew, as the equations are closures."""
         return type(self), (self.env, self.maths)
 
+    def settings(self) -> dict[str, float]:
+        """Those of the environment's arguments that change the equations."""
+        return {}
+
     def draw(self, generator: np.random.Generator, n: int) -> NDArray[Any]:
         """The next `n` starts, laid out by `complete_starts`."""
         return self.complete_starts(self.draw_starts(generator, n))

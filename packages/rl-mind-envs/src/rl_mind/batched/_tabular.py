@@ -1,5 +1,6 @@
 """One simulator for Gymnasium's toy-text tasks, driven by their own transition tables."""
 
+import hashlib
 from typing import Any
 
 import numpy as np
@@ -86,3 +87,9 @@ class TabularEnv(BatchedEnv):
             "simulator": self._task,
             "outcomes": len(self._target),
         }
+
+    def _task_settings(self) -> dict[str, Any]:
+        tables = self._probability, self._target, self._reward, self._ends, self._start_thresholds
+        # Adding 0.0 turns -0.0 into 0.0.
+        digest = hashlib.sha256((np.concatenate(tables) + 0.0).tobytes()).hexdigest()
+        return {"map, moves and rewards": digest[:16]}

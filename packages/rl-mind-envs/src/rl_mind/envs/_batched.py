@@ -13,8 +13,8 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
-from rl_mind.batched._integers import checked_int
 from rl_mind.batched._request import plain_request
+from rl_mind.batched._size import checked_copies
 from rl_mind.envs._grid.simulator import BatchedGridWorld
 from rl_mind.envs._ids import ENTRY_POINTS
 
@@ -46,7 +46,7 @@ def _make_vec(
 ) -> VectorEnv[Any, Any, Any]:
     """What `gymnasium.make_vec` calls. Real copies take over where the batch would differ."""
     spec = EnvSpec(f"GridWorld-{name}-v0", ENTRY_POINTS[name])
-    num_envs, mode = checked_int("num_envs", num_envs, 1), AutoresetMode(autoreset_mode)
+    num_envs, mode = checked_copies("num_envs", num_envs), AutoresetMode(autoreset_mode)
     if isinstance(kwargs.get("max_episode_steps"), np.integer):
         kwargs["max_episode_steps"] = int(kwargs["max_episode_steps"])
     return make_simulator(spec, num_envs, mode, kwargs) or SyncVectorEnv(

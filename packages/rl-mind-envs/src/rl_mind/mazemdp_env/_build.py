@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rl_mind.batched._integers import checked_int
+from rl_mind.batched._size import check_fits
 
 _DEFAULTS = {
     "width": 10,
@@ -45,6 +46,7 @@ def build_maze(settings: Mapping[str, Any]) -> Any:
     n_states = width * height - len(walls)
     if n_states == 0:
         raise ValueError(f"walls must leave a free cell, got all {width * height}")
+    _check_size(width, height, n_states)
     if given["walls"] is None:
         goals = [n_states - 1]
     goals = _indices("terminal_states", () if goals is None else goals, n_states)
@@ -57,6 +59,11 @@ def build_maze(settings: Mapping[str, Any]) -> Any:
     # Given k start states, mazemdp would start in the first k states instead.
     maze.mdp.P0 = np.bincount(starts, minlength=n_states) / len(starts)
     return maze
+
+
+def _check_size(width: int, height: int, n_states: int) -> None:
+    # mazemdp keeps a float64 for each state, action and next state.
+    check_fits(f"a maze of width={width} and height={height}", 8 * 4 * n_states**2)
 
 
 def _indices(name: str, values: Iterable[int], count: int) -> list[int]:
@@ -75,6 +82,7 @@ def _random_walls(
     size = width * height
     if not 0 <= ratio < 1 or round(ratio * size) == size:
         raise ValueError(f"ratio must be at least 0 and leave a free cell, got {ratio!r}")
+    _check_size(width, height, size - round(ratio * size))
     if seed is not None and not isinstance(seed, random.Random):
         seed = random.Random(int(seed))
     for _ in range(_ATTEMPTS):

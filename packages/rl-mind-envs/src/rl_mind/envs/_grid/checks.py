@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.batched._integers import checked_int
@@ -108,6 +109,13 @@ def checked_actions(actions: ArrayLike, n_envs: int | None) -> NDArray[np.int64]
     if not valid.all():
         raise _bad_action(array[~valid][0].item())
     return array.astype(np.int64)
+
+
+def batch_action_space(n_envs: int) -> spaces.MultiDiscrete:
+    """An action per copy. It also has one copy's `n`, from which agents size their networks."""
+    space = spaces.MultiDiscrete(np.full(n_envs, 4))
+    vars(space)["n"] = 4
+    return space
 
 
 def time_limit_error(env: object, max_episode_steps: int) -> ValueError:

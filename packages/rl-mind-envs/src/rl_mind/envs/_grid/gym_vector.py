@@ -3,18 +3,23 @@
 import copy
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium.vector import SyncVectorEnv
 from numpy.typing import ArrayLike, NDArray
 
-from rl_mind.batched._integers import checked_int
+from rl_mind.batched._size import checked_copies
 from rl_mind.envs._checks import checked_seed
+from rl_mind.envs._drawing.figure import draw_figure
 from rl_mind.envs._drawing.picture import Frame, draw_frames
 from rl_mind.envs._drawing.screen import ScreenEnv
-from rl_mind.envs._grid.checks import checked_actions, time_limit_error
+from rl_mind.envs._grid.checks import batch_action_space, checked_actions, time_limit_error
 from rl_mind.envs._grid.single import GridWorldEnv
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 class GymVectorGridWorldEnv(ScreenEnv[NDArray[np.float32]]):
@@ -41,7 +46,7 @@ class GymVectorGridWorldEnv(ScreenEnv[NDArray[np.float32]]):
     ) -> None:
         settings = dict(make_env_kwargs or {})
         super().__init__(settings.get("render_mode") if render_mode is None else render_mode)
-        self.n_envs = checked_int("n_envs", n_envs, 1)
+        self.n_envs = checked_copies("n_envs", n_envs)
         self.base_seed = checked_seed("base_seed", base_seed)
         if self.base_seed is not None:
             settings["seed"] = self.base_seed
@@ -54,7 +59,7 @@ class GymVectorGridWorldEnv(ScreenEnv[NDArray[np.float32]]):
         self.envs = [env for env in self.vector_env.envs if isinstance(env, GridWorldEnv)]
         self.single_action_space = template.action_space
         self.single_observation_space = template.observation_space
-        self.action_space = self.vector_env.action_space
+        self.action_space = self.vector_env.action_space = batch_action_space(self.n_envs)
         self.observation_space = self.vector_env.observation_space
 
     def _on_time_limit(self, max_episode_steps: int) -> None:
@@ -88,6 +93,20 @@ class GymVectorGridWorldEnv(ScreenEnv[NDArray[np.float32]]):
         if self.render_mode == "human":
             self.render()
         return obs, reward, terminated, truncated, info
+
+    def render_map(
+        self,
+        *,
+        values: ArrayLike | None = None,
+        policy: ArrayLike | None = None,
+        trajectory: ArrayLike | None = None,
+        title: str | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """Draw the map with every copy's agent, as `GridWorldEnv.render_map` draws one."""
+        started = [env.agent_pos for env in self.envs if env._cell is not None]
+        agents, tiles = np.array(started, np.int64).reshape(-1, 2), self.envs[0]._tiles
+        return draw_figure(self.grid_map, tiles, agents, values, policy, trajectory, title, ax)
 
     def _frame(self) -> Frame:
         self.envs[0]._require_reset("render()")

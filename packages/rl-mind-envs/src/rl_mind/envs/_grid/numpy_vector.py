@@ -6,16 +6,18 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
-from rl_mind.batched._integers import checked_int
+from rl_mind.batched._size import checked_copies, observation_bytes
 from rl_mind.envs._checks import checked_seed
 from rl_mind.envs._grid.base import GridWorldBase, one_hots
-from rl_mind.envs._grid.checks import checked_actions, time_limit_error
+from rl_mind.envs._grid.checks import batch_action_space, checked_actions, time_limit_error
 from rl_mind.envs._grid.geometry import padded_index
 from rl_mind.envs._grid.map import GridMap
 from rl_mind.envs._grid.settings import DEFAULT_START
 
 Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
+
+_COPY_BYTES = 80  # Its entries in the arrays of a step, but for the observation.
 
 
 class VectorGridWorldEnv(GridWorldBase[Floats]):
@@ -50,7 +52,7 @@ class VectorGridWorldEnv(GridWorldBase[Floats]):
         start_pos: ArrayLike | None = None,
         grid_map: GridMap | str | None = None,
     ) -> None:
-        self.n_envs = checked_int("n_envs", n_envs, 1)
+        self.n_envs = checked_copies("n_envs", n_envs, _COPY_BYTES)
         super().__init__(
             *(h, w, obstacle_mask, n_colors, pos_goal, pos_agent, see_obstacle, render_mode),
             *(seed, step_reward, goal_reward),
@@ -65,7 +67,9 @@ class VectorGridWorldEnv(GridWorldBase[Floats]):
         self.single_obs_dim = self.n_colors + 3
         self.single_action_space = spaces.Discrete(4)
         self.single_observation_space = spaces.Box(0.0, 1.0, (self.single_obs_dim,), np.float32)
-        self.action_space = spaces.MultiDiscrete(np.full(self.n_envs, 4))
+        bytes_each = _COPY_BYTES + observation_bytes(self.single_observation_space)
+        checked_copies("n_envs", self.n_envs, bytes_each)
+        self.action_space = batch_action_space(self.n_envs)
         self.observation_space = spaces.Box(0, 1, (self.n_envs, self.single_obs_dim), np.float32)
         self._done = np.zeros(self.n_envs, dtype=bool)
         self._steps = 0

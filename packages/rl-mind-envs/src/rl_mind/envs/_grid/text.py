@@ -9,6 +9,7 @@ The grid is one line a row. What its characters cannot say follows it, in option
     start weights: 1 0.25
 """
 
+import os
 import re
 from typing import Any
 
@@ -20,12 +21,18 @@ from rl_mind.envs._grid.checks import MAX_COLORS, checked_shape
 
 _NOT_A_CELL = re.compile(r"[^#.0-9SGsg]")
 _SETTING = re.compile(r"(colors|start colors|start weights)\s*:(.*)", re.IGNORECASE)
+_PATH = re.compile(r".*([/\\].*|\.[a-z]{3,4})")
 
 
 def parse_map(text: str) -> dict[str, Any]:
     """Return the arguments of the `GridMap` that `text` describes."""
     if not isinstance(text, str):
         raise ValueError(f"text must be a str with one line a row, got {type(text).__name__}")
+    if _is_path(text.strip()):
+        raise ValueError(
+            f"{text!r:.200} looks like a path, not a map's text: read a file with "
+            "GridMap.from_file(path), and give the result as grid_map"
+        )
     rows: list[tuple[int, int, str]] = []  # line number, indentation, cells
     settings: dict[str, tuple[int, str]] = {}
     for number, line in enumerate(text.removeprefix("\ufeff").splitlines(), start=1):
@@ -73,6 +80,13 @@ def parse_map(text: str) -> dict[str, Any]:
         "pos_agent": weights,
         "floors": floors,
     }
+
+
+def _is_path(text: str) -> bool:
+    """Whether `text`, which has letters that no row has, names a file or is spelled like one."""
+    has_words = "\n" not in text and re.search(r"[^\W0-9SGsg]", text) is not None
+    # `Path.exists` would raise on a line too long for a name.
+    return has_words and (_PATH.fullmatch(text) is not None or os.path.exists(text))  # noqa: PTH110
 
 
 def _check_last_row(rows: list[tuple[int, int, str]]) -> None:
