@@ -194,6 +194,14 @@ def test_user_classes_may_use_slots_post_init_and_method_names():
     assert World(torch.arange(4), torch.zeros(4))[:3].total == 3
 
 
+@pytest.mark.parametrize("name", ["map", "to", "detach", "clone"])
+def test_a_key_named_as_a_method_is_a_field_without_a_default(name):
+    struct = make_struct({name: torch.arange(3), "goal": torch.zeros(3)})
+    assert struct[1:][name].tolist() == [1, 2]
+    with pytest.raises(TypeError, match=f"missing .* '{name}'"):
+        type(struct)(goal=torch.zeros(3))
+
+
 def test_any_key_is_reachable():
     keys = ["a-b", "a_b", "key_a_b", "class", "set_", "cat", "map", "to", "1", "", "é"]
     struct = make_struct({key: torch.tensor([i, i]) for i, key in enumerate(keys)})

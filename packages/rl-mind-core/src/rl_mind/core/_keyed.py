@@ -64,7 +64,8 @@ def _class_for(keys: tuple[Any, ...]) -> type[KeyedStruct]:
         names[key] = name
     return dataclasses.make_dataclass(
         "Observation",
-        [(name, Any) for name in names.values()],
+        # An explicit `field()`, or the method `map` would be the default of a key named `map`.
+        [(name, Any, dataclasses.field()) for name in names.values()],
         bases=(KeyedStruct,),
         namespace={"_fields_by_key": names},
         frozen=True,

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor
+from typing_extensions import Format, get_annotations
 
 from rl_mind.core._assign import assign
 from rl_mind.core._fields import Struct, describe
@@ -32,7 +33,7 @@ class TensorStruct(Struct):
         super().__init_subclass__(**kwargs)
         # `@dataclass` writes a long repr unless the class has one of its own.
         cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
-        for name in vars(cls).get("__annotations__", ()):
+        for name in get_annotations(cls, format=Format.FORWARDREF):
             # `@dataclass` would take the method `map` for the default of a field named `map`.
             if name in vars(TensorStruct) and name not in vars(cls):
                 setattr(cls, name, dataclasses.field())
