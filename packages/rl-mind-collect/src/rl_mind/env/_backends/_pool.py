@@ -2,29 +2,33 @@
 
 import contextlib
 import multiprocessing
-import os
 import pickle
 import signal
+import sys
 import time
 import warnings
-import weakref
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from typing import Any
+from multiprocessing.util import Finalize
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import CloudpickleWrapper
 
-from rl_mind.env._backends._worker import serve
+from rl_mind.env._backends._worker import kill_group, serve
 from rl_mind.env._recipe import Recipe
 
 _SECONDS_TO_START = 120.0
 _SECONDS_TO_DIE = 2.0
 _SECONDS_BETWEEN_CHECKS = 0.2
+_GUARD = (
+    "Unless workers are forked, as they are by default on Linux, a script that starts them needs "
+    'an `if __name__ == "__main__":` guard.'
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,8 @@ class Pool:
     def __init__(self, recipe: Recipe, shares: Sequence[range], timeout: float | None) -> None:
         self._timeout = timeout
         self._workers: list[_Worker] = []
-        self._stop = weakref.finalize(self, _stop, self._workers, os.getpid())
+        # Unlike `weakref.finalize`, it also runs at the exit of a process that is itself a worker.
+        self._stop = Finalize(self, _stop, (self._workers,), exitpriority=0)
         if isinstance(recipe.source, str) and recipe.source in gym.registry:
             # A spawned worker knows nothing of what this process registered.
             recipe = replace(recipe, source=gym.registry[recipe.source])
@@ -55,7 +60,7 @@ class Pool:
 
     def ask(self, method: str, arguments: Sequence[tuple[Any, ...]] | None = None) -> list[Any]:
         """Call `method` on every worker's copies, with one tuple of arguments per worker."""
-        if not self._stop.alive:
+        if not self._stop.still_active():
             raise RuntimeError(
                 "the workers have stopped, after close(), an error or an interruption. "
                 "Build a new VecEnv."
@@ -81,7 +86,7 @@ class Pool:
 
     def close(self) -> None:
         """Let the copies close, then end the processes."""
-        if self._stop.alive:
+        if self._stop.still_active():
             try:
                 self.ask("close")
             except (RuntimeError, TimeoutError) as error:
@@ -115,11 +120,21 @@ def _result(worker: _Worker, result: Any, failure: str | None) -> Any:
     return result
 
 
-def _start(recipe: Recipe, share: range) -> _Worker:
-    # In joblib's workers the default start method is its own, which cannot pass shared memory on.
-    methods = multiprocessing.get_all_start_methods()
+def _start_method() -> str:
+    """The standard method that the user chose, else fork on Linux and spawn elsewhere."""
+    # Python 3.14's default, forkserver, would need a `__main__` guard and a torch import per
+    # worker. It cannot be told from a choice: any use of multiprocessing records the default.
+    default = multiprocessing.get_all_start_methods()[0]
     chosen = multiprocessing.get_start_method(allow_none=True)
-    context: Any = multiprocessing.get_context(chosen if chosen in methods else methods[0])
+    # Not joblib's own method, which cannot pass shared memory on.
+    if chosen != default and chosen in ("fork", "forkserver", "spawn"):
+        return chosen
+    return "fork" if sys.platform == "linux" else "spawn"
+
+
+def _start(recipe: Recipe, share: range) -> _Worker:
+    method = _start_method()
+    context: Any = multiprocessing.get_context(method)
     ours, theirs = context.Pipe()
     running = context.RawValue("q", share[0])
     # Follows the user's seeding without consuming any of their random numbers.
@@ -128,8 +143,16 @@ def _start(recipe: Recipe, share: range) -> _Worker:
     process = context.Process(
         target=serve, args=(theirs, get_recipe, share, running, seed), daemon=True
     )
-    process.start()
-    theirs.close()
+    # A new process is told the global method, and in joblib's workers that is one it lacks.
+    before = multiprocessing.get_start_method(allow_none=True)
+    multiprocessing.set_start_method(method, force=True)
+    try:
+        process.start()
+    except (ConnectionError, EOFError) as error:
+        raise RuntimeError(f"a worker died as it started. {_GUARD}") from error
+    finally:
+        multiprocessing.set_start_method(before, force=True)
+        theirs.close()
     return _Worker(process, ours, running)
 
 
@@ -139,16 +162,14 @@ def _death(worker: _Worker) -> RuntimeError:
     cause = f"signal {-code}, {signal.strsignal(-code)}" if code and code < 0 else f"code {code}"
     return RuntimeError(
         f"the worker died ({cause}) at or after copy {worker.running.value} of the environment. "
-        'Try backend="sync" to debug it. On macOS and Windows, a script that starts workers '
-        'needs an `if __name__ == "__main__":` guard.'
+        f'Try backend="sync" to debug it. {_GUARD}'
     )
 
 
-def _stop(workers: list[_Worker], owner: int) -> None:
-    if os.getpid() != owner:
-        return  # A forked process inherited the pool.
+def _stop(workers: list[_Worker]) -> None:
     for worker in workers:
         worker.process.kill()
+        kill_group(cast(int, worker.process.pid))
     for worker in workers:
         worker.process.join()
         worker.pipe.close()
