@@ -49,19 +49,23 @@ def _encode(ffmpeg: str, first: Frame, rest: Iterator[Frame], path: Path, fps: f
     command = [ffmpeg, "-y", "-loglevel", "error", *source.split(), *target.split()]
     command += ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", str(path.resolve())]
     with tempfile.TemporaryFile() as log:
-        # If ffmpeg stops early the pipe breaks, and its log says why.
-        with (
-            contextlib.suppress(BrokenPipeError),
-            subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log) as process,
-        ):
-            pipe = cast(IO[bytes], process.stdin)
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log)
+        complete = False
+        try:
             for step, frame in enumerate(itertools.chain([first], rest)):
                 if frame.shape != first.shape:
                     raise ValueError(
                         f"a video's frames must all have shape {first.shape}, "
                         f"got {frame.shape} at step {step}"
                     )
-                pipe.write(frame.tobytes())
-        if process.returncode != 0:
+                try:
+                    cast(IO[bytes], process.stdin).write(frame.tobytes())
+                except OSError:  # A broken pipe, which is EINVAL on Windows. The log says why.
+                    break
+            else:
+                complete = True
+        finally:
+            process.communicate()  # Closes the pipe, broken or not, and waits.
+        if process.returncode != 0 or not complete:
             log.seek(0)
             raise OSError(f"ffmpeg could not write {path}: {log.read().decode(errors='replace')}")
