@@ -1,10 +1,8 @@
 """Print a requirements file for the test suite, with the lowest or the newest dependencies."""
 
 import argparse
-import tomllib
 
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from workspace import NAMES, ROOT, distributions
@@ -21,12 +19,9 @@ def lowest() -> dict[str, Version]:
 
 
 def development() -> list[Requirement]:
-    """What hatch's default environment installs, without its pins."""
-    hatch = tomllib.loads((ROOT / "hatch.toml").read_text("utf-8"))
-    needs = [Requirement(line) for line in hatch["envs"]["default"]["dependencies"]]
-    for need in needs:
-        need.specifier = SpecifierSet()
-    return needs
+    """What `hatch run extras` installs."""
+    lines = (ROOT / ".ci" / "requirements.txt").read_text("utf-8").splitlines()
+    return [Requirement(line) for line in lines if line and not line.startswith("#")]
 
 
 def main() -> None:

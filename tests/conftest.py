@@ -1,6 +1,11 @@
 import os
+import re
+import traceback
 
+import pytest
 from hypothesis import HealthCheck, settings
+
+from dependencies import development
 
 # Set before torch and pygame load: test workers share few cores and have no screen.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -17,3 +22,27 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+NO_WHEEL = [need.name for need in development() if need.marker and not need.marker.evaluate()]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Skip a test that fails for want of a package that has no wheel on this platform.
+
+    Where there is a wheel, a missing package is still a failure.
+    """
+    try:
+        return (yield)
+    except Exception as error:
+        # The text, because a worker's or a script's error arrives inside another one.
+        text = "".join(traceback.format_exception_only(error)) + str(error.__cause__)
+        for name in NO_WHEEL:
+            module = name.replace("-", "_")
+            missing = rf"\b{name}(, which)? is not installed|No module named '{module}'"
+            if re.search(missing, text, re.IGNORECASE):
+                pytest.skip(f"{name} has no wheel for this Python and processor")
+        raise
+
+
+pytest_runtest_setup = pytest_runtest_call

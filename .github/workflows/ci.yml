@@ -43,10 +43,11 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
-        python: ["3.11", "3.12", "3.13"]
+        python: ["3.11", "3.12", "3.13", "3.14"]
         dependencies: [newest]
         include:
           - { os: ubuntu-latest, python: "3.11", dependencies: lowest }
+          - { os: ubuntu-24.04-arm, python: "3.13", dependencies: newest }
     steps:
       - uses: actions/checkout@v5
         with:

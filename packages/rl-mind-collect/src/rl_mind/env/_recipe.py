@@ -23,6 +23,12 @@ EnvSource: TypeAlias = str | EnvSpec | Callable[..., Env]
 Wrapper: TypeAlias = Callable[[Env], Env]
 """A function, or a `gymnasium.Wrapper` class, that wraps an environment."""
 
+_HOW_TO_INSTALL = (
+    'In a clone of rl-mind, `pip install ".[all]"` adds Box2D and MuJoCo; if you use hatch, '
+    "`hatch run extras` does. Box2D has no wheel for Python 3.14 or ARM Linux: there, compile it "
+    "with `pip install swig`, then `pip install box2d-py` (with hatch, `hatch run pip install`)."
+)
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -91,8 +97,8 @@ def make_gym_env(
             error.add_note("For rl-mind's own environments, import rl_mind.envs first.")
             raise
         except gym.error.DependencyNotInstalled as error:
-            error.add_note('In a clone of rl-mind, pip install ".[all]" adds Box2D and MuJoCo.')
-            raise
+            # In the message: a command line that reports `str(error)` would drop a note.
+            raise gym.error.DependencyNotInstalled(f"{error}\n{_HOW_TO_INSTALL}") from error
     elif callable(source):
         takes_mode = rendering and "render_mode" in inspect.signature(source).parameters
         env = source(**{**kwargs, **(rendering if takes_mode else {})})
