@@ -40,7 +40,8 @@ def main(folder, backend, n_jobs):
         if (folder.parent / f"crash-{seed}").exists() and config.env == "Short-v0":
             os.kill(os.getpid(), signal.SIGKILL)
         if (folder.parent / f"hang-{seed}").exists():
-            (folder.parent / f"hanging-{os.getpid()}").touch()
+            gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "")
+            (folder.parent / f"hanging-{os.getpid()}").write_text(gpus)
             time.sleep(120)
         env = VecEnv(config.env, 2, seed=derive_seed(seed, "eval"), backend=config.backend)
         evaluator = Evaluator(env, every=10)

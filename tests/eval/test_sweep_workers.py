@@ -2,6 +2,7 @@
 
 import contextlib
 import ipaddress
+import itertools
 import os
 import secrets
 import signal
@@ -13,7 +14,10 @@ import time
 import gymnasium
 import psutil
 import pytest
+import torch
+from joblib.externals.loky.backend.process import LokyProcess
 
+from rl_mind.evaluation import EvalResult
 from rl_mind.experiment import load_results, sweep
 from tests.core.fingerprint import fingerprint
 from tests.eval import sweep_script
@@ -64,6 +68,8 @@ def start_hanging_sweep(tmp_path):
         command = [sys.executable, sweep_script.__file__, tmp_path / "sweep", backend, str(n_jobs)]
         # A Ray of its own, with a token of its own: Ray would store one in the home folder.
         ray = {"RAY_ADDRESS": "local", "RAY_AUTH_TOKEN": secrets.token_hex()}
+        # As older versions do by default, it hides the GPUs from a task that reserves none.
+        ray |= {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1", "CUDA_VISIBLE_DEVICES": "7"}
         env = os.environ | ray | {"OMP_NUM_THREADS": "2"}
         script = psutil.Popen(command, env=env, stdout=subprocess.DEVNULL, start_new_session=True)
         started.append(script)
@@ -117,6 +123,7 @@ def test_ray_gives_the_same_results_on_loopback_and_stops_on_ctrl_c(
     assert script.wait(60) != 0
     wait_until(lambda: all(map(is_gone, children)), seconds=30)
 
+    assert {path.read_text() for path in tmp_path.glob("hanging-*")} == {"7"}
     assert len(histories(load_results(tmp_path / "sweep"))) == 4
     assert histories(finish(tmp_path / "sweep")) == expected
 
@@ -138,3 +145,53 @@ def test_what_cannot_be_sent_to_a_worker_is_refused_at_once(tmp_path):
     lock = threading.Lock()
     with pytest.raises(TypeError, match=r"cannot be sent.*n_jobs=1"):
         sweep(lambda config, seed: lock, {"a": {}}, [0], tmp_path, n_jobs=2)
+
+
+LIMITED_SWEEP = """
+import resource, sys
+from rl_mind.experiment import sweep
+
+def train(config, seed):
+    import torch
+    from rl_mind.evaluation import EvalResult
+    return [EvalResult(1, torch.ones(1), True)]
+
+resource.setrlimit(resource.RLIMIT_NOFILE, (36, 36))
+sweep(train, {f"c{i}": i for i in range(40)}, [0], sys.argv[1], n_jobs=int(sys.argv[2]))
+"""
+
+
+def test_36_descriptors_serve_five_workers_and_too_many_are_refused(tmp_path):
+    def attempt(n_jobs):
+        command = [sys.executable, "-c", LIMITED_SWEEP, tmp_path, str(n_jobs)]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    error = attempt(40).stderr.splitlines()[-1]
+    assert "OSError" in error and "Too many open files. Lower n_jobs" in error
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+    done = attempt(5)
+    assert done.returncode == 0, done.stderr
+    assert [len(runs) for runs in load_results(tmp_path).values()] == [1] * 40
+
+
+def test_runs_under_way_are_stored_when_a_dead_worker_cannot_be_replaced(tmp_path, monkeypatch):
+    def train(config, seed):
+        if seed == 0:
+            os._exit(3)
+        while not refused.exists():
+            time.sleep(0.05)
+        return [EvalResult(1, torch.ones(1), True)]
+
+    def start_only_two(process):
+        if next(starts) > 2:
+            refused.touch()
+            raise BlockingIOError("Resource temporarily unavailable")
+        start(process)
+
+    refused, starts, start = tmp_path / "refused", itertools.count(1), LokyProcess.start
+    monkeypatch.setattr(LokyProcess, "start", start_only_two)
+    with pytest.raises(OSError, match=r"temporarily unavailable.*ulimit -u"):
+        sweep(train, {"a": {}}, range(3), tmp_path, n_jobs=2)
+    results = load_results(tmp_path)
+    assert [run.seed for run in results["a"]] == [1]
+    assert [(f.seed, f.traceback.splitlines()[-1]) for f in results.failures] == [(0, "Exit 3")]

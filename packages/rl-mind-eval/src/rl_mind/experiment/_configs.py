@@ -5,29 +5,74 @@ import enum
 import functools
 import inspect
 import math
+import re
 from collections.abc import Mapping
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
+
+from ._content import CLASS, DIGEST, Json, content, no_content
+
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
-def describe(config: Any, name: str) -> tuple[str | None, Any]:
-    """Return the class of a config (None unless it is a dataclass), and its content as JSON."""
-    data = _as_json(config, f"configs[{name!r}]")
-    return (data.pop("__class__") if _is_dataclass(config) else None), data
+class Description(NamedTuple):
+    """What is stored of a config, under these names.
+
+    Attributes:
+        config_class: The name of its class, if it is a dataclass.
+        config: The config for people to read, in which an object is only its `repr`.
+        config_content: All that it holds. Older runs lack it.
+    """
+
+    config_class: str | None
+    config: Json
+    config_content: Json
+
+    def changes_to(self, new: "Description") -> list[str]:
+        """List what differs in `new`: by content, unless one of the two has none."""
+        changes = _differences(self.config, new.config)
+        if self.config_content is not None and new.config_content is not None:
+            exact = _differences(self.config_content, new.config_content)
+            changes = exact and (changes or exact)  # The content decides; `config` reads better.
+        if self.config_class and new.config_class:
+            changes += _differences(self.config_class, new.config_class, "class")
+        return changes
 
 
-def differences(old: Any, new: Any, where: str = "") -> list[str]:
+def describe(config: object, name: str) -> Description:
+    """Describe a config, or raise a `TypeError` if a change in it could not be seen."""
+    where = f"configs[{name!r}]"
+    try:
+        readable, whole = _as_json(config, where), content(config, where)
+    except RecursionError:
+        raise no_content(where, "nested too deeply, or inside itself") from None
+    if not (_is_dataclass(config) and isinstance(whole, dict)):
+        return Description(None, readable, whole)
+    del whole[CLASS]  # A dict with the same fields is the same config.
+    return Description(readable.pop("__class__"), readable, whole)
+
+
+def _differences(old: Json, new: Json, where: str = "") -> list[str]:
     """List what differs between two pieces of JSON data, as `lr: 0.001 -> 0.01`."""
+    if old == new:
+        return []
     if not (isinstance(old, dict) and isinstance(new, dict)):
-        return [] if old == new else [f"{where or 'value'}: {old!r} -> {new!r}"]
+        return [f"{where or 'value'}: {_brief(old)} -> {_brief(new)}"]
+    if DIGEST in old or DIGEST in new:
+        return [f"{where or 'value'}: other content"]
     found = []
     for key in old | new:
         path = f"{where}.{key}" if where else key
         if key not in old or key not in new:
             found.append(f"{path}: {'removed' if key in old else 'added'}")
         else:
-            found += differences(old[key], new[key], path)
+            found += _differences(old[key], new[key], path)
     return found
+
+
+def _brief(data: Json) -> str:
+    text = repr(data)
+    return text if len(text) <= 200 else f"{text[:200]}..."
 
 
 def json_number(value: float) -> float | str:
@@ -40,6 +85,7 @@ def _is_dataclass(value: object) -> bool:
 
 
 def _as_json(value: Any, where: str) -> Any:
+    """Return the readable form. It must not change: older runs have only this to compare."""
     if isinstance(value, enum.Enum):
         return f"{type(value).__name__}.{value.name}"
     if isinstance(value, float):
@@ -59,14 +105,9 @@ def _as_json(value: Any, where: str) -> Any:
     if isinstance(value, functools.partial):
         return _as_json({"call": value.func, "args": value.args, "kwargs": value.keywords}, where)
     if inspect.isclass(value) or inspect.isfunction(value) or inspect.isbuiltin(value):
-        # A lambda or a closure can change without its name doing so.
-        if value.__name__ != "<lambda>" and not getattr(value, "__closure__", None):
-            return f"{value.__module__}.{value.__name__}"
-    elif hasattr(value, "tolist"):
-        return _as_json(value.tolist(), where)
-    elif " at 0x" not in repr(value):
-        return repr(value)
-    raise TypeError(
-        f"{where} is {value!r}, in which a change would go unnoticed. Use plain values, "
-        "dataclasses, classes, top-level functions or functools.partial."
-    )
+        if value.__name__ == "<lambda>" or getattr(value, "__closure__", None):
+            raise no_content(where, repr(value))  # Its name says nothing of what it does.
+        return f"{value.__module__}.{value.__name__}"
+    if hasattr(value, "tolist") and type(listed := value.tolist()) is not type(value):
+        return _as_json(listed, where)
+    return _ADDRESS.sub("", repr(value))

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import traceback
 from collections.abc import Iterator
 from concurrent.futures import Future
 from types import ModuleType
@@ -11,18 +12,38 @@ from rl_mind._extras import require
 
 from ._job import Outcome
 from ._serialize import Setup, execute_packed
-from ._workers import Worker
+from ._workers import Worker, died
+
+# Some versions of Ray hide the GPUs from a task that reserves none. The first variable stops that
+# for every kind of device, and the others do for versions that lack it.
+_KEEP_GPUS = {
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+    "RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1",
+    "RAY_EXPERIMENTAL_NOSET_ROCR_VISIBLE_DEVICES": "1",
+    "RAY_EXPERIMENTAL_NOSET_HIP_VISIBLE_DEVICES": "1",
+}
 
 
 class _RayWorker:
+    _future: Future[Outcome]
+
     def __init__(self, ray: ModuleType, task: Any) -> None:
         self._ray, self._task = ray, task
         self._reference: Any = None
 
-    def submit(self, setup: Setup, packed: bytes) -> Future[Outcome]:
+    def start(self) -> None:
+        pass
+
+    def submit(self, setup: Setup, packed: bytes) -> None:
         self._reference = self._task.remote(setup, packed)
-        future: Future[Outcome] = self._reference.future()
-        return future
+        self._future = self._reference.future()
+
+    def poll(self) -> Outcome | None:
+        if not self._future.done():
+            return None
+        if error := self._future.exception():
+            return died("".join(traceback.format_exception_only(error)))
+        return self._future.result()
 
     def stop(self, *, busy: bool) -> None:
         if busy and self._reference is not None:
@@ -42,7 +63,8 @@ def ray_workers(count: int) -> Iterator[list[Worker]]:
                 _start_private(ray)
             else:
                 ray.init(address)
-        task = ray.remote(num_cpus=1, max_retries=0)(execute_packed)
+        environment = {"env_vars": _KEEP_GPUS}
+        task = ray.remote(num_cpus=1, max_retries=0, runtime_env=environment)(execute_packed)
         yield [_RayWorker(ray, task) for _ in range(count)]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from ._configs import differences
+from ._configs import Description
 from ._results import Failure, Results, Run
 
 FORMAT = "rl-mind run"
@@ -16,6 +16,8 @@ VERSION = 1
 _FILE = re.compile(r"seed-(0|[1-9][0-9]*)\.(json|failed\.txt)")
 # What some file system refuses in a name, and the escape character itself.
 _UNSAFE = re.compile(r'[<>:"/\\|?*%\x00-\x1f]|^\.|[. ]$')
+# The first letter of a name that Windows keeps for a device, whatever its extension.
+_DEVICE = re.compile(r"^(?=(con(in\$|out\$)?|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)).", re.I)
 
 
 class ConfigFolder(NamedTuple):
@@ -27,26 +29,28 @@ class ConfigFolder(NamedTuple):
     @classmethod
     def of(cls, directory: Path, name: str) -> "ConfigFolder":
         """Return the folder for `name`, which need not exist yet."""
-        return cls(name, directory / _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name))
+        escaped = _UNSAFE.sub(_percent, name)
+        if not (directory / escaped).is_dir():  # Older sweeps kept the names of devices.
+            escaped = _DEVICE.sub(_percent, escaped)
+        return cls(name, directory / escaped)
 
-    def runs(self, described: tuple[str | None, Any] | None = None) -> dict[int, Run]:
+    def runs(self, described: Description | None = None) -> dict[int, Run]:
         """Return the finished runs by seed, which must all have one config: `described`, if any."""
         runs: dict[int, Run] = {}
         for seed, path in self._files("json").items():
-            config_class, runs[seed] = _read_run(path, self.name, seed)
-            if described is None:
-                described = config_class, runs[seed].config
-            wanted_class, wanted = described
-            changes = differences(runs[seed].config, wanted)
-            if config_class and wanted_class:
-                changes += differences(config_class, wanted_class, "class")
-            if changes:
-                raise ValueError(
-                    f"The config {self.name!r} has changed since {path} was stored "
-                    f"({'; '.join(changes)}), and runs of two configs must not mix. Give the new "
-                    f"config another name or directory, or delete {self.folder}."
-                )
+            stored, runs[seed] = _read_run(path, self.name, seed)
+            self._require_same(path, stored, described or stored)
+            if described is None or described.config_content is None:
+                described = stored
         return runs
+
+    def seeds_without_content(self) -> list[int]:
+        """Return the seeds of the runs that hold only the readable form of their config."""
+        return [
+            seed
+            for seed, path in self._files("json").items()
+            if _read_run(path, self.name, seed)[0].config_content is None
+        ]
 
     def failures(self) -> dict[int, Failure]:
         """Return, by seed, the failures that no finished run has replaced."""
@@ -57,10 +61,13 @@ class ConfigFolder(NamedTuple):
             if seed not in finished
         }
 
-    def store(self, seed: int, described: tuple[str | None, Any], run: Mapping[str, Any]) -> None:
+    def store(self, seed: int, described: Description, run: Mapping[str, Any]) -> None:
         """Store a finished run, unless another sweep has just done so."""
+        # A claim is lost if the directory is deleted, and older releases make none.
+        for other, path in list(self._files("json").items())[:1]:
+            self._require_same(path, _read_run(path, self.name, other)[0], described)
         head = {"format": FORMAT, "version": VERSION, "seed": seed}
-        record = head | {"config_class": described[0], "config": described[1], **run}
+        record = head | described._asdict() | dict(run)
         del record["history"]
         # One line per field and per evaluation: easy to read, and to compare.
         evaluations = ",\n".join(f"    {json.dumps(entry)}" for entry in run["history"])
@@ -72,6 +79,14 @@ class ConfigFolder(NamedTuple):
     def store_failure(self, seed: int, traceback: str) -> None:
         """Store the traceback of a failed run."""
         _write(self.folder / f"seed-{seed}.failed.txt", traceback)
+
+    def _require_same(self, path: Path, stored: Description, wanted: Description) -> None:
+        if changes := stored.changes_to(wanted):
+            raise ValueError(
+                f"The config {self.name!r} has changed since {path} was stored "
+                f"({'; '.join(changes)}), and runs of two configs must not mix. Give the new "
+                f"config another name or directory, or delete {self.folder}."
+            )
 
     def _files(self, suffix: str) -> dict[int, Path]:
         matches = ((_FILE.fullmatch(path.name), path) for path in self.folder.glob("seed-*"))
@@ -91,6 +106,11 @@ def load_results(directory: str | os.PathLike[str]) -> Results:
         store = ConfigFolder(unquote(folder.name), folder)
         finished, failed = store.runs(), store.failures()
         if finished or failed:
+            if store.name in runs:
+                raise ValueError(
+                    f"{folder} is the second folder named {store.name!r} once decoded. Move the "
+                    "runs into one of them, or rename one."
+                )
             runs[store.name] = list(finished.values())
             failures += failed.values()
     if not runs:
@@ -100,6 +120,10 @@ def load_results(directory: str | os.PathLike[str]) -> Results:
     return Results(runs, failures)
 
 
+def _percent(match: re.Match[str]) -> str:
+    return f"%{ord(match[0]):02X}"
+
+
 def _write(path: Path, text: str) -> None:
     from rl_mind.support import atomic_write
 
@@ -107,15 +131,17 @@ def _write(path: Path, text: str) -> None:
         file.write(text.encode(errors="backslashreplace"))
 
 
-def _read_run(path: Path, name: str, seed: int) -> tuple[str | None, Run]:
-    """Return the class of a stored run's config, and the run."""
+def _read_run(path: Path, name: str, seed: int) -> tuple[Description, Run]:
+    """Return a stored run's config, and the run."""
     try:
         # Some tools write NaN bare. As text, the way it is stored, it equals itself.
         record = json.loads(path.read_bytes(), parse_constant=lambda word: str(float(word)))
         if _field(record, "format", str) != FORMAT:
             raise ValueError(f"its format is {record['format']!r}")
         if _field(record, "version", int) <= VERSION:
-            return record["config_class"], _parse(record, name, seed)
+            content = record.get("config_content")
+            described = Description(record["config_class"], record["config"], content)
+            return described, _parse(record, name, seed)
     except (KeyError, TypeError, ValueError) as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ValueError(

@@ -13,13 +13,16 @@ from typing import Literal, SupportsIndex, TypeVar
 from rl_mind._extras import require
 from rl_mind.stats._scores import RunLike
 
-from ._configs import describe
+from ._claims import claimed
+from ._configs import Description, describe
+from ._content import digests
 from ._job import Job, Outcome
+from ._local import LocalWorker
 from ._ray import ray_workers
 from ._results import Failure, Results
 from ._seeding import checked_seed
 from ._store import ConfigFolder
-from ._workers import LocalWorker, run_on
+from ._workers import run_on
 
 ConfigT = TypeVar("ConfigT")
 
@@ -52,14 +55,18 @@ def sweep(
         For each name, its finished runs in the order of `seeds`.
 
     Raises:
-        ValueError: `directory` holds runs of a different config under one of the names. Nothing
-            has been run or written then.
+        ValueError: `directory` holds runs of a different config under one of the names, or a
+            sweep that is running there has one. Nothing has been run or stored then.
+        TypeError: A config holds something whose content cannot be compared.
+        OSError: The system has no room for `n_jobs` processes. No finished run is lost.
     """
     _check(train, configs, n_jobs, backend)
     seed_list = _checked_seeds(seeds)
     described = {name: describe(config, name) for name, config in configs.items()}
     folders = {name: ConfigFolder.of(Path(directory), name) for name in configs}
     stored = {name: folder.runs(described[name]) for name, folder in folders.items()}
+    for name, folder in folders.items():
+        _warn_of_summaries(folder, described[name])
     # Seed by seed, so that a sweep stopped early can already compare its configs.
     jobs = [
         Job(train, name, config, seed)
@@ -71,24 +78,13 @@ def sweep(
     failures: list[Failure] = []
     total = len(configs) * len(seed_list)
     if jobs:
-        tqdm = require("tqdm.auto", "A sweep").tqdm
-        for job in jobs:
-            folders[job.name].folder.mkdir(parents=True, exist_ok=True)
-        with (
-            tqdm(
-                total=total, initial=total - len(jobs), desc="sweep", unit="run", smoothing=0
-            ) as bar,
-            contextlib.closing(_outcomes(jobs, int(n_jobs), backend)) as outcomes,
-        ):
-            for job, outcome in outcomes:
-                if isinstance(outcome, str):
-                    folders[job.name].store_failure(job.seed, outcome)
-                    failures.append(Failure(job.name, job.seed, outcome))
-                    bar.write(f"{job.name!r}, seed {job.seed}, failed:\n{outcome}", file=sys.stderr)
-                    bar.set_postfix(failed=len(failures))
-                else:
-                    folders[job.name].store(job.seed, described[job.name], outcome)
-                bar.update()
+        with claimed(Path(directory), described):
+            for name, folder in folders.items():
+                folder.runs(described[name])  # A rival may have ended just before the claim.
+            for job in jobs:
+                folders[job.name].folder.mkdir(exist_ok=True)
+            with contextlib.closing(_outcomes(jobs, int(n_jobs), backend)) as outcomes:
+                failures = _store(outcomes, folders, described, total - len(jobs), total)
         stored = {name: folder.runs(described[name]) for name, folder in folders.items()}
 
     if failures:
@@ -101,6 +97,39 @@ def sweep(
         )
     runs = {name: [found[s] for s in seed_list if s in found] for name, found in stored.items()}
     return Results(runs, failures)
+
+
+def _warn_of_summaries(folder: ConfigFolder, described: Description) -> None:
+    if (unseen := digests(described.config_content)) and (seeds := folder.seeds_without_content()):
+        warnings.warn(
+            f"Seeds {seeds} of {folder.name!r} were stored with only a summary of "
+            f"{', '.join(unseen)}, so a change there cannot be seen. They count as done. If the "
+            f"config may have changed, give it another name, or delete {folder.folder}.",
+            stacklevel=3,
+        )
+
+
+def _store(
+    outcomes: Iterable[tuple[Job, Outcome]],
+    folders: Mapping[str, ConfigFolder],
+    described: Mapping[str, Description],
+    done: int,
+    total: int,
+) -> list[Failure]:
+    """Store each outcome as it comes, under a progress bar, and return the failures."""
+    failures = []
+    tqdm = require("tqdm.auto", "A sweep").tqdm
+    with tqdm(total=total, initial=done, desc="sweep", unit="run", smoothing=0) as bar:
+        for job, outcome in outcomes:
+            if isinstance(outcome, str):
+                folders[job.name].store_failure(job.seed, outcome)
+                failures.append(Failure(job.name, job.seed, outcome))
+                bar.write(f"{job.name!r}, seed {job.seed}, failed:\n{outcome}", file=sys.stderr)
+                bar.set_postfix(failed=len(failures))
+            else:
+                folders[job.name].store(job.seed, described[job.name], outcome)
+            bar.update()
+    return failures
 
 
 def _outcomes(

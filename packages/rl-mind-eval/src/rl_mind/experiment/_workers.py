@@ -1,32 +1,37 @@
-"""Running jobs side by side, each in a process that it shares with no other running job."""
+"""Handing jobs to workers, each of which runs one at a time."""
 
 import contextlib
-import os
-import signal
-import threading
 import time
-import traceback
 from collections import deque
 from collections.abc import Generator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from typing import Any, Protocol
-
-from rl_mind._extras import require
+from typing import Protocol
 
 from ._job import Job, Outcome
-from ._serialize import Setup, execute_packed, pack
+from ._serialize import Setup, pack
 
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+# Sleeping between looks lets Ctrl-C through, which a wait on a lock does not on Windows.
+_POLL_SECONDS = 0.02
 
 
 class Worker(Protocol):
-    """Runs one job at a time."""
+    """Runs one job at a time, in a process that it shares with no other running job."""
 
-    def submit(self, setup: Setup, packed: bytes) -> Future[Outcome]:
-        """Start a job."""
+    def start(self) -> None:
+        """Get ready for a job, or raise an `OSError` if the system has no room for one."""
+
+    def submit(self, setup: Setup, packed: bytes) -> None:
+        """Begin a job."""
+
+    def poll(self) -> Outcome | None:
+        """Return the job's outcome if it has ended."""
 
     def stop(self, *, busy: bool) -> None:
-        """Free what the worker holds, killing its job if `busy`. It can be used again."""
+        """Free what the worker holds, killing its job if `busy`."""
+
+
+def died(cause: str) -> Outcome:
+    """Return the outcome of a job that lost its process."""
+    return f"The run's process died (out of memory, or a crash).\n{cause}"
 
 
 def run_on(
@@ -37,61 +42,36 @@ def run_on(
     for job in {job.name: job for job in jobs}.values():
         pack(job)  # Refused now rather than hours later.
     waiting, idle = deque(jobs), list(workers)
-    running: dict[Future[Outcome], tuple[Worker, Job]] = {}
+    running: dict[Worker, Job] = {}
     try:
-        while waiting or running:
+        for worker in workers:
+            worker.start()  # Likewise.
+        while waiting:
             while waiting and idle:
-                job = waiting.popleft()
-                worker = idle.pop()
-                running[worker.submit(setup, pack(job))] = worker, job
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                worker, job = running.pop(future)
-                idle.append(worker)
-                if error := future.exception():
-                    worker.stop(busy=False)
-                    cause = "".join(traceback.format_exception_only(error))
-                    yield job, f"The run's process died (out of memory, or a crash).\n{cause}"
-                else:
-                    yield job, future.result()
+                try:
+                    idle[-1].start()
+                except OSError:
+                    while running:  # No run that is under way is lost.
+                        yield from _ended(running, idle)
+                    raise
+                worker, job = idle.pop(), waiting.popleft()
+                running[worker] = job
+                worker.submit(setup, pack(job))
+            yield from _ended(running, idle)
+        while running:
+            yield from _ended(running, idle)
     finally:
         with contextlib.ExitStack() as stack:
             for worker in workers:
-                stack.callback(worker.stop, busy=worker not in idle)
+                stack.callback(worker.stop, busy=worker in running)
 
 
-class LocalWorker:
-    """A process of joblib's.
-
-    Each has a pool of its own, because a pool that loses one process aborts the jobs of all.
-    """
-
-    def __init__(self) -> None:
-        self._pool: Any = None
-
-    def submit(self, setup: Setup, packed: bytes) -> Future[Outcome]:
-        """Start a job."""
-        if self._pool is None:
-            self._pool = require("joblib.externals.loky", "A sweep").ProcessPoolExecutor(
-                max_workers=1, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
-            )
-        future: Future[Outcome] = self._pool.submit(execute_packed, setup, packed)
-        return future
-
-    def stop(self, *, busy: bool) -> None:
-        """End the process."""
-        pool, self._pool = self._pool, None
-        if pool is not None:
-            pool.shutdown(kill_workers=busy)
-
-
-def _serve(parent: int) -> None:
-    """Leave Ctrl-C to the sweep's process, and do not outlive it if it is killed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.25)
-        os._exit(1)
-
-    if os.name == "posix":  # Elsewhere a process's parent never changes.
-        threading.Thread(target=watch, daemon=True).start()
+def _ended(
+    running: dict[Worker, Job], idle: list[Worker]
+) -> Generator[tuple[Job, Outcome], None, None]:
+    """Yield the jobs that have ended, and move their workers to `idle`."""
+    time.sleep(_POLL_SECONDS)
+    for worker in list(running):
+        if (outcome := worker.poll()) is not None:
+            idle.append(worker)
+            yield running.pop(worker), outcome
