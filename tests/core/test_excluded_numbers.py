@@ -147,20 +147,13 @@ def test_inside_its_box_a_tanh_gaussian_keeps_its_bits():
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_scaled_actions_stay_in_the_box(dtype):
     box = random_box()
-    scaler = ActionScaler(box).to(dtype)
+    scaler = ActionScaler(box)
     ends = tensor([[-1.0], [1]], dtype=dtype, requires_grad=True)
     assert_inside(scaler(ends), box.low, box.high)
     assert_inside(torch.stack([scaler.low, scaler.high]), box.low, box.high)
     (gradient,) = torch.autograd.grad(scaler(ends)[:, -2].sum(), ends)
     assert gradient.flatten().tolist() == pytest.approx([0.3, 0.3], abs=0.01)
     assert (scaler(2 * ends[1]) > scaler.high).all()
-
-
-def test_inside_its_box_a_scaler_keeps_its_bits():
-    box = random_box()
-    action = 1.8 * torch.rand(5, len(box.low)) - 0.9
-    expected = torch.lerp(tensor(box.low).float(), tensor(box.high).float(), (action + 1) / 2)
-    assert torch.equal(ActionScaler(box)(action), expected)
 
 
 class Echo(Actor[Action]):

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from rl_mind.core import Action, Actor, RecurrentActor
 from rl_mind.core._checks import number_between, whole_number
+from rl_mind.core._memory import is_recurrent
 from rl_mind.core._typing import ActorLike, MemoryT, ObsT_contra, RecurrentActorLike
 from rl_mind.nn._bounds import exact_bound, inner_bounds
 
@@ -19,7 +20,7 @@ from rl_mind.nn._bounds import exact_bound, inner_bounds
 class _Wrapper(Actor[Action, ObsT_contra]):
     def __init__(self, actor: ActorLike[Action, ObsT_contra]) -> None:
         super().__init__()
-        if isinstance(actor, RecurrentActor):
+        if is_recurrent(actor):
             raise TypeError(
                 f"{type(self).__name__} wraps an Actor, but {type(actor).__name__} is recurrent. "
                 "Use RecurrentEpsilonGreedy, or add the noise in its forward."

@@ -4,6 +4,8 @@ import math
 import os
 import sys
 
+_ALWAYS_FITS = 2**26  # Spares the usual sizes, and torch.compile, the system calls.
+
 
 class TooLargeError(ValueError, MemoryError):
     """An argument asks for more memory than there is."""
@@ -11,7 +13,7 @@ class TooLargeError(ValueError, MemoryError):
 
 def check_memory(size: float, what: str, remedy: str) -> None:
     """Raise if `what` needs `size` bytes, and the machine, or this process's cap, has fewer."""
-    if size > (available := _memory()):
+    if size > _ALWAYS_FITS and size > (available := _memory()):
         raise TooLargeError(
             f"{what} would take {size / 1e9:,.1f} GB, and there are {available / 1e9:,.1f} GB of "
             f"memory. {remedy}"

@@ -11,7 +11,7 @@ from typing_extensions import Format, get_annotations
 from rl_mind.core._assign import assign
 from rl_mind.core._fields import Struct, describe
 from rl_mind.core._pytree import register_pytree
-from rl_mind.core._tree import copy_tree, count_rows, join_trees, map_tensors
+from rl_mind.core._tree import count_rows, join_trees, map_tensors
 
 
 class TensorStruct(Struct):

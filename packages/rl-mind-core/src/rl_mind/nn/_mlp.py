@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind.core._checks import whole_number
-from rl_mind.nn._size import check_fits
+from rl_mind.core._resources import check_memory
 
 _RELU = nn.ReLU()
 
@@ -104,7 +104,8 @@ def _stack_layers(
     n_weights = n_members * sum((n_in + 1) * n_out for n_in, n_out in pairwise(widths))
     members = f" and n_members={n_members}" if n_members > 1 else ""
     n_bytes = n_weights * torch.get_default_dtype().itemsize
-    check_fits(f"a network with sizes={widths}{members}", n_bytes)
+    if torch.get_default_device().type == "cpu":
+        check_memory(n_bytes, f"a network with sizes={widths}{members}", "Make it smaller.")
     layers: list[nn.Module] = []
     for n_in, n_out in pairwise(widths[:-1]):
         layers.append(linear(n_in, n_out))

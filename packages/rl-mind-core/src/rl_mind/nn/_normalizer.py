@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind.core._checks import number_between, whole_number
-from rl_mind.nn._size import check_fits
+from rl_mind.core._interruption import complete
+from rl_mind.core._resources import check_memory
 
 
 class RunningNormalizer(nn.Module):
@@ -30,7 +31,7 @@ class RunningNormalizer(nn.Module):
         sizes = shape if isinstance(shape, Sequence) else [shape]
         self.shape = tuple(whole_number("shape", size) for size in sizes)
         self.clip = math.inf if clip is None else number_between("clip", clip, 0)
-        check_fits(f"the statistics of shape={self.shape}", 16 * math.prod(self.shape))
+        check_memory(16 * math.prod(self.shape), f"shape={self.shape}", "Give one input's shape.")
         self.register_buffer("count", torch.zeros((), dtype=torch.long))
         self.register_buffer("mean", torch.zeros(self.shape, dtype=torch.float64))
         self.register_buffer("var", torch.ones(self.shape, dtype=torch.float64))
@@ -62,9 +63,14 @@ class RunningNormalizer(nn.Module):
                 f"the variance of inputs overflows {var.dtype}: scale them down, or keep the "
                 "normalizer in float64"
             )
-        self.var.copy_(var)
-        self.mean.add_(share * shift)
-        self.count.add_(len(rows))
+        mean, count = self.mean + share * shift, self.count + len(rows)
+
+        def commit() -> None:
+            self.var.copy_(var)
+            self.mean.copy_(mean)
+            self.count.copy_(count)
+
+        complete(commit)
 
     def _check_shape(self, inputs: Tensor) -> None:
         if self.shape and inputs.shape[-len(self.shape) :] != self.shape:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind.core import TensorStruct
+from rl_mind.core._resources import check_memory
 from rl_mind.core._tree import map_tensors
-from rl_mind.nn._size import check_fits
 
 RNN = nn.RNNBase | nn.RNNCellBase
 
@@ -35,7 +35,7 @@ def zero_state(rnn: RNN, batch_size: int) -> RNNState:
     rows = (batch_size, rnn.num_layers) if isinstance(rnn, nn.RNNBase) else (batch_size,)
     if weight.is_cpu:
         n_bytes = math.prod(rows) * rnn.hidden_size * weight.itemsize
-        check_fits(f"a state with batch_size={batch_size}", n_bytes)
+        check_memory(n_bytes, f"a state with batch_size={batch_size}", "Make it smaller.")
     if not isinstance(rnn, nn.LSTM | nn.LSTMCell):
         return RNNState(zeros(*rows, rnn.hidden_size))
     width = getattr(rnn, "proj_size", 0) or rnn.hidden_size
