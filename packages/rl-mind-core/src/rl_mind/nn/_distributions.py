@@ -32,11 +32,10 @@ class TanhGaussian:
         are_numbers = isinstance(low, int | float) and isinstance(high, int | float)
         if not (are_numbers and low == -1 and high == 1):
             self._box = exact_bound(low), exact_bound(high)
-            if isinstance(low, np.ndarray) or isinstance(high, np.ndarray):
-                low, high = (
-                    given.to(mean) if isinstance(given, Tensor) else exact.to(mean)
-                    for given, exact in zip((low, high), self._box, strict=True)
-                )
+        if isinstance(low, np.ndarray) or isinstance(high, np.ndarray):
+            low, high = (
+                (x if isinstance(x, Tensor) else exact_bound(x)).to(mean) for x in (low, high)
+            )
         if log_std.shape != mean.shape:
             log_std = log_std.expand_as(mean)
         self._mean, self._log_std = mean, log_std
@@ -125,9 +124,6 @@ class MaskedCategorical(Categorical):
         return new
 
 
-@register_kl(MaskedCategorical, MaskedCategorical)
-@register_kl(MaskedCategorical, Categorical)
-@register_kl(Categorical, MaskedCategorical)
 def _kl_divergence(p: Categorical, q: Categorical) -> Tensor:
     # A plain one may have been given a probability of 0, for which it makes up a finite logit.
     forbidden = q.logits.isneginf() if isinstance(q, MaskedCategorical) else q.probs == 0
@@ -135,3 +131,8 @@ def _kl_divergence(p: Categorical, q: Categorical) -> Tensor:
     # Masked before the product: afterwards, its gradient would still be 0 * inf.
     terms = p.probs * (p.logits - q.logits).masked_fill(unused | forbidden, 0)
     return terms.masked_fill(forbidden & ~unused, torch.inf).sum(-1)
+
+
+register_kl(MaskedCategorical, MaskedCategorical)(_kl_divergence)
+register_kl(MaskedCategorical, Categorical)(_kl_divergence)
+register_kl(Categorical, MaskedCategorical)(_kl_divergence)
