@@ -18,6 +18,7 @@ from rl_mind.core import Action, make_struct
 from rl_mind.data import ReplayBuffer
 from rl_mind.env import VecEnv
 from tests.collect.toys import Counter, Dice, Mirror
+from tests.envs.batched.twins import UnroundedSync
 
 
 @pytest.mark.parametrize("same_step", [False, True])
@@ -25,7 +26,7 @@ from tests.collect.toys import Counter, Dice, Mirror
 @pytest.mark.parametrize("name", ["CartPole-v1", "Pendulum-v1", "FrozenLake-v1", "LunarLander-v3"])
 def test_equals_gymnasiums_sync_vector_env(name, backend, same_step):
     mode = AutoresetMode.SAME_STEP if same_step else AutoresetMode.NEXT_STEP
-    reference = SyncVectorEnv(
+    reference = UnroundedSync(
         [partial(gym.make, name, max_episode_steps=20)] * 3, autoreset_mode=mode
     )
     reference.action_space.seed(0)

@@ -26,7 +26,7 @@ def check_refusals(imports, calls):
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     for (call, name), message in zip(calls.items(), done.stdout.splitlines(), strict=True):
-        assert name in message and "at most" in message, (call, message)
+        assert name in message and "GB of memory" in message, (call, message)
 
 
 def test_too_many_copies_are_refused():

@@ -42,7 +42,7 @@ def assert_identical(got, expected, where="output"):
         assert got == expected, where
 
 
-class _UnroundedSync(SyncVectorEnv):
+class UnroundedSync(SyncVectorEnv):
     """Gymnasium would round one copy's `prob` of 1/3 to 0 after another's integer 1."""
 
     def _add_info(self, vector_infos, env_info, env_num):
@@ -52,7 +52,7 @@ class _UnroundedSync(SyncVectorEnv):
 
 
 def make_sync(name, num_envs, mode, **kwargs):
-    return _UnroundedSync([partial(gym.make, name, **kwargs)] * num_envs, autoreset_mode=mode)
+    return UnroundedSync([partial(gym.make, name, **kwargs)] * num_envs, autoreset_mode=mode)
 
 
 class Twins:

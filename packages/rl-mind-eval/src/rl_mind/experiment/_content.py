@@ -42,6 +42,7 @@ _LITERALS = (
 )
 # What a space derives from its other attributes, by the print options or in hash order.
 _DERIVED = {"low_repr", "high_repr", "_char_list", "_char_index"}
+_CONSTANTS = re.compile(rb"(?m)(^  \w+ : Final\[.*\n)+")
 
 
 def content(value: object, where: str) -> Json:
@@ -238,6 +239,8 @@ def _scripted(script: "torch.jit.ScriptModule") -> Mapping[str, object]:
         for name in archive.namelist():
             data = re.sub(rb"\.___torch_mangle_\d+", b"", archive.read(name))
             if name.endswith(".py"):
+                # torch lists a class's constants in hash order.
+                data = _CONSTANTS.sub(lambda x: b"".join(sorted(x[0].splitlines(True))), data)
                 classes.update(map(bytes.strip, re.split(rb"(?m)^(?=class |def )", data)))
             elif not name.endswith(("debug_pkl", "serialization_id")):
                 parts[name] = hashlib.sha256(data).hexdigest()
