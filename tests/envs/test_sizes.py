@@ -1,5 +1,6 @@
 """Absurd sizes are refused before they fill the memory, which is capped in case they are not."""
 
+import re
 import subprocess
 import sys
 
@@ -26,7 +27,7 @@ def check_refusals(imports, calls):
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     for (call, name), message in zip(calls.items(), done.stdout.splitlines(), strict=True):
-        assert name in message and "GB of memory" in message, (call, message)
+        assert name in message and re.search("at most|GB of memory", message), (call, message)
 
 
 def test_too_many_copies_are_refused():

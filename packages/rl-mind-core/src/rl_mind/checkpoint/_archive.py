@@ -39,11 +39,17 @@ def write(path: Path, records: Mapping[str, Mapping[str, Any]]) -> None:
     manifest = json.dumps({"format": FORMAT, "version": VERSION, "objects": objects})
     path = path.resolve()
     _clear_the_way(path)
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest, zipfile.ZIP_DEFLATED, 1)
-        for member, array in arrays.items():
-            with archive.open(member, "w", force_zip64=True) as stream:
-                np.save(stream, array, allow_pickle=False)
+    try:
+        with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+            archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest, zipfile.ZIP_DEFLATED, 1)
+            for member, array in arrays.items():
+                with archive.open(member, "w", force_zip64=True) as stream:
+                    np.save(stream, array, allow_pickle=False)
+    except ValueError as error:
+        # `ZipFile` will not close around an entry that Ctrl-C has left open, and would hide it.
+        if isinstance(error.__context__, KeyboardInterrupt):
+            raise error.__context__ from None
+        raise
 
 
 def read(path: Path, names: Iterable[str]) -> dict[str, dict[str, Any]]:

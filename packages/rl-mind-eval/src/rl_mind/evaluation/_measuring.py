@@ -19,8 +19,10 @@ def measuring(*models: object, stream: int = 0) -> Iterator[None]:
     roots = [root for model in models for root in _networks(model)]
     modules = [part for root in roots for part in root.modules()]
     modes = [module.training for module in modules]
+    had_grad = torch.is_grad_enabled()
 
     def restore_modes() -> None:
+        torch.set_grad_enabled(had_grad)  # Ctrl-C may have come just before `no_grad` ended.
         # Through `train`, which users override. Parents come first, and children correct them.
         for module, training in zip(modules, modes, strict=True):
             if module.training != training:

@@ -54,7 +54,7 @@ class ActorPolicy:
         self._observation_space, self._keep_dtype = observation_space, keep_dtype
         self._to_arrays = action_converter(action_space, 1)
         self._batched_actions = batch_space(action_space, 1)
-        self._calls = itertools.count(1)
+        self._calls = 0
 
     def __call__(self, obs: Any) -> Any:
         """The action for one observation."""
@@ -62,7 +62,8 @@ class ActorPolicy:
         to_tensors = observation_converter(space, self._keep_dtype)
         batch = to_tensors(batch_rows(space, [obs]))
         device = _device_of(self._actor)
-        with measuring(self._actor, stream=next(self._calls)):
+        self._calls += 1
+        with measuring(self._actor, stream=self._calls):
             actor = as_recurrent(self._actor)
             state = first_state(actor, 1) if self._state is None else self._state
             actions, self._state = actor.act(map_tensors(lambda x: x.to(device), batch), state)
@@ -77,6 +78,7 @@ class ActorPolicy:
     def __setstate__(self, state: dict[str, Any]) -> None:
         if runner := state.pop("_runner", None):  # Where 1.0.0 kept the actor's state.
             state["_state"] = runner._state
+            state["_calls"] = next(state["_calls"]) - 1
         vars(self).update(state)
 
 
