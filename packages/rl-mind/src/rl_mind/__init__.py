@@ -39,12 +39,15 @@ _EXPORTS = {
         "n_step_transitions",
         "sample_mixed",
     ],
-    "env": ["EnvStep", "VecEnv", "VecEnvLike"],
+    "env": ["EnvStep", "VecEnv", "VecEnvLike", "stacked_env"],
+    "stacking": ["LeakError", "Stack", "check_independence"],
     "collectors": ["EpisodeCollector", "RolloutCollector", "TransitionCollector"],
     "evaluation": [
         "CriticBias",
         "EvalResult",
         "Evaluator",
+        "MemberRecord",
+        "StackedEvaluator",
         "actor_policy",
         "critic_bias",
         "record_video",
@@ -104,6 +107,7 @@ if TYPE_CHECKING:
     import rl_mind.profiles as _profiles
     import rl_mind.rendering as _rendering
     import rl_mind.returns as _returns
+    import rl_mind.stacking as _stacking
     import rl_mind.stats as _stats
     import rl_mind.support as _support
     from rl_mind.collectors import *
@@ -114,6 +118,7 @@ if TYPE_CHECKING:
     from rl_mind.nn import *
     from rl_mind.notebook import *
     from rl_mind.rendering import *
+    from rl_mind.stacking import *
 
     # Assigned, because Pyright cannot follow `from rl_mind import x` into another portion.
     actors = _actors
@@ -134,6 +139,7 @@ if TYPE_CHECKING:
     profiles = _profiles
     rendering = _rendering
     returns = _returns
+    stacking = _stacking
     stats = _stats
     support = _support
 else:

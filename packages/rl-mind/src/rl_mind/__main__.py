@@ -30,11 +30,12 @@ def main(args: Sequence[str] | None = None) -> None:
     play.add_argument("folder", nargs="?", type=Path, help="by default, the latest under outputs/")
     play.add_argument("--episodes", type=int, help="how many to play (default: 100)")
     play.add_argument("--video", action="store_true", help="also record one as an mp4")
+    play.add_argument("--seed", type=int, help="which one of a stack (default: the first)")
     chosen = parser.parse_args(args or ["--help"])
     if chosen.command == "copy":
         _copy(chosen.name)
     else:
-        _play(chosen.folder, chosen.episodes, chosen.video)
+        _play(chosen.folder, chosen.episodes, chosen.video, chosen.seed)
 
 
 def _train(flags: list[str]) -> None:
@@ -62,7 +63,7 @@ def _copy(name: str) -> None:
     print(f"Wrote {target}. Edit it, and run: python {target}")
 
 
-def _play(folder: Path | None, episodes: int | None, video: bool) -> None:
+def _play(folder: Path | None, episodes: int | None, video: bool, seed: int | None) -> None:
     import gymnasium
 
     from rl_mind.checkpoint import CheckpointError
@@ -71,7 +72,7 @@ def _play(folder: Path | None, episodes: int | None, video: bool) -> None:
     sys.path.append(str(Path.cwd()))  # The run's script may import files that lay beside it.
     episodes = TEST_EPISODES if episodes is None else episodes
     try:
-        print(json.dumps(play(folder, episodes=episodes, video=video)))
+        print(json.dumps(play(folder, episodes=episodes, video=video, seed=seed)))
     except (UsageError, CheckpointError, gymnasium.error.Error) as error:
         sys.exit(f"error: {error}")
     except ModuleNotFoundError as error:

@@ -6,12 +6,13 @@ from typing import Any, Generic
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from typing_extensions import TypeVar
 
 from rl_mind.core import TensorStruct
 from rl_mind.core._checks import number_between, whole_number
-from rl_mind.core._interruption import complete
+from rl_mind.core._interruption import Commit, complete
 from rl_mind.core._plain import check_settings
 from rl_mind.core._tree import named_tensors, take_rows
 from rl_mind.core._typing import StateDict
@@ -69,15 +70,7 @@ class PrioritizedBuffer(Generic[RowsT]):
 
     def add(self, transitions: RowsT) -> None:
         """Copy in a flat batch `[N, ...]`: all of it or nothing."""
-        add_rows, added = self._ring._plan_add(transitions), self._added + len(transitions)
-        ids = np.arange(self._added, added, dtype=np.int64)
-
-        def commit() -> None:
-            add_rows()
-            self._tree.set(ids[-self.capacity :] % self.capacity, self._highest)
-            self._added = added
-
-        complete(commit)
+        complete(self._plan_add(transitions))
 
     def sample(self, batch_size: int, beta: float = 0.4) -> PrioritizedBatch[RowsT]:
         """Draw `batch_size` rows, with replacement.
@@ -106,17 +99,7 @@ class PrioritizedBuffer(Generic[RowsT]):
 
         Rows overwritten since they were sampled are skipped. A repeated row gets its last error.
         """
-        if ids.ndim != 1 or ids.is_floating_point() or errors.shape != ids.shape:
-            raise ValueError(
-                "ids and errors must both have shape [N], with the ids of a sampled batch; "
-                f"got {ids.dtype} {tuple(ids.shape)} and {tuple(errors.shape)}"
-            )
-        serials = ids.long().numpy(force=True)
-        priorities = np.abs(errors.detach().cpu().double().numpy()) + _PRIORITY_FLOOR
-        if not np.isfinite(priorities).all():
-            raise ValueError("errors holds NaN or infinity: check the loss that gave them")
-        if ((serials < 0) | (serials >= self._added)).any():
-            raise ValueError(f"ids must come from this buffer's sample: 0 to {self._added - 1}")
+        serials, priorities = self._checked(ids, errors)
         stored = serials >= self._added - self.capacity
         weights = priorities[stored] ** self.alpha
 
@@ -144,3 +127,29 @@ class PrioritizedBuffer(Generic[RowsT]):
         tree.set(np.arange(len(weights), dtype=np.int64), weights)
         self._ring.load_state_dict(state["ring"])
         self._tree, self._highest, self._added = tree, highest, added
+
+    def _plan_add(self, transitions: RowsT) -> Commit:
+        add_rows, added = self._ring._plan_add(transitions), self._added + len(transitions)
+        ids = np.arange(self._added, added, dtype=np.int64)
+
+        def commit() -> None:
+            add_rows()
+            self._tree.set(ids[-self.capacity :] % self.capacity, self._highest)
+            self._added = added
+
+        return commit
+
+    def _checked(self, ids: Tensor, errors: Tensor) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The serial numbers and their new priorities."""
+        if ids.ndim != 1 or ids.is_floating_point() or errors.shape != ids.shape:
+            raise ValueError(
+                "ids and errors must both have shape [N], with the ids of a sampled batch; "
+                f"got {ids.dtype} {tuple(ids.shape)} and {tuple(errors.shape)}"
+            )
+        serials = ids.long().numpy(force=True)
+        priorities = np.abs(errors.detach().cpu().double().numpy()) + _PRIORITY_FLOOR
+        if not np.isfinite(priorities).all():
+            raise ValueError("errors holds NaN or infinity: check the loss that gave them")
+        if ((serials < 0) | (serials >= self._added)).any():
+            raise ValueError(f"ids must come from this buffer's sample: 0 to {self._added - 1}")
+        return serials, priorities

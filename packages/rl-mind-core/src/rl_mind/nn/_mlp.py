@@ -71,9 +71,14 @@ class _EnsembleLinear(nn.Module):
         self.bias = nn.Parameter(torch.empty(n_members, 1, n_out).uniform_(-bound, bound))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if self.weight.shape[-1] == 1:  # A critic's head: bmm is slow with a single column.
-            return (inputs * self.weight.mT).sum(-1, keepdim=True) + self.bias
-        return torch.baddbmm(self.bias, inputs, self.weight)
+        return batched_linear(inputs, self.weight, self.bias)
+
+
+def batched_linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """`[M, N, in] @ [M, in, out] + [M, 1, out]`."""
+    if weight.shape[-1] == 1:  # A critic's head: bmm is slow with a single column.
+        return (inputs * weight.mT).sum(-1, keepdim=True) + bias
+    return torch.baddbmm(bias, inputs, weight)
 
 
 class _EnsembleLayerNorm(nn.Module):

@@ -49,11 +49,11 @@ class RunningNormalizer(nn.Module):
         self._check_shape(inputs)
         if inputs.numel() == 0:
             return
-        rows = inputs.reshape(-1, *self.shape).to(self.mean)
+        rows = inputs.reshape(-1, *self.mean.shape).to(self.mean)
         if not rows.isfinite().all():
             raise ValueError("inputs holds NaN or infinity, which would spoil the statistics")
         var, mean = torch.var_mean(rows, dim=0, correction=0)
-        share = len(rows) / (int(self.count) + len(rows))
+        share = len(rows) / (int(self.count.max()) + len(rows))  # A stack has several counts.
         shift = mean - self.mean
         var = (1 - share) * self.var + share * var
         if share < 1:  # The first rows have no earlier mean to differ from.

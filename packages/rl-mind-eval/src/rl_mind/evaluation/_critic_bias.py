@@ -1,7 +1,7 @@
 """A critic's Q-values against the returns that really followed."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from rl_mind.core import Action, RecurrentActor, TensorStruct
 from rl_mind.data import Episode
 from rl_mind.env import VecEnvLike
 from rl_mind.evaluation._measuring import measuring
-from rl_mind.support import AnyActor, Tree, as_recurrent, number_between
+from rl_mind.support import AnyActor, Tree, as_recurrent, join_trees, number_between
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,14 +64,32 @@ def critic_bias(
     Raises:
         ValueError: The time limit is too short for any step to count.
     """
+    return critic_biases(env, actor, critic, gamma, max_tail)[0]
+
+
+def critic_biases(
+    env: VecEnvLike[Tree],
+    actor: AnyActor[Action, Any],
+    critic: Callable[[Any, Tensor], Tensor],
+    gamma: float,
+    max_tail: float = 0.05,
+    members: int = 1,
+) -> list[CriticBias]:
+    """`critic_bias` for each member of a stack."""
     gamma = number_between("gamma", gamma, 0, 1)
     if not 0 < max_tail < 1:
         raise ValueError(f"max_tail must be strictly between 0 and 1, got {max_tail!r}")
     with measuring(actor, critic):
         episodes = EpisodeCollector(env, _Evaluating(actor)).collect(env.num_envs)
-        count = _steps_that_count(episodes, gamma, max_tail)
-        pairs = torch.cat([_pairs(episode, critic, gamma)[:count] for episode in episodes])
-    return CriticBias(q_values=pairs[:, 0].float(), returns=pairs[:, 1].float())
+        counts = [_steps_that_count(episodes[n::members], gamma, max_tail) for n in range(members)]
+        groups = (episodes[start : start + members] for start in range(0, len(episodes), members))
+        values = [own for group in groups for own in _values(group, critic)]
+    biases = []
+    for member, count in enumerate(counts):
+        own = zip(episodes[member::members], values[member::members], strict=True)
+        pairs = torch.cat([_pairs(episode, q_values, gamma)[:count] for episode, q_values in own])
+        biases.append(CriticBias(q_values=pairs[:, 0].float(), returns=pairs[:, 1].float()))
+    return biases
 
 
 def _steps_that_count(
@@ -96,22 +114,34 @@ def _steps_that_count(
     return limit - horizon
 
 
-def _pairs(
-    episode: Episode[Action, Tree], critic: Callable[[Any, Tensor], Tensor], gamma: float
-) -> Tensor:
-    """Each step's Q-value and return, `[T, 2]`, in double precision."""
-    steps = len(episode)
-    values = critic(episode.obs, episode.action.value)
+def _values(
+    episodes: list[Episode[Action, Tree]], critic: Callable[[Any, Tensor], Tensor]
+) -> list[list[float]]:
+    """The Q-values along one episode of each member. A short one repeats its last step."""
+    times = torch.arange(max(map(len, episodes)), device="cpu")
+
+    def rows(parts: Sequence[Tensor]) -> Tensor:
+        return torch.stack([x[times.clamp(max=len(x) - 1)] for x in parts], 1).flatten(0, 1)
+
+    steps = len(times) * len(episodes)
+    obs = join_trees(rows, [episode.obs for episode in episodes], "obs")
+    values = critic(obs, join_trees(rows, [x.action.value for x in episodes], "action"))
     if not isinstance(values, Tensor) or values.shape not in ((steps,), (steps, 1)):
         raise ValueError(
             f"critic must return one value per step, [{steps}], got "
             f"{list(values.shape) if isinstance(values, Tensor) else type(values).__name__}. Wrap "
             "it in a function that picks the action taken, or one critic of several."
         )
-    q_values, returns = values.reshape(-1).tolist(), episode.reward.tolist()
+    columns = values.reshape(len(times), -1).T.tolist()
+    return [column[: len(episode)] for column, episode in zip(columns, episodes, strict=True)]
+
+
+def _pairs(episode: Episode[Action, Tree], q_values: list[float], gamma: float) -> Tensor:
+    """Each step's Q-value and return, `[T, 2]`, in double precision."""
+    returns = episode.reward.tolist()
     if not episode.terminated:
         returns[-1] = q_values[-1]
-    for time in reversed(range(steps - 1)):
+    for time in reversed(range(len(episode) - 1)):
         returns[time] += gamma * returns[time + 1]
     return torch.tensor([q_values, returns], dtype=torch.float64, device="cpu").T
 

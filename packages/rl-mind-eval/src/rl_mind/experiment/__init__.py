@@ -7,7 +7,18 @@ from ._results import Failure, Results, Run
 from ._seeding import derive_seed, seed_everything
 from ._store import load_results
 from ._sweep import sweep
-from ._training._config import Between, Count, Index, Limit, RunConfig, Scale, Share, UsageError
+from ._training._config import (
+    Between,
+    Count,
+    Index,
+    Limit,
+    NetworkConfig,
+    RunConfig,
+    Scale,
+    Share,
+    StackConfig,
+    UsageError,
+)
 
 if TYPE_CHECKING:
     from ._training._flags import main, parse_flags
@@ -40,12 +51,14 @@ __all__ = [
     "Failure",
     "Index",
     "Limit",
+    "NetworkConfig",
     "Results",
     "Run",
     "RunConfig",
     "RunResult",
     "Scale",
     "Share",
+    "StackConfig",
     "TrainingRun",
     "UsageError",
     "derive_seed",

@@ -14,28 +14,28 @@ import rl_mind.envs  # noqa: F401  (registers GridWorld and CartPoleContinuous-v
 from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import Rollout
-from rl_mind.env import VecEnv
-from rl_mind.evaluation import Evaluator
+from rl_mind.env import VecEnv, stacked_env
+from rl_mind.evaluation import StackedEvaluator
 from rl_mind.experiment import (
     TEST_EPISODES,
     Count,
     Limit,
-    RunConfig,
     RunResult,
     Scale,
     Share,
+    StackConfig,
     TrainingRun,
     derive_seed,
     main,
     require_spaces,
-    seed_everything,
 )
 from rl_mind.nn import build_mlp
 from rl_mind.returns import gae
+from rl_mind.stacking import Stack
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(RunConfig):
+class Config(StackConfig):
     """Train A2C."""
 
     env: str = "CartPole-v1"
@@ -109,8 +109,9 @@ def value_loss(critic: nn.Module, rollout: Rollout, target: Tensor) -> Tensor:
 
 
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
-    """Copies of the environment, with seeds of their own for each `use`."""
-    return VecEnv(config.env, copies, derive_seed(config.seed, use), same_step_reset=True)
+    """`copies` of the environment for each seed, with other episodes for each `use`."""
+    seeds = [derive_seed(seed, use) for seed in config.each_seed]
+    return stacked_env(config.env, copies, seeds, device=config.device)
 
 
 def make_actor(config: Config, env: VecEnv) -> Policy:
@@ -119,27 +120,28 @@ def make_actor(config: Config, env: VecEnv) -> Policy:
 
 
 def train(config: Config) -> RunResult:
-    seed_everything(config.seed)
+    stack = Stack(config.each_seed)  # An agent for each seed. Their rows take turns in a batch.
     env = make_env(config, config.num_envs, "train")
-    policy = make_actor(config, env)
-    critic = build_mlp([env.observation_dim, *config.hidden, 1], nn.Tanh())
+    policy = stack.module(make_actor, config, env).to(config.device)
+    sizes = [env.observation_dim, *config.hidden, 1]
+    critic = stack.module(build_mlp, sizes, nn.Tanh()).to(config.device)
     weights = [*policy.parameters(), *critic.parameters()]
     optimizer = torch.optim.Adam(weights, config.lr, fused=True)
     collector = RolloutCollector(env, policy)
     eval_env = make_env(config, config.eval_episodes, "eval")
-    evaluator = Evaluator(eval_env, config.eval_every, ties="latest", cut=True)
+    evaluator = StackedEvaluator(stack, eval_env, config.eval_every, ties="latest", cut=True)
 
     state = {"critic": critic, "optimizer": optimizer, "collector": collector}
     with TrainingRun("a2c", config, evaluator, policy, **state) as run:
-        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
-            optimizer.param_groups[0]["lr"] = config.lr * (1 - collector.steps / config.steps)
+        while run.running(steps := collector.steps // len(stack)):  # It also evaluates and saves.
+            optimizer.param_groups[0]["lr"] = config.lr * (1 - steps / config.steps)
             rollout = collector.collect(config.rollout_steps)
             advantage, target = estimate(rollout, critic, config)
             actor_loss = policy_loss(policy, rollout, advantage, config)
             critic_loss = value_loss(critic, rollout, target)
             optimizer.zero_grad()
-            (actor_loss + 0.5 * critic_loss).backward()
-            nn.utils.clip_grad_norm_(weights, config.max_grad_norm)
+            stack.backward(actor_loss + 0.5 * critic_loss)
+            stack.clip_grad_norm_(weights, config.max_grad_norm)
             optimizer.step()
             run.log(actor_loss=actor_loss, critic_loss=critic_loss)
     return run.finish(make_env(config, TEST_EPISODES, "test"))

@@ -1,7 +1,7 @@
 """Is TD3 better than DDPG on Pendulum? Many seeds, learning curves, the critics' bias and a test.
 
-Each run is stored as it ends. Stop the script at any point and start it again: it does only the
-runs that are missing, and gives the same answer.
+Each algorithm's seeds train as one stack, and are stored when it ends. Stop the script at any point
+and start it again: it does only the runs that are missing.
 """
 
 import dataclasses
@@ -14,7 +14,7 @@ import tyro
 from matplotlib.figure import Figure
 
 from rl_mind import plots, stats
-from rl_mind.evaluation import EvalResult
+from rl_mind.evaluation import Evaluator
 from rl_mind.examples import ddpg, td3
 from rl_mind.experiment import sweep
 
@@ -23,21 +23,23 @@ from rl_mind.experiment import sweep
 class Config:
     """Compare TD3 with DDPG, each with the defaults of its example."""
 
-    seeds: int = 5
+    seeds: int = 10
     """How many runs each algorithm gets."""
+    stack: int = 10
+    """How many of them train together, in one process."""
     steps: int = 10_000
     """Environment steps in each run."""
     out: Path = Path("outputs/compare")
     """Keeps the runs, the picture and the verdict."""
     jobs: int = -1
-    """How many runs go at once. By default, one per core."""
+    """How many stacks go at once. By default, one per core."""
 
 
-def train(config: td3.Config | ddpg.Config, seed: int) -> list[EvalResult]:
+def train(config: td3.Config | ddpg.Config, seeds: tuple[int, ...]) -> Evaluator:
     with tempfile.TemporaryDirectory() as folder:  # The sweep keeps all that we need.
-        config = dataclasses.replace(config, seed=seed, out=Path(folder), quiet=True)
+        config = dataclasses.replace(config, seeds=seeds, out=Path(folder), quiet=True)
         result = td3.train(config) if isinstance(config, td3.Config) else ddpg.train(config)
-    return result.evaluator.history
+    return result.evaluator
 
 
 def compare(config: Config) -> str:
@@ -48,7 +50,8 @@ def compare(config: Config) -> str:
         "TD3": td3.Config(steps=config.steps, measure_bias=True),
         "DDPG": ddpg.Config(steps=config.steps, measure_bias=True),
     }
-    results = sweep(train, algorithms, range(config.seeds), config.out, n_jobs=config.jobs)
+    seeds = range(config.seeds)
+    results = sweep(train, algorithms, seeds, config.out, stack=config.stack, n_jobs=config.jobs)
 
     figure = Figure(figsize=(12, 3.6), layout="constrained")
     curves, bias, finals = figure.subplots(1, 3, width_ratios=[3, 3, 2])

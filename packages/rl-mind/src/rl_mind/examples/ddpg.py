@@ -15,27 +15,27 @@ from rl_mind.actors import GaussianNoise, RandomActor
 from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import ReplayBuffer, Transitions
-from rl_mind.env import VecEnv
-from rl_mind.evaluation import Evaluator, critic_bias
+from rl_mind.env import VecEnv, stacked_env
+from rl_mind.evaluation import StackedEvaluator
 from rl_mind.experiment import (
     TEST_EPISODES,
     Count,
     Index,
-    RunConfig,
     RunResult,
     Scale,
     Share,
+    StackConfig,
     TrainingRun,
     derive_seed,
     main,
     require_spaces,
-    seed_everything,
 )
 from rl_mind.nn import ActionScaler, build_mlp, soft_update
+from rl_mind.stacking import Stack
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(RunConfig):
+class Config(StackConfig):
     """Train DDPG."""
 
     env: str = "Pendulum-v1"
@@ -114,8 +114,9 @@ def policy_loss(policy: Policy, critic: Critic, obs: Tensor) -> Tensor:
 
 
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
-    """Copies of the environment, with seeds of their own for each `use`."""
-    return VecEnv(config.env, copies, derive_seed(config.seed, use), same_step_reset=True)
+    """`copies` of the environment for each seed, with other episodes for each `use`."""
+    seeds = [derive_seed(seed, use) for seed in config.each_seed]
+    return stacked_env(config.env, copies, seeds, device=config.device)
 
 
 def make_actor(config: Config, env: VecEnv) -> Policy:
@@ -124,28 +125,32 @@ def make_actor(config: Config, env: VecEnv) -> Policy:
 
 
 def train(config: Config) -> RunResult:
-    seed_everything(config.seed)
+    stack = Stack(config.each_seed)  # An agent for each seed. Their rows take turns in a batch.
     env = make_env(config, config.num_envs, "train")
-    policy, critic = make_actor(config, env), Critic(env, config.hidden)
+    policy = stack.module(make_actor, config, env).to(config.device)
+    critic = stack.module(Critic, env, config.hidden).to(config.device)
     target_policy, target_critic = copy.deepcopy(policy), copy.deepcopy(critic)
     policy_weights = list(policy.parameters())
     policy_optimizer = torch.optim.Adam(policy_weights, config.lr, fused=True)
     critic_optimizer = torch.optim.Adam(critic.parameters(), config.lr, fused=True)
-    buffer = ReplayBuffer(config.capacity)
+    buffer = stack.buffer(ReplayBuffer(config.capacity))
+    warmup = config.warmup * len(stack)  # The collector counts the steps of all seeds.
     low, high = policy.scaler.low, policy.scaler.high
     sigma = config.noise * float((high - low).mean()) / 2
     explorer = GaussianNoise(policy, sigma, low=low, high=high)
     collector = TransitionCollector(env, RandomActor(env.action_space))
     eval_env = make_env(config, config.eval_episodes, "eval")
 
-    def bias(actor: Policy) -> dict[str, float]:
+    def bias(actor: Policy) -> dict[str, list[float]]:
         def value(obs: Tensor, action: Tensor) -> Tensor:
             return critic.forward(obs, actor.scaler.unscale(action))
 
-        return {"bias": critic_bias(eval_env, actor, value, config.gamma).mean}
+        return {"bias": [each.mean for each in evaluator.critic_bias(actor, value, config.gamma)]}
 
     metrics = bias if config.measure_bias else None
-    evaluator = Evaluator(eval_env, config.eval_every, metrics=metrics, ties="latest", cut=True)
+    evaluator = StackedEvaluator(
+        stack, eval_env, config.eval_every, metrics=metrics, ties="latest", cut=True
+    )
 
     state = {
         "critic": critic,
@@ -157,22 +162,22 @@ def train(config: Config) -> RunResult:
         "collector": collector,
     }
     with TrainingRun("ddpg", config, evaluator, policy, **state) as run:
-        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
-            if collector.steps >= config.warmup:
+        while run.running(collector.steps // len(stack)):  # It also evaluates and saves.
+            if collector.steps >= warmup:
                 collector.actor = explorer
             buffer.add(collector.collect(1))
-            for _ in range(config.updates if collector.steps > config.warmup else 0):
+            for _ in range(config.updates if collector.steps > warmup else 0):
                 batch = buffer.sample(config.batch_size)
                 target = td_target(batch, target_policy, target_critic, config.gamma)
                 action = policy.scaler.unscale(batch.action.value)
                 critic_loss = value_loss(critic, batch.obs, action, target)
                 critic_optimizer.zero_grad()
-                critic_loss.backward()
+                stack.backward(critic_loss)
                 critic_optimizer.step()
 
                 actor_loss = policy_loss(policy, critic, batch.obs)
                 policy_optimizer.zero_grad()
-                actor_loss.backward(inputs=policy_weights)  # Not into the critic's weights.
+                stack.backward(actor_loss, inputs=policy_weights)  # Not into the critic.
                 policy_optimizer.step()
 
                 soft_update(policy, target_policy, config.tau)

@@ -20,27 +20,27 @@ from rl_mind.actors import EpsilonGreedy
 from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import NStepAccumulator, NStepTransitions, PrioritizedBuffer, RingBuffer
-from rl_mind.env import VecEnv
-from rl_mind.evaluation import Evaluator
+from rl_mind.env import VecEnv, stacked_env
+from rl_mind.evaluation import StackedEvaluator
 from rl_mind.experiment import (
     TEST_EPISODES,
     Count,
     Index,
-    RunConfig,
     RunResult,
     Scale,
     Share,
+    StackConfig,
     TrainingRun,
     derive_seed,
     main,
     require_spaces,
-    seed_everything,
 )
 from rl_mind.nn import RunningNormalizer, build_mlp, soft_update
+from rl_mind.stacking import Stack
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(RunConfig):
+class Config(StackConfig):
     """Train double DQN."""
 
     env: str = "CartPole-v1"
@@ -118,8 +118,9 @@ def q_loss(error: Tensor, weights: Tensor | float) -> Tensor:
 
 
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
-    """Copies of the environment, with seeds of their own for each `use`."""
-    return VecEnv(config.env, copies, derive_seed(config.seed, use), same_step_reset=True)
+    """`copies` of the environment for each seed, with other episodes for each `use`."""
+    seeds = [derive_seed(seed, use) for seed in config.each_seed]
+    return stacked_env(config.env, copies, seeds, device=config.device)
 
 
 def make_actor(config: Config, env: VecEnv) -> QNetwork:
@@ -128,28 +129,30 @@ def make_actor(config: Config, env: VecEnv) -> QNetwork:
 
 
 def train(config: Config) -> RunResult:
-    seed_everything(config.seed)
+    stack = Stack(config.each_seed)  # An agent for each seed. Their rows take turns in a batch.
     env = make_env(config, config.num_envs, "train")
-    network = make_actor(config, env)
+    network = stack.module(make_actor, config, env).to(config.device)
     target_network = copy.deepcopy(network)
     optimizer = torch.optim.Adam(network.parameters(), config.lr, fused=True)
     accumulator = NStepAccumulator(config.n_step, config.gamma)
     buffer: PrioritizedBuffer[NStepTransitions] | RingBuffer[NStepTransitions]
-    buffer = (
-        PrioritizedBuffer(config.capacity) if config.prioritized else RingBuffer(config.capacity)
-    )
+    if config.prioritized:
+        buffer = stack.buffer(PrioritizedBuffer[NStepTransitions](config.capacity))
+    else:
+        buffer = stack.buffer(RingBuffer[NStepTransitions](config.capacity))
     explorer = EpsilonGreedy(network, 1.0, env.n_actions)
-    final_epsilon = torch.linspace(config.final_epsilon, config.boldest_epsilon, env.num_envs)
+    final_epsilon = torch.linspace(config.final_epsilon, config.boldest_epsilon, config.num_envs)
+    final_epsilon = final_epsilon.repeat_interleave(len(stack))
     collector = RolloutCollector(env, explorer)
     eval_env = make_env(config, config.eval_episodes, "eval")
-    evaluator = Evaluator(eval_env, config.eval_every, ties="latest", cut=True)
+    evaluator = StackedEvaluator(stack, eval_env, config.eval_every, ties="latest", cut=True)
 
     def learn(batch: NStepTransitions, weights: Tensor | float) -> Tensor:
         """Take a gradient step, and return the errors `[N]`."""
         error = td_error(network, target_network, batch, config)
         loss = q_loss(error, weights)
         optimizer.zero_grad()
-        loss.backward()
+        stack.backward(loss)
         optimizer.step()
         run.log(loss=loss)
         return error.detach()
@@ -162,8 +165,8 @@ def train(config: Config) -> RunResult:
         "collector": collector,
     }
     with TrainingRun("dqn", config, evaluator, network, **state) as run:
-        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
-            left = max(1 - collector.steps / config.exploration_steps, 0)
+        while run.running(steps := collector.steps // len(stack)):  # It also evaluates and saves.
+            left = max(1 - steps / config.exploration_steps, 0)
             explorer.epsilon = final_epsilon + left * (1 - final_epsilon)
             run.log(epsilon=explorer.epsilon.mean())
             rollout = collector.collect(config.rollout_steps)
@@ -174,7 +177,7 @@ def train(config: Config) -> RunResult:
             for _ in range(config.updates):
                 if isinstance(buffer, PrioritizedBuffer):
                     # By the end, the weights undo all of the bias that the priorities bring.
-                    beta = min(0.4 + 0.6 * collector.steps / config.steps, 1)
+                    beta = min(0.4 + 0.6 * (collector.steps // len(stack)) / config.steps, 1)
                     drawn = buffer.sample(config.batch_size, beta)
                     buffer.update_priorities(drawn.ids, learn(drawn.data, drawn.weights))
                 else:

@@ -127,12 +127,13 @@ class QNetwork(RecurrentActor[Action, Memory]):
         self.advantage = nn.Linear(config.hidden, n_actions)
 
     def initial_state(self, batch_size: int) -> Memory:
-        return Memory(zero_state(self.rnn, batch_size), torch.zeros(batch_size, self.n_actions))
+        rnn = zero_state(self.rnn, batch_size)
+        return Memory(rnn, rnn.hidden.new_zeros(batch_size, self.n_actions))
 
     def forward(self, obs: Tensor, state: Memory) -> tuple[Action, Memory]:
         # It explores by itself, not through a wrapper, so that it remembers what it really did.
         best, state = self.act(obs, state)
-        explores = torch.rand(len(best)) < self.epsilon
+        explores = torch.rand(len(best), device=best.device) < self.epsilon
         choice = torch.where(explores, torch.randint_like(best, self.n_actions), best)
         return Action(choice), Memory(state.rnn, self.one_hot(choice))
 
@@ -191,7 +192,7 @@ def make_actor(config: Config, env: VecEnv) -> QNetwork:
 def train(config: Config) -> RunResult:
     seed_everything(config.seed)
     env = make_env(config, config.num_envs, "train")
-    net = make_actor(config, env)
+    net = make_actor(config, env).to(config.device)
     target = copy.deepcopy(net)
     weights = list(net.parameters())
     optimizer = torch.optim.Adam(weights, config.lr, eps=1e-5, fused=True)

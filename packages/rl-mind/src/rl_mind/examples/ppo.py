@@ -18,29 +18,29 @@ from torch.distributions import Categorical, Distribution, Independent, Normal
 import rl_mind.envs  # noqa: F401  (registers GridWorld and CartPoleContinuous-v1)
 from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Actor, StochasticAction, TensorStruct
-from rl_mind.data import Rollout, minibatches
-from rl_mind.env import VecEnv
-from rl_mind.evaluation import Evaluator
+from rl_mind.data import Rollout
+from rl_mind.env import VecEnv, stacked_env
+from rl_mind.evaluation import StackedEvaluator
 from rl_mind.experiment import (
     TEST_EPISODES,
     Count,
     Limit,
-    RunConfig,
     RunResult,
     Scale,
     Share,
+    StackConfig,
     TrainingRun,
     derive_seed,
     main,
     require_spaces,
-    seed_everything,
 )
 from rl_mind.nn import ActionScaler, RunningNormalizer, build_mlp, orthogonal_init
 from rl_mind.returns import gae
+from rl_mind.stacking import Stack
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(RunConfig):
+class Config(StackConfig):
     """Train PPO. Acrobot-v1, Pendulum-v1 and LunarLander-v3 have tuned defaults of their own."""
 
     env: str = "CartPole-v1"
@@ -188,7 +188,9 @@ class Samples(TensorStruct):
 
 
 @torch.no_grad()
-def prepare(rollout: Rollout[Draw], policy: Policy, critic: nn.Module, config: Config) -> Samples:
+def prepare(
+    rollout: Rollout[Draw], policy: Policy, critic: nn.Module, config: Config, stack: Stack
+) -> Samples:
     """Add advantages and the critic's targets to a `[T, B]` rollout, and flatten it."""
     features = policy.normalizer(rollout.obs)
     value = critic(features).squeeze(-1)
@@ -197,7 +199,7 @@ def prepare(rollout: Rollout[Draw], policy: Policy, critic: nn.Module, config: C
     advantage = gae(
         reward, value, next_value, rollout.terminated, rollout.truncated, config.gamma, config.lam
     )
-    standardised = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
+    standardised = stack.standardize(advantage)  # To a mean of 0 and a deviation of 1.
     action = rollout.action
     samples = Samples(features, action.raw, action.log_prob, standardised, advantage + value)
     return samples.map(lambda field: field.flatten(0, 1))
@@ -218,8 +220,9 @@ def value_loss(critic: nn.Module, batch: Samples) -> Tensor:
 
 
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
-    """Copies of the environment, with seeds of their own for each `use`."""
-    return VecEnv(config.env, copies, derive_seed(config.seed, use), same_step_reset=True)
+    """`copies` of the environment for each seed, with other episodes for each `use`."""
+    seeds = [derive_seed(seed, use) for seed in config.each_seed]
+    return stacked_env(config.env, copies, seeds, device=config.device)
 
 
 def make_actor(config: Config, env: VecEnv) -> Policy:
@@ -230,32 +233,33 @@ def make_actor(config: Config, env: VecEnv) -> Policy:
 
 
 def train(config: Config) -> RunResult:
-    seed_everything(config.seed)
+    stack = Stack(config.each_seed)  # An agent for each seed. Their rows take turns in a batch.
     env = make_env(config, config.num_envs, "train")
-    policy = make_actor(config, env)
-    critic = network([env.observation_dim, *config.hidden, 1], output_gain=1.0)
+    policy = stack.module(make_actor, config, env).to(config.device)
+    sizes = [env.observation_dim, *config.hidden, 1]
+    critic = stack.module(network, sizes, output_gain=1.0).to(config.device)
     weights = [*policy.parameters(), *critic.parameters()]
     optimizer = torch.optim.Adam(weights, config.lr, eps=1e-5, fused=True)
     collector = RolloutCollector(env, policy)
     eval_env = make_env(config, config.eval_episodes, "eval")
-    evaluator = Evaluator(eval_env, config.eval_every, ties="latest", cut=True)
+    evaluator = StackedEvaluator(stack, eval_env, config.eval_every, ties="latest", cut=True)
 
     state = {"critic": critic, "optimizer": optimizer, "collector": collector}
     with TrainingRun("ppo", config, evaluator, policy, **state) as run:
-        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
-            remaining = 1 - collector.steps / config.steps
+        while run.running(steps := collector.steps // len(stack)):  # It also evaluates and saves.
+            remaining = 1 - steps / config.steps
             optimizer.param_groups[0]["lr"] = config.lr * remaining
             clip = config.clip * (remaining if config.anneal_clip else 1)
 
             rollout = collector.collect(config.rollout_steps)
-            samples = prepare(rollout, policy, critic, config)
+            samples = prepare(rollout, policy, critic, config, stack)
             for _ in range(config.epochs):
-                for batch in minibatches(samples, config.batch_size):
+                for batch in stack.minibatches(samples, config.batch_size):
                     actor_loss = policy_loss(policy, batch, clip, config.entropy_bonus)
                     critic_loss = value_loss(critic, batch)
                     optimizer.zero_grad()
-                    (actor_loss + 0.5 * critic_loss).backward()  # The paper's c1 is 0.5 here.
-                    nn.utils.clip_grad_norm_(weights, config.max_grad_norm)
+                    stack.backward(actor_loss + 0.5 * critic_loss)  # The paper's c1 is 0.5 here.
+                    stack.clip_grad_norm_(weights, config.max_grad_norm)
                     optimizer.step()
             # Only now, so that the update saw the observations as the collecting policy did.
             if isinstance(policy.normalizer, RunningNormalizer):

@@ -110,7 +110,8 @@ class Agent(RecurrentActor[StochasticAction, Memory]):
             nn.init.zeros_(weight)  # Start uniform: the goal must first be found by chance.
 
     def initial_state(self, batch_size: int) -> Memory:
-        return Memory(zero_state(self.rnn, batch_size), torch.zeros(batch_size, self.n_actions))
+        rnn = zero_state(self.rnn, batch_size)
+        return Memory(rnn, rnn.hidden.new_zeros(batch_size, self.n_actions))
 
     def forward(self, obs: Tensor, state: Memory) -> tuple[StochasticAction, Memory]:
         summary, rnn = self.observe(obs, state)
@@ -189,7 +190,7 @@ def make_actor(config: Config, env: VecEnv) -> Agent:
 def train(config: Config) -> RunResult:
     seed_everything(config.seed)
     env = make_env(config, config.num_envs, "train")
-    agent = make_actor(config, env)
+    agent = make_actor(config, env).to(config.device)
     weights = list(agent.parameters())
     optimizer = torch.optim.Adam(weights, config.lr, eps=1e-5, fused=True)
     collector = RolloutCollector(env, agent)

@@ -19,7 +19,7 @@ from rl_mind.evaluation import Evaluator
 from rl_mind.experiment import (
     TEST_EPISODES,
     Count,
-    RunConfig,
+    NetworkConfig,
     RunResult,
     Scale,
     Share,
@@ -34,7 +34,7 @@ from rl_mind.returns import discounted_returns
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(RunConfig):
+class Config(NetworkConfig):
     """Train REINFORCE."""
 
     env: str = "CartPole-v1"
@@ -86,7 +86,8 @@ def policy_loss(policy: Policy, episodes: list[Episode], gamma: float) -> Tensor
 
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
     """Copies of the environment, with seeds of their own for each `use`."""
-    return VecEnv(config.env, copies, derive_seed(config.seed, use), same_step_reset=True)
+    seed = derive_seed(config.seed, use)
+    return VecEnv(config.env, copies, seed, same_step_reset=True, device=config.device)
 
 
 def make_actor(config: Config, env: VecEnv) -> Policy:
@@ -97,7 +98,7 @@ def make_actor(config: Config, env: VecEnv) -> Policy:
 def train(config: Config) -> RunResult:
     seed_everything(config.seed)
     env = make_env(config, config.num_envs, "train")
-    policy = make_actor(config, env)
+    policy = make_actor(config, env).to(config.device)
     optimizer = torch.optim.Adam(policy.parameters(), config.lr, fused=True)
     collector = EpisodeCollector(env, policy)
     eval_env = make_env(config, config.eval_episodes, "eval")

@@ -15,27 +15,27 @@ from rl_mind.actors import RandomActor
 from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import ReplayBuffer, Transitions
-from rl_mind.env import VecEnv
-from rl_mind.evaluation import Evaluator
+from rl_mind.env import VecEnv, stacked_env
+from rl_mind.evaluation import StackedEvaluator
 from rl_mind.experiment import (
     TEST_EPISODES,
     Count,
     Index,
-    RunConfig,
     RunResult,
     Scale,
     Share,
+    StackConfig,
     TrainingRun,
     derive_seed,
     main,
     require_spaces,
-    seed_everything,
 )
 from rl_mind.nn import ActionScaler, EnsembleMLP, TanhGaussian, build_mlp, soft_update
+from rl_mind.stacking import Stack
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(RunConfig):
+class Config(StackConfig):
     """Train SAC."""
 
     env: str = "Pendulum-v1"
@@ -120,10 +120,10 @@ def value_loss(critic: Critic, obs: Tensor, action: Tensor, target: Tensor) -> T
 def policy_loss(
     policy: Policy, critic: Critic, obs: Tensor, temperature: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """The mean of `α log π(a | s) - min Q(s, a)`, and the entropy."""
+    """The mean of `α log π(a | s) - min Q(s, a)`, and `-log π` `[N]`."""
     action, log_prob = policy.distribution(obs).rsample_with_log_prob()
-    value, entropy = critic(obs, action).amin(0).mean(), -log_prob.mean()
-    return -value - temperature * entropy, entropy.detach()
+    value: Tensor = critic(obs, action).amin(0)
+    return (temperature * log_prob - value).mean(), -log_prob.detach()
 
 
 def temperature_loss(log_temperature: Tensor, entropy: Tensor, wanted_entropy: float) -> Tensor:
@@ -132,12 +132,13 @@ def temperature_loss(log_temperature: Tensor, entropy: Tensor, wanted_entropy: f
     The paper has α where this has log α. Both rest at the same α, but this one's steps do not
     shrink with it.
     """
-    return log_temperature * (entropy - wanted_entropy)
+    return (log_temperature * (entropy - wanted_entropy)).mean()
 
 
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
-    """Copies of the environment, with seeds of their own for each `use`."""
-    return VecEnv(config.env, copies, derive_seed(config.seed, use), same_step_reset=True)
+    """`copies` of the environment for each seed, with other episodes for each `use`."""
+    seeds = [derive_seed(seed, use) for seed in config.each_seed]
+    return stacked_env(config.env, copies, seeds, device=config.device)
 
 
 def make_actor(config: Config, env: VecEnv) -> Policy:
@@ -146,19 +147,21 @@ def make_actor(config: Config, env: VecEnv) -> Policy:
 
 
 def train(config: Config) -> RunResult:
-    seed_everything(config.seed)
+    stack = Stack(config.each_seed)  # An agent for each seed. Their rows take turns in a batch.
     env = make_env(config, config.num_envs, "train")
-    policy, critic = make_actor(config, env), Critic(env, config.hidden)
+    policy = stack.module(make_actor, config, env).to(config.device)
+    critic = stack.module(Critic, env, config.hidden).to(config.device)
     target_critic = copy.deepcopy(critic)
-    log_temperature = torch.tensor(config.temperature).log().requires_grad_()
+    log_temperature = stack.parameter(torch.tensor(config.temperature, device=config.device).log())
     wanted_entropy = -env.action_dim  # The usual rule of thumb, for actions in [-1, 1].
     policy_weights = [*policy.parameters(), log_temperature]
     policy_optimizer = torch.optim.Adam(policy_weights, config.lr, fused=True)
     critic_optimizer = torch.optim.Adam(critic.parameters(), config.lr, fused=True)
-    buffer = ReplayBuffer(config.capacity)
+    buffer = stack.buffer(ReplayBuffer(config.capacity))
+    warmup = config.warmup * len(stack)  # The collector counts the steps of all seeds.
     collector = TransitionCollector(env, RandomActor(env.action_space))
     eval_env = make_env(config, config.eval_episodes, "eval")
-    evaluator = Evaluator(eval_env, config.eval_every, ties="latest", cut=True)
+    evaluator = StackedEvaluator(stack, eval_env, config.eval_every, ties="latest", cut=True)
 
     state = {
         "critic": critic,
@@ -170,30 +173,30 @@ def train(config: Config) -> RunResult:
         "collector": collector,
     }
     with TrainingRun("sac", config, evaluator, policy, **state) as run:
-        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
-            if collector.steps >= config.warmup:
+        while run.running(collector.steps // len(stack)):  # It also evaluates and saves.
+            if collector.steps >= warmup:
                 collector.actor = policy
             buffer.add(collector.collect(1))
-            for _ in range(config.updates if collector.steps > config.warmup else 0):
+            for _ in range(config.updates if collector.steps > warmup else 0):
                 batch = buffer.sample(config.batch_size)
-                temperature = log_temperature.detach().exp()
+                temperature = stack.per_row(log_temperature.detach().exp(), len(batch))
                 target = td_target(batch, policy, target_critic, temperature, config.gamma)
                 action = policy.scaler.unscale(batch.action.value)
                 critic_loss = value_loss(critic, batch.obs, action, target)
                 critic_optimizer.zero_grad()
-                critic_loss.backward()
+                stack.backward(critic_loss)
                 critic_optimizer.step()
 
                 actor_loss, entropy = policy_loss(policy, critic, batch.obs, temperature)
-                alpha_loss = temperature_loss(log_temperature, entropy, wanted_entropy)
+                alpha_loss = temperature_loss(log_temperature, stack.mean(entropy), wanted_entropy)
                 policy_optimizer.zero_grad()
                 # The two losses share no weight, so one optimiser serves both. With `inputs`, the
                 # critics get no gradient from them.
-                (actor_loss + alpha_loss).backward(inputs=policy_weights)
+                stack.backward(actor_loss + alpha_loss, inputs=policy_weights)
                 policy_optimizer.step()
 
                 soft_update(critic, target_critic, config.tau)
-                run.log(critic_loss=critic_loss, entropy=entropy, temperature=temperature)
+                run.log(critic_loss=critic_loss, entropy=entropy.mean(), temperature=temperature[0])
     return run.finish(make_env(config, TEST_EPISODES, "test"))
 
 

@@ -14,7 +14,7 @@ from gymnasium.wrappers import FlattenObservation
 from rl_mind.core import RecurrentActor
 from rl_mind.env import VecEnv
 from rl_mind.envs import random_obstacles
-from rl_mind.experiment import TEST_EPISODES, RunConfig, UsageError, derive_seed
+from rl_mind.experiment import TEST_EPISODES, NetworkConfig, UsageError, derive_seed
 
 MAP_SEED = 0  # Every run of a scenario has the same map, whatever its --seed.
 STEP_REWARD = -0.01
@@ -41,7 +41,7 @@ SCENARIOS: dict[str, dict[str, Any]] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class TaskConfig(RunConfig):
+class TaskConfig(NetworkConfig):
     """The flags that choose the task."""
 
     scenario: Literal["s1", "s2", "s3", "s4", "memory"] = "s2"
@@ -66,14 +66,15 @@ class TaskConfig(RunConfig):
 def make_env(config: TaskConfig, copies: int, use: str) -> VecEnv:
     """Copies of the task, with vector observations and a seed of their own for each `use`."""
     seed = derive_seed(config.seed, use)
+    options: dict[str, Any] = {"same_step_reset": True, "device": config.device}
     if not config.env:
         world = {"map_seed": MAP_SEED, "step_reward": STEP_REWARD, **SCENARIOS[config.scenario]}
-        return VecEnv(ENV_IDS[config.obs], copies, seed, same_step_reset=True, **world)
-    env = VecEnv(config.env, copies, seed, same_step_reset=True)
+        return VecEnv(ENV_IDS[config.obs], copies, seed, **options, **world)
+    env = VecEnv(config.env, copies, seed, **options)
     if isinstance(env.observation_space, Box) and len(env.observation_space.shape) == 1:
         return env
     env.close()
-    return VecEnv(config.env, copies, seed, same_step_reset=True, wrappers=[FlattenObservation])
+    return VecEnv(config.env, copies, seed, wrappers=[FlattenObservation], **options)
 
 
 @torch.no_grad()
@@ -91,7 +92,7 @@ def path_scores(actor: RecurrentActor, config: TaskConfig) -> dict[str, float]:
         obs, state = env.reset(), actor.initial_state(env.num_envs)
         # Only the score knows the positions, which count the outer wall.
         shortest = sum(x.grid_map.distances[tuple(x.agent_pos - 1)] for x in env.gym_unwrapped)
-        playing = torch.ones(env.num_envs, dtype=torch.bool)
+        playing = torch.ones(env.num_envs, dtype=torch.bool, device=config.device)
         steps = successes = 0
         while playing.any():
             action, state = actor.act(obs, state)

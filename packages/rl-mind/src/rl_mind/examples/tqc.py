@@ -15,28 +15,28 @@ from rl_mind.actors import RandomActor
 from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import ReplayBuffer, Transitions
-from rl_mind.env import VecEnv
-from rl_mind.evaluation import Evaluator
+from rl_mind.env import VecEnv, stacked_env
+from rl_mind.evaluation import StackedEvaluator
 from rl_mind.experiment import (
     TEST_EPISODES,
     Count,
     Index,
-    RunConfig,
     RunResult,
     Scale,
     Share,
+    StackConfig,
     TrainingRun,
     UsageError,
     derive_seed,
     main,
     require_spaces,
-    seed_everything,
 )
 from rl_mind.nn import ActionScaler, EnsembleMLP, TanhGaussian, build_mlp, soft_update
+from rl_mind.stacking import Stack
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(RunConfig):
+class Config(StackConfig):
     """Train TQC."""
 
     env: str = "Pendulum-v1"
@@ -121,7 +121,7 @@ def td_targets(
     """Samples `[N, kept]` of the return, from the lowest quantiles of all the target critics."""
     action, log_prob = policy.distribution(batch.next_obs).rsample_with_log_prob()
     pooled: Tensor = target_critic(batch.next_obs, action).transpose(0, 1).flatten(1)
-    next_values = pooled.sort(-1).values[:, : config.kept] - temperature * log_prob[:, None]
+    next_values = pooled.sort(-1).values[:, : config.kept] - (temperature * log_prob)[:, None]
     # A time limit is no termination: the state still has a value there.
     discount = config.gamma * ~batch.terminated
     return batch.reward[:, None] + discount[:, None] * next_values
@@ -130,7 +130,7 @@ def td_targets(
 def quantile_loss(quantiles: Tensor, samples: Tensor) -> Tensor:
     """Pull `quantiles` `[critics, N, Q]` towards those of the return's `samples` `[N, S]`."""
     count = quantiles.shape[-1]
-    levels = (torch.arange(count)[:, None] + 0.5) / count
+    levels = (torch.arange(count, device=quantiles.device)[:, None] + 0.5) / count
     predicted, seen = torch.broadcast_tensors(quantiles[..., None], samples[:, None, :])
     # The 0.9 quantile rests where 90% of the samples lie below it, each pulling a ninth as hard.
     weight: Tensor = (levels - (seen < predicted).float()).abs()
@@ -140,10 +140,10 @@ def quantile_loss(quantiles: Tensor, samples: Tensor) -> Tensor:
 def policy_loss(
     policy: Policy, critic: Critic, obs: Tensor, temperature: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """The mean of `α log π(a | s) - Q(s, a)`, over all quantiles, and the entropy."""
+    """The mean of `α log π(a | s) - Q(s, a)`, over all quantiles, and `-log π` `[N]`."""
     action, log_prob = policy.distribution(obs).rsample_with_log_prob()
-    value, entropy = critic(obs, action).mean(), -log_prob.mean()
-    return -value - temperature * entropy, entropy.detach()
+    value: Tensor = critic(obs, action).mean((0, 2))
+    return (temperature * log_prob - value).mean(), -log_prob.detach()
 
 
 def temperature_loss(log_temperature: Tensor, entropy: Tensor, wanted_entropy: float) -> Tensor:
@@ -152,12 +152,13 @@ def temperature_loss(log_temperature: Tensor, entropy: Tensor, wanted_entropy: f
     The paper has α where this has log α. Both rest at the same α, but this one's steps do not
     shrink with it.
     """
-    return log_temperature * (entropy - wanted_entropy)
+    return (log_temperature * (entropy - wanted_entropy)).mean()
 
 
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
-    """Copies of the environment, with seeds of their own for each `use`."""
-    return VecEnv(config.env, copies, derive_seed(config.seed, use), same_step_reset=True)
+    """`copies` of the environment for each seed, with other episodes for each `use`."""
+    seeds = [derive_seed(seed, use) for seed in config.each_seed]
+    return stacked_env(config.env, copies, seeds, device=config.device)
 
 
 def make_actor(config: Config, env: VecEnv) -> Policy:
@@ -166,20 +167,22 @@ def make_actor(config: Config, env: VecEnv) -> Policy:
 
 
 def train(config: Config) -> RunResult:
-    seed_everything(config.seed)
+    stack = Stack(config.each_seed)  # An agent for each seed. Their rows take turns in a batch.
     env = make_env(config, config.num_envs, "train")
-    policy = make_actor(config, env)
-    critic = Critic(env, config.hidden, config.critics, config.quantiles)
+    policy = stack.module(make_actor, config, env).to(config.device)
+    critic = stack.module(Critic, env, config.hidden, config.critics, config.quantiles)
+    critic.to(config.device)
     target_critic = copy.deepcopy(critic)
-    log_temperature = torch.tensor(config.temperature).log().requires_grad_()
+    log_temperature = stack.parameter(torch.tensor(config.temperature, device=config.device).log())
     wanted_entropy = -env.action_dim  # The usual rule of thumb, for actions in [-1, 1].
     policy_weights = [*policy.parameters(), log_temperature]
     policy_optimizer = torch.optim.Adam(policy_weights, config.lr, fused=True)
     critic_optimizer = torch.optim.Adam(critic.parameters(), config.lr, fused=True)
-    buffer = ReplayBuffer(config.capacity)
+    buffer = stack.buffer(ReplayBuffer(config.capacity))
+    warmup = config.warmup * len(stack)  # The collector counts the steps of all seeds.
     collector = TransitionCollector(env, RandomActor(env.action_space))
     eval_env = make_env(config, config.eval_episodes, "eval")
-    evaluator = Evaluator(eval_env, config.eval_every, ties="latest", cut=True)
+    evaluator = StackedEvaluator(stack, eval_env, config.eval_every, ties="latest", cut=True)
 
     state = {
         "critic": critic,
@@ -191,30 +194,30 @@ def train(config: Config) -> RunResult:
         "collector": collector,
     }
     with TrainingRun("tqc", config, evaluator, policy, **state) as run:
-        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
-            if collector.steps >= config.warmup:
+        while run.running(collector.steps // len(stack)):  # It also evaluates and saves.
+            if collector.steps >= warmup:
                 collector.actor = policy
             buffer.add(collector.collect(1))
-            for _ in range(config.updates if collector.steps > config.warmup else 0):
+            for _ in range(config.updates if collector.steps > warmup else 0):
                 batch = buffer.sample(config.batch_size)
-                temperature = log_temperature.detach().exp()
+                temperature = stack.per_row(log_temperature.detach().exp(), len(batch))
                 targets = td_targets(batch, policy, target_critic, temperature, config)
                 action = policy.scaler.unscale(batch.action.value)
                 critic_loss = quantile_loss(critic(batch.obs, action), targets)
                 critic_optimizer.zero_grad()
-                critic_loss.backward()
+                stack.backward(critic_loss)
                 critic_optimizer.step()
 
                 actor_loss, entropy = policy_loss(policy, critic, batch.obs, temperature)
-                alpha_loss = temperature_loss(log_temperature, entropy, wanted_entropy)
+                alpha_loss = temperature_loss(log_temperature, stack.mean(entropy), wanted_entropy)
                 policy_optimizer.zero_grad()
                 # The two losses share no weight, so one optimiser serves both. With `inputs`, the
                 # critics get no gradient from them.
-                (actor_loss + alpha_loss).backward(inputs=policy_weights)
+                stack.backward(actor_loss + alpha_loss, inputs=policy_weights)
                 policy_optimizer.step()
 
                 soft_update(critic, target_critic, config.tau)
-                run.log(critic_loss=critic_loss, entropy=entropy, temperature=temperature)
+                run.log(critic_loss=critic_loss, entropy=entropy.mean(), temperature=temperature[0])
     return run.finish(make_env(config, TEST_EPISODES, "test"))
 
 

@@ -8,10 +8,10 @@ import numbers
 import sys
 import types
 import typing
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path, PurePath
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 
 class UsageError(ValueError):
@@ -81,11 +81,56 @@ class RunConfig:
                 _check(f"--{name.replace('_', '-')}", getattr(self, name, None), hint)
 
     def settings(self) -> dict[str, Any]:
-        """What decides the result, as JSON data: all but `out`, `video`, `resume` and `quiet`."""
+        """What decides the result, as JSON data: not where it runs, or what it shows."""
         fields = dataclasses.asdict(self)
         for name in ("out", "video", "resume", "quiet"):
             del fields[name]
         return dict(json.loads(json.dumps(fields, default=_as_json)))
+
+
+# So that the runs of a sweep that were stored without these fields still count.
+_OMIT_DEFAULT = {"omit_default": True}
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkConfig(RunConfig):
+    """A `RunConfig` for a run that trains neural networks."""
+
+    device: str = field(default="cpu", metadata=_OMIT_DEFAULT)
+    """Where the networks and the batches are, such as cuda."""
+    precision: Literal["highest", "high", "medium"] = field(
+        default="highest", metadata=_OMIT_DEFAULT
+    )
+    """Of matrix products. With medium they may use bfloat16, which speeds up wide networks."""
+
+    def settings(self) -> dict[str, Any]:
+        """As `RunConfig`'s, less the device, so that a run can be played on another."""
+        return {name: value for name, value in super().settings().items() if name != "device"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class StackConfig(NetworkConfig):
+    """A `NetworkConfig` for a run that can train several seeds at once, as a `Stack`."""
+
+    seeds: Count | tuple[int, ...] = field(default=1, metadata=_OMIT_DEFAULT)
+    """How many seeds to train at once, from --seed up. Or list the seeds themselves."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.seeds, numbers.Integral):
+            object.__setattr__(self, "seeds", tuple(self.seeds))  # type: ignore[arg-type]
+        seeds = self.each_seed
+        if not 0 < len(seeds) == len(set(seeds)) or min(seeds) < 0 or max(seeds) >= 2**32:
+            raise UsageError(f"--seeds must give distinct seeds below 2**32, got {self.seeds}.")
+
+    @property
+    def each_seed(self) -> Sequence[int]:
+        """The seeds to train."""
+        if isinstance(self.seeds, tuple):
+            return self.seeds
+        if self.seeds > 100_000:
+            raise UsageError(f"--seeds {self.seeds} is a count, and too many. Did you mean --seed?")
+        return range(self.seed, self.seed + self.seeds)
 
 
 ConfigT = TypeVar("ConfigT", bound=RunConfig)
@@ -139,9 +184,9 @@ def _from_json(value: Any, hint: Any) -> Any:
     if dataclasses.is_dataclass(origin):
         hints = typing.get_type_hints(origin)
         changed = [
-            field.name
-            for field in dataclasses.fields(origin)
-            if field.init and field.name in value and value[field.name] != str(field.default)
+            each.name
+            for each in dataclasses.fields(origin)
+            if each.init and each.name in value and value[each.name] != str(each.default)
         ]
         return origin(**{name: _from_json(value[name], hints[name]) for name in changed})
     if issubclass(origin, enum.Enum):

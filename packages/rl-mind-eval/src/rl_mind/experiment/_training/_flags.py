@@ -13,7 +13,7 @@ import torch
 from rl_mind._extras import require
 from rl_mind.checkpoint import CheckpointError
 
-from ._config import ConfigT, UsageError, config_from
+from ._config import ConfigT, NetworkConfig, UsageError, config_from
 from ._folder import CONFIG, stored_settings
 from ._run import RunResult
 
@@ -69,10 +69,21 @@ def main(
     """
     torch.set_num_threads(1)  # With small networks, more threads only wait for each other.
     try:
-        result = train(parse_flags(config_type, tuned, args, prog=prog))
+        config = parse_flags(config_type, tuned, args, prog=prog)
+        if isinstance(config, NetworkConfig):
+            _check_device(config.device)
+        result = train(config)
     except (UsageError, CheckpointError, MemoryError, gym.error.Error) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
     print(f"The curve, the log and the best weights are in {result.folder}", file=sys.stderr)
     print(json.dumps(result.summary))
+
+
+def _check_device(device: str) -> None:
+    try:
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:  # torch raises each of these.
+        reason = str(error).partition("\n")[0]
+        raise UsageError(f"Cannot use --device {device}: {reason}. Try --device cpu.") from None

@@ -21,6 +21,11 @@ CHECKPOINT, BEST, CONFIG, RESULT, SCRIPT = (
 )
 
 
+def best_of(seed: object) -> str:
+    """The file with the best weights of one member of a stack."""
+    return f"best-seed-{seed}.pt"
+
+
 def new_folder(name: str, config: RunConfig) -> Path:
     """A folder that holds no other run, claimed by writing the settings in it."""
     folder = Path(config.out or run_directory(name))

@@ -1,6 +1,7 @@
 """Getting the best actor back from a run's folder."""
 
 import ast
+import dataclasses
 import hashlib
 import importlib.util
 import os
@@ -20,34 +21,39 @@ from rl_mind.notebook import outputs_directory
 from rl_mind.support import generators_preserved
 
 from .._seeding import seed_everything
-from ._config import RunConfig, UsageError, config_from
-from ._folder import BEST, CHECKPOINT, SCRIPT, newest_first, stored_settings
+from ._config import RunConfig, StackConfig, UsageError, config_from
+from ._folder import BEST, CHECKPOINT, CONFIG, SCRIPT, best_of, newest_first, stored_settings
 from ._migration import weights_for
-from ._run import TEST_EPISODES, mean_return
+from ._run import TEST_EPISODES, played_returns
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 _NEEDED = ("Config", "make_env", "make_actor")
 
 
 @overload
-def load_best(folder: str | os.PathLike[str]) -> Any: ...
+def load_best(folder: str | os.PathLike[str], *, seed: int | None = None) -> Any: ...
 @overload
-def load_best(folder: str | os.PathLike[str], like: ModuleT) -> ModuleT: ...
-def load_best(folder: str | os.PathLike[str], like: nn.Module | None = None) -> Any:
+def load_best(
+    folder: str | os.PathLike[str], like: ModuleT, *, seed: int | None = None
+) -> ModuleT: ...
+def load_best(
+    folder: str | os.PathLike[str], like: nn.Module | None = None, *, seed: int | None = None
+) -> Any:
     """Return the best actor of a run, finished or not, in eval mode. No global generator moves.
 
     Args:
         folder: The run's folder.
         like: An actor built as the run's was; the best one is then a copy of it. Without it, the
             folder's `script.py` **is run**, for its `Config`, `make_env` and `make_actor`.
+        seed: Which member of a stack to take, as an ordinary module. By default, the first.
     """
     folder = Path(folder)
     if like is not None:
-        return _best_like(like, folder)
+        return _best_like(like, folder, seed)
     with generators_preserved():
-        script, config = _script_and_config(folder)
+        script, config = _script_and_config(folder, seed)
         with script.make_env(config, 1, "test") as env:
-            return _best_like(script.make_actor(config, env), folder)
+            return _best_like(script.make_actor(config, env), folder, seed)
 
 
 def play(
@@ -55,6 +61,7 @@ def play(
     *,
     episodes: int = TEST_EPISODES,
     video: bool = False,
+    seed: int | None = None,
 ) -> dict[str, float]:
     """Test a run's best actor, as `rl-mind play` does, and return `mean_return` and `episodes`.
 
@@ -64,16 +71,18 @@ def play(
         folder: The run's folder. By default, the one under `outputs/` that was saved last.
         episodes: How many to play.
         video: Also record one, as an mp4 under the folder's `videos/`.
+        seed: Which member of a stack plays. By default, the first.
     """
     if episodes < 1:
         raise UsageError(f"--episodes must be 1 or more, got {episodes}.")
     folder = _latest_run() if folder is None else Path(folder)
     with generators_preserved():
-        script, config = _script_and_config(folder)
+        script, config = _script_and_config(folder, seed)
         seed_everything(config.seed)
         with script.make_env(config, episodes, "test") as env:
-            actor = _best_like(script.make_actor(config, env), folder)
-            summary = {"mean_return": mean_return(actor, env), "episodes": episodes}
+            actor = _best_like(script.make_actor(config, env), folder, seed)
+            mean = round(played_returns(actor, env).mean().item(), 6)
+            summary = {"mean_return": mean, "episodes": episodes}
             if video:
                 evaluator = Evaluator(env, every=0, run_dir=folder)
                 evaluator.best_actor = actor
@@ -88,15 +97,19 @@ def _latest_run() -> Path:
     raise UsageError(f"There is no run under {outputs_directory()}. Train one, or name its folder.")
 
 
-def _best_like(actor: ModuleT, folder: Path) -> ModuleT:
-    saved = None
-    if (folder / CHECKPOINT).exists():  # Unlike best.pt, it also has an actor's plain attributes.
+def _best_like(actor: ModuleT, folder: Path, seed: int | None) -> ModuleT:
+    saved, is_stack = None, any(folder.glob(best_of("*")))
+    path = folder / (best_of(seed) if is_stack and seed is not None else BEST)
+    if seed is not None and not (path.exists() if is_stack else seed == _first_seed(folder)):
+        raise UsageError(f"{folder} has no best actor of seed {seed}. See its {CONFIG}.")
+    # Unlike best.pt, the checkpoint also has an actor's plain attributes.
+    if (folder / CHECKPOINT).exists() and not is_stack:
         saved = checkpoint.read(folder / CHECKPOINT, "evaluator")["best_actor"]
-    elif (folder / BEST).exists():
+    elif path.exists():
         try:
-            weights = torch.load(folder / BEST, "cpu", weights_only=True)
+            weights = torch.load(path, "cpu", weights_only=True)
         except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
-            raise UsageError(f"{folder / BEST} is damaged. Use another copy of it.") from None
+            raise UsageError(f"{path} is damaged. Use another copy of it.") from None
         saved = saved_form(actor) | {"weights": weights}
     if saved is None:
         raise UsageError(f"{folder} holds no best actor. Train until an evaluation has been saved.")
@@ -111,13 +124,24 @@ def _best_like(actor: ModuleT, folder: Path) -> ModuleT:
     return best.eval()
 
 
-def _script_and_config(folder: Path) -> tuple[ModuleType, RunConfig]:
+def _first_seed(folder: Path) -> object:
+    settings = stored_settings(folder)
+    listed = settings.get("seeds")
+    return listed[0] if isinstance(listed, list) and listed else settings.get("seed")
+
+
+def _script_and_config(folder: Path, seed: int | None) -> tuple[ModuleType, RunConfig]:
+    """The run's script, and the settings with which it builds one member alone."""
     settings = stored_settings(folder)
     script = _example(settings["example"], folder / SCRIPT) or _import(folder / SCRIPT)
     if not (folder / SCRIPT).exists():
         assumed = f"it is assumed that the {settings['example']} example made it, unedited"
         print(f"{folder} has no {SCRIPT}, so {assumed}.", file=sys.stderr)
-    return script, config_from(script.Config, settings)
+    config: RunConfig = config_from(script.Config, settings)
+    if isinstance(config, StackConfig):
+        seed = config.each_seed[0] if seed is None else seed
+        config = dataclasses.replace(config, seed=seed, seeds=1)
+    return script, config
 
 
 def _example(name: str, path: Path) -> ModuleType | None:

@@ -9,7 +9,7 @@ import time
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import torch
 from torch import Tensor
@@ -18,11 +18,11 @@ from rl_mind import checkpoint, plots
 from rl_mind._extras import require
 from rl_mind.core import Action
 from rl_mind.env import VecEnv
-from rl_mind.evaluation import Evaluator
+from rl_mind.evaluation import Evaluator, StackedEvaluator
 from rl_mind.support import AnyActor, Tree, atomic_write
 
 from . import _folder
-from ._config import RunConfig
+from ._config import NetworkConfig, RunConfig
 from ._folder import BEST, CHECKPOINT, RESULT, SCRIPT
 from ._migration import load_checkpoint
 
@@ -38,12 +38,13 @@ class RunResult:
     """What `TrainingRun.finish` returns.
 
     Attributes:
-        summary: The JSON line: `mean_return`, any extra fields, `steps` and `seconds`.
+        summary: The JSON line: `mean_return`, any extra fields, `steps` and `seconds`. A stack of
+            several adds `seeds`, and their `mean_returns`.
         evaluator: It holds the evaluations and the best actor.
         folder: The run's folder.
     """
 
-    summary: dict[str, float]
+    summary: dict[str, Any]
     evaluator: Evaluator[Any, Any]
     folder: Path
 
@@ -61,8 +62,10 @@ class TrainingRun:
 
     Args:
         name: What the folder, the progress bar and the picture call the run.
-        config: Its settings. With `resume`, entering the block restores the saved run.
-        evaluator: Gets the run's folder and TensorBoard writer.
+        config: Its settings. With `resume`, entering the block restores the saved run. The
+            `precision` of a `NetworkConfig` holds inside the block.
+        evaluator: Gets the run's folder and TensorBoard writer. With a `StackedEvaluator`, steps
+            are those of one member.
         actor: The actor to evaluate.
         **state: All else that training changes, as for `checkpoint.save`.
 
@@ -85,6 +88,8 @@ class TrainingRun:
         if taken := own.keys() & state.keys():
             raise ValueError(f"the run itself saves {min(taken)!r}: give yours another name")
         self._state = own | state
+        is_stack = isinstance(evaluator, StackedEvaluator) and len(evaluator.stack) > 1
+        self._stacked = cast(StackedEvaluator, evaluator) if is_stack else None
         self._scalars: dict[str, Tensor | float] = {}
         self._next_log = 0
         self._in_block = self._stopping = self._loop_ended = False
@@ -109,6 +114,10 @@ class TrainingRun:
         self._began = self._saved_at - self._progress["seconds"]
         with contextlib.ExitStack() as stack:
             self._interrupted = stack.enter_context(checkpoint.defer_interrupt())
+            if isinstance(self._config, NetworkConfig) and self._config.precision != "highest":
+                before = torch.get_float32_matmul_precision()
+                stack.callback(torch.set_float32_matmul_precision, before)
+                torch.set_float32_matmul_precision(self._config.precision)
             # A killed run may have logged beyond its last checkpoint.
             purge_step = steps + bool(steps) if self._config.resume else None
             self._writer = SummaryWriter(self.folder, purge_step=purge_step)
@@ -192,15 +201,23 @@ class TrainingRun:
         if self._in_block or best is None:
             raise RuntimeError("call finish() after the block: with TrainingRun(...) as run")
         with test_env:
-            summary = {"mean_return": mean_return(best, test_env), **extra}
+            returns = played_returns(best, test_env)
+        summary: dict[str, Any] = {"mean_return": round(returns.mean().item(), 6), **extra}
+        runs: Any = self._evaluator
+        label = f"seed {self._config.seed}"
+        if self._stacked is not None:
+            runs, seeds = self._stacked.members, list(self._stacked.stack.seeds)
+            means = returns.view(-1, len(seeds)).mean(0).tolist()
+            summary |= {"seeds": seeds, "mean_returns": [round(mean, 6) for mean in means]}
+            label = f"{len(seeds)} seeds"
         summary["steps"] = self._progress["steps"]
         summary["seconds"] = round(time.monotonic() - self._began, 2)
         if not (self.folder / RESULT).exists():  # Else it had finished, and has not trained since.
             _folder.write(self.folder / RESULT, f"{json.dumps(summary)}\n".encode())
         figure = self._figures.Figure(figsize=(6, 3.6), layout="constrained")
-        axes = plots.learning_curves(self._evaluator, ax=figure.subplots())
+        axes = plots.learning_curves(runs, ax=figure.subplots())
         task = f" on {test_env.env_name}" if isinstance(test_env.env_name, str) else ""
-        axes.set_title(f"{self._name}{task}, seed {self._config.seed}")
+        axes.set_title(f"{self._name}{task}, {label}")
         figure.savefig(self.folder / "curve.png", dpi=120)
         if self._config.video:
             self._evaluator.visualize_best(video=True)
@@ -244,15 +261,21 @@ class TrainingRun:
         with checkpoint.allow_fresh_episodes():
             checkpoint.save(self.folder / CHECKPOINT, **self._state)
         _folder.store_recipe(self.folder, self._name, self._config, self._script, self._first_step)
-        if self._evaluator.best_actor is not None:
-            with atomic_write(self.folder / BEST) as file:
-                torch.save(self._evaluator.best_actor.state_dict(), file)
+        actors = {BEST: self._evaluator.best_actor}
+        if self._stacked is not None:
+            members = self._stacked.members
+            actors = {_folder.best_of(member.seed): member.best_actor for member in members}
+            actors[BEST] = members[0].best_actor
+        for name, actor in actors.items():
+            if actor is not None:
+                with atomic_write(self.folder / name) as file:
+                    torch.save(actor.state_dict(), file)
         self._saved_at = time.monotonic()
 
 
-def mean_return(actor: AnyActor[Action, Any], env: VecEnv[Tree]) -> float:
-    """Over one episode per copy."""
-    return round(Evaluator(env, every=0, cut=True).run(actor).double().mean().item(), 6)
+def played_returns(actor: AnyActor[Action, Any], env: VecEnv[Tree]) -> Tensor:
+    """`[num_envs]`, of one episode per copy."""
+    return Evaluator(env, every=0, cut=True).run(actor).double()
 
 
 def _say(message: str) -> None:

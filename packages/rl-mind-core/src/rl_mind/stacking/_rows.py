@@ -1,0 +1,30 @@
+"""The one rule of a stack: in a batch of `S` members, row `i` belongs to member `i % S`.
+
+Unlike a block of rows for each member, this survives `flatten()`, `cat` and a ring buffer.
+"""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+
+def rows_each(count: int, size: int, what: object) -> int:
+    """How many of `count` rows each of `size` members has."""
+    if count % size:
+        raise ValueError(
+            f"a stack of {size} takes as many rows from each member, but got {count} in {what}. "
+            "Make the environments with stacked_env, and do not mask or drop rows. To use one "
+            "member alone, take it out with stack.members."
+        )
+    return count // size
+
+
+def by_member(rows: Tensor, size: int) -> Tensor:
+    """`[..., n * S, width]` as `[S, rows, width]`."""
+    rows_each(rows.shape[-2] if rows.ndim > 1 else 1, size, "a layer's input")
+    return rows.reshape(-1, size, rows.shape[-1]).transpose(0, 1)
+
+
+def as_rows(members: Tensor, batch_shape: Sequence[int]) -> Tensor:
+    """Undo `by_member`: `[S, rows, width]` as `[*batch_shape, width]`."""
+    return members.transpose(0, 1).reshape(*batch_shape, members.shape[-1])
