@@ -9,7 +9,6 @@ from pathlib import Path
 from tests.benchmarks.rows import ACTOR, OLD, TENTH, Entry, Row
 
 HEADER = "| Work | rl-mind | Against | Its time | Ratio |\n|---|--:|---|--:|--:|"
-_BEGIN, _END = "<!-- results -->", "<!-- end of results -->"
 
 
 @dataclass(frozen=True)
@@ -105,8 +104,9 @@ def draw(results, path):
     return True
 
 
-def publish(page, text):
-    """Replaces the results section of a page."""
-    head, rest = page.read_text(encoding="utf-8").split(_BEGIN)
-    _, tail = rest.split(_END)
-    page.write_text(f"{head}{_BEGIN}\n\n{text}\n\n{_END}{tail}", encoding="utf-8")
+def publish(page, text, section="results"):
+    """Replaces what stands between a section's two comments in a page."""
+    begin, end = f"<!-- {section} -->", f"<!-- end of {section} -->"
+    head, rest = page.read_text(encoding="utf-8").split(begin)
+    _, tail = rest.split(end)
+    page.write_text(f"{head}{begin}\n\n{text}\n\n{end}{tail}", encoding="utf-8")
