@@ -306,7 +306,10 @@ def used(name, value):
 def _leaves(value):
     if dataclasses.is_dataclass(value):
         yield type(value).__name__
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        names = [field.name for field in dataclasses.fields(value)]
+        if isinstance(value, experiment.Run):
+            names.remove("stack")  # It is newer than the stored answers.
+        value = {name: getattr(value, name) for name in names}
     if isinstance(value, dict):
         value = list(value.items())
     if hasattr(value, "tolist"):
