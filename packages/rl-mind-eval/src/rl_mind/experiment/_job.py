@@ -1,44 +1,60 @@
-"""One run of a sweep, under the same conditions in whichever process it lands."""
+"""One call of `train`, under the same conditions in whichever process it lands."""
 
 import contextlib
 import copy
 import importlib.metadata
 import platform
+import sys
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
+
+from rl_mind.stats._scores import is_run
 
 from ._configs import json_number
 from ._quiet import hidden_progress_bars
 from ._seeding import seed_everything
 
-# What is stored of a finished run, or the traceback of a failed one.
-Outcome: TypeAlias = dict[str, Any] | str
+# What is stored of each seed's run, or the traceback of a failed call.
+Outcome: TypeAlias = list[dict[str, Any]] | str
 
 _LIBRARIES = ("rl-mind-core", "rl-mind-envs", "rl-mind-collect", "rl-mind-eval")
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """A call of `train` that is yet to be made."""
+    """A call of `train` that is yet to be made: with all its seeds if `stacked`, else with one."""
 
-    train: Callable[[Any, int], object]
+    train: Callable[[Any, Any], object]
     name: str
     config: Any
-    seed: int
+    seeds: tuple[int, ...]
+    stacked: bool
 
     def execute(self) -> Outcome:
         """Make the call. Only Ctrl-C escapes."""
         try:
-            with _isolated(self.seed), hidden_progress_bars():
+            with _isolated(self.seeds[0]), hidden_progress_bars():
                 start = time.perf_counter()
-                returned = self.train(copy.deepcopy(self.config), self.seed)
-                seconds = round(time.perf_counter() - start, 3)
-            return {"versions": _versions(), "seconds": seconds, "history": _history(returned)}
+                config = copy.deepcopy(self.config)
+                returned = self.train(config, self.seeds if self.stacked else self.seeds[0])
+                seconds = round((time.perf_counter() - start) / len(self.seeds), 3)
+            runs = _members(returned, self.seeds) if self.stacked else [_only_run(returned)]
+            shared = {"versions": _versions(), "stack": list(self.seeds), "seconds": seconds}
+            return [shared | {"history": _history(run)} for run in runs]
         except (Exception, SystemExit):
             return traceback.format_exc()
+
+
+def matmul_precision() -> str | None:
+    """Return torch's float32 precision, or `None` if torch is not loaded or cannot tell."""
+    torch = sys.modules.get("torch")
+    try:
+        return str(torch.get_float32_matmul_precision()) if torch else None
+    except RuntimeError:  # It was set per backend, through `fp32_precision`.
+        return None
 
 
 @contextlib.contextmanager
@@ -49,6 +65,7 @@ def _isolated(seed: int) -> Iterator[None]:
     from rl_mind.support import generators_preserved
 
     threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
+    precision = matmul_precision()
     with generators_preserved():
         try:
             torch.set_num_threads(1)
@@ -57,6 +74,36 @@ def _isolated(seed: int) -> Iterator[None]:
         finally:
             torch.set_num_threads(threads)
             torch.set_default_dtype(dtype)
+            if precision and precision != matmul_precision():
+                torch.set_float32_matmul_precision(precision)
+
+
+def _members(returned: object, seeds: tuple[int, ...]) -> Sequence[object]:
+    """Return the runs of a stack. Its own `history`, if it has one, pools them."""
+    runs = getattr(returned, "members", returned)
+    if not isinstance(runs, Sequence) or is_run(runs):
+        raise TypeError(
+            "With stack=, train must return one Evaluator or history per seed, in a list or as "
+            f"the `members` of an object, got {returned!r:.80}."
+        )
+    if len(runs) != len(seeds):
+        raise ValueError(
+            f"train must return one run for each of the seeds {seeds}, but returned {len(runs)}. "
+            "A stack can be smaller than `stack`, so take its size from len(seeds)."
+        )
+    return runs
+
+
+def _only_run(returned: object) -> object:
+    members = getattr(returned, "members", None)
+    if not isinstance(members, Sequence) or not members:
+        return returned
+    if len(members) > 1:
+        raise ValueError(
+            f"train returned a stack of {len(members)} runs for one seed. Pass "
+            f"stack={len(members)} to sweep, which then calls train(config, seeds)."
+        )
+    return members[0]
 
 
 def _history(returned: object) -> list[dict[str, Any]]:

@@ -14,15 +14,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One finished call of `train`. `rl_mind.stats` and `rl_mind.plots` take lists of these.
+    """The finished training of one seed. `rl_mind.stats` and `rl_mind.plots` take lists of these.
 
     Attributes:
         name: The name of its config.
         seed: Its seed.
         config: The config as JSON data: a dataclass is a dict, and a tuple a list.
         history: Its evaluations.
-        seconds: How long it took.
+        seconds: How long it took. The runs of a stack share its time equally.
         versions: Those of Python and of the libraries, where it ran.
+        stack: The seeds that were trained together, its own among them; `(seed,)` if it ran alone.
     """
 
     name: str
@@ -31,11 +32,19 @@ class Run:
     history: "list[EvalResult]" = field(repr=False)
     seconds: float
     versions: dict[str, str] = field(repr=False)
+    stack: tuple[int, ...] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "stack", tuple(self.stack) or (self.seed,))
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        # Runs pickled by rl-mind 1.0.0 have no stack.
+        vars(self).update({"stack": (state["seed"],), **state})
 
 
 @dataclass(frozen=True)
 class Failure:
-    """A call of `train` that raised an error or lost its process. The next sweep tries again."""
+    """A seed whose `train` raised an error or lost its process. The next sweep tries again."""
 
     name: str
     seed: int

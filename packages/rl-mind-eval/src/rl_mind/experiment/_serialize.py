@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from rl_mind._extras import require
 
-from ._job import Job, Outcome
+from ._job import Job, Outcome, matmul_precision
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Setup:
     Attributes:
         path: Where modules are imported from.
         dtype: The name of torch's default type.
+        precision: That of torch's float32 matrix products, if it is known.
         start_method: How `multiprocessing` starts processes; `None` for the platform's way.
         modules: The imported modules that define environments, and may register them.
         specs: The pickled spec of each registered environment.
@@ -27,6 +28,7 @@ class Setup:
 
     path: list[str]
     dtype: str
+    precision: str | None
     start_method: str | None
     modules: set[str]
     specs: list[bytes]
@@ -45,7 +47,7 @@ class Setup:
             with contextlib.suppress(Exception):  # If a run needs it, that run will say so.
                 specs.append(cloudpickle.dumps(spec))
         start_method = multiprocessing.get_start_method(allow_none=True)
-        return cls(list(sys.path), dtype, start_method, modules, specs)
+        return cls(list(sys.path), dtype, matmul_precision(), start_method, modules, specs)
 
     def apply(self) -> None:
         """Set this process up likewise."""
@@ -54,6 +56,8 @@ class Setup:
 
         sys.path += [entry for entry in self.path if entry not in sys.path]
         torch.set_default_dtype(getattr(torch, self.dtype))
+        if self.precision and self.precision != matmul_precision():
+            torch.set_float32_matmul_precision(self.precision)
         multiprocessing.set_start_method(self.start_method, force=True)
         for module in self.modules:
             with contextlib.suppress(Exception):

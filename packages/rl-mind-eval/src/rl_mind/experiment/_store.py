@@ -29,10 +29,10 @@ class ConfigFolder(NamedTuple):
     @classmethod
     def of(cls, directory: Path, name: str) -> "ConfigFolder":
         """Return the folder for `name`, which need not exist yet."""
-        escaped = _UNSAFE.sub(_percent, name)
-        if not (directory / escaped).is_dir():  # Older sweeps kept the names of devices.
-            escaped = _DEVICE.sub(_percent, escaped)
-        return cls(name, directory / escaped)
+        safe = escaped(name)
+        if not (directory / safe).is_dir():  # Older sweeps kept the names of devices.
+            safe = _DEVICE.sub(_percent, safe)
+        return cls(name, directory / safe)
 
     def runs(self, described: Description | None = None) -> dict[int, Run]:
         """Return the finished runs by seed, which must all have one config: `described`, if any."""
@@ -120,6 +120,11 @@ def load_results(directory: str | os.PathLike[str]) -> Results:
     return Results(runs, failures)
 
 
+def escaped(name: str) -> str:
+    """Percent-encode the characters of `name` that some file system refuses."""
+    return _UNSAFE.sub(_percent, name)
+
+
 def _percent(match: re.Match[str]) -> str:
     return f"%{ord(match[0]):02X}"
 
@@ -172,7 +177,10 @@ def _parse(record: Mapping[str, Any], name: str, seed: int) -> Run:
     if not history or not all(len(result.rewards) for result in history):
         raise ValueError("its history, or an evaluation in it, is empty")
     seconds, versions = float(record["seconds"]), _field(record, "versions", dict)
-    return Run(name, seed, record["config"], history, seconds, versions)
+    stack = _field(record, "stack", list) if "stack" in record else [seed]
+    if seed not in stack:
+        raise ValueError(f"its stack {stack} lacks its seed")
+    return Run(name, seed, record["config"], history, seconds, versions, tuple(map(int, stack)))
 
 
 def _field(record: Mapping[str, Any], key: str, kind: type) -> Any:

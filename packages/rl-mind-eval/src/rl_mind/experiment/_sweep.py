@@ -8,7 +8,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, SupportsIndex, TypeVar
+from typing import Any, Literal, Protocol, SupportsIndex, TypeVar, overload
 
 from rl_mind._extras import require
 from rl_mind.stats._scores import RunLike
@@ -27,6 +27,14 @@ from ._workers import run_on
 ConfigT = TypeVar("ConfigT")
 
 
+class HasMembers(Protocol):
+    """The evaluator of a stack."""
+
+    @property
+    def members(self) -> Sequence[RunLike]: ...
+
+
+@overload
 def sweep(
     train: Callable[[ConfigT, int], RunLike],
     configs: Mapping[str, ConfigT],
@@ -35,6 +43,28 @@ def sweep(
     *,
     n_jobs: SupportsIndex = -1,
     backend: Literal["processes", "ray"] = "processes",
+    stack: None = None,
+) -> Results: ...
+@overload
+def sweep(
+    train: Callable[[ConfigT, tuple[int, ...]], HasMembers | Sequence[RunLike]],
+    configs: Mapping[str, ConfigT],
+    seeds: Iterable[SupportsIndex],
+    directory: str | os.PathLike[str],
+    *,
+    n_jobs: SupportsIndex = -1,
+    backend: Literal["processes", "ray"] = "processes",
+    stack: SupportsIndex,
+) -> Results: ...
+def sweep(
+    train: Callable[[ConfigT, Any], object],
+    configs: Mapping[str, ConfigT],
+    seeds: Iterable[SupportsIndex],
+    directory: str | os.PathLike[str],
+    *,
+    n_jobs: SupportsIndex = -1,
+    backend: Literal["processes", "ray"] = "processes",
+    stack: SupportsIndex | None = None,
 ) -> Results:
     """Call `train(config, seed)` for each config and seed whose result is not yet stored.
 
@@ -47,9 +77,12 @@ def sweep(
         configs: Dataclasses or dicts, by name.
         seeds: Distinct integers, such as `range(10)`.
         directory: Where the results are stored. Only the calling process uses it.
-        n_jobs: How many runs go at once; -1 for one per core, -2 for all cores but one. With 1
-            and local processes, the runs are made in the calling process.
+        n_jobs: How many runs or stacks go at once; -1 for one per core, -2 for all cores but one.
+            With 1 and local processes, the runs are made in the calling process.
         backend: `"processes"` for this machine, or `"ray"` for a Ray cluster.
+        stack: The most seeds to train in one call. A config's missing seeds are cut, in order,
+            into tuples, and `train(config, seeds)` returns one run per seed: in a list, or as the
+            `members` of an object. It starts from `seed_everything(seeds[0])`.
 
     Returns:
         For each name, its finished runs in the order of `seeds`.
@@ -61,22 +94,25 @@ def sweep(
         OSError: The system has no room for `n_jobs` processes. No finished run is lost.
     """
     _check(train, configs, n_jobs, backend)
+    size = _stack_size(stack)
     seed_list = _checked_seeds(seeds)
     described = {name: describe(config, name) for name, config in configs.items()}
     folders = {name: ConfigFolder.of(Path(directory), name) for name in configs}
     stored = {name: folder.runs(described[name]) for name, folder in folders.items()}
     for name, folder in folders.items():
         _warn_of_summaries(folder, described[name])
+    jobs = []
+    for name, config in configs.items():
+        # A seed's numbers depend on its stack, so the cut takes no account of the workers.
+        missing = tuple(seed for seed in seed_list if seed not in stored[name])
+        for start in range(0, len(missing), size):
+            jobs.append(Job(train, name, config, missing[start : start + size], stack is not None))
     # Seed by seed, so that a sweep stopped early can already compare its configs.
-    jobs = [
-        Job(train, name, config, seed)
-        for seed in seed_list
-        for name, config in configs.items()
-        if seed not in stored[name]
-    ]
+    jobs.sort(key=lambda job: seed_list.index(job.seeds[0]))
 
     failures: list[Failure] = []
     total = len(configs) * len(seed_list)
+    done = total - sum(len(job.seeds) for job in jobs)
     if jobs:
         with claimed(Path(directory), described):
             for name, folder in folders.items():
@@ -84,7 +120,7 @@ def sweep(
             for job in jobs:
                 folders[job.name].folder.mkdir(exist_ok=True)
             with contextlib.closing(_outcomes(jobs, int(n_jobs), backend)) as outcomes:
-                failures = _store(outcomes, folders, described, total - len(jobs), total)
+                failures = _store(outcomes, folders, described, done, total)
         stored = {name: folder.runs(described[name]) for name, folder in folders.items()}
 
     if failures:
@@ -122,13 +158,16 @@ def _store(
     with tqdm(total=total, initial=done, desc="sweep", unit="run", smoothing=0) as bar:
         for job, outcome in outcomes:
             if isinstance(outcome, str):
-                folders[job.name].store_failure(job.seed, outcome)
-                failures.append(Failure(job.name, job.seed, outcome))
-                bar.write(f"{job.name!r}, seed {job.seed}, failed:\n{outcome}", file=sys.stderr)
+                for seed in job.seeds:
+                    folders[job.name].store_failure(seed, outcome)
+                    failures.append(Failure(job.name, seed, outcome))
+                which = f"seeds {list(job.seeds)}" if job.stacked else f"seed {job.seeds[0]}"
+                bar.write(f"{job.name!r}, {which}, failed:\n{outcome}", file=sys.stderr)
                 bar.set_postfix(failed=len(failures))
             else:
-                folders[job.name].store(job.seed, described[job.name], outcome)
-            bar.update()
+                for seed, run in zip(job.seeds, outcome, strict=True):
+                    folders[job.name].store(seed, described[job.name], run)
+            bar.update(len(job.seeds))
     return failures
 
 
@@ -163,6 +202,16 @@ def _check(train: object, configs: object, n_jobs: object, backend: object) -> N
         raise ValueError(f"n_jobs must be a positive integer, or -1 for all cores, got {n_jobs!r}.")
     if backend not in ("processes", "ray"):
         raise ValueError(f"backend must be 'processes' or 'ray', got {backend!r}.")
+
+
+def _stack_size(stack: object) -> int:
+    if stack is None:
+        return 1
+    if isinstance(stack, bool) or not isinstance(stack, numbers.Integral) or int(stack) < 1:
+        raise ValueError(
+            f"stack must be the most seeds to train in one call, such as 8, or None, got {stack!r}."
+        )
+    return int(stack)
 
 
 def _checked_seeds(seeds: Iterable[SupportsIndex]) -> list[int]:
