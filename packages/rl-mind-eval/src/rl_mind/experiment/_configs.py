@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from ._content import CLASS, DIGEST, Json, content, no_content
+from ._content import CLASS, DIGEST, Json, content, no_content, stored_fields
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
@@ -93,8 +93,7 @@ def _as_json(value: Any, where: str) -> Any:
     if value is None or isinstance(value, bool | int | str):
         return value
     if _is_dataclass(value):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return _as_json({"__class__": type(value).__name__} | fields, where)
+        return _as_json({"__class__": type(value).__name__} | stored_fields(value), where)
     if isinstance(value, Mapping):
         return {str(key): _as_json(item, f"{where}.{key}") for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):

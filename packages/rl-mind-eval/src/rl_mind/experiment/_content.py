@@ -4,6 +4,7 @@ Plain data stays legible. Any other object becomes a digest of what a copy of it
 from, which is also what a run receives. Keys that begin with `<` are this file's own.
 """
 
+import contextlib
 import copyreg
 import dataclasses
 import datetime
@@ -50,6 +51,24 @@ def content(value: object, where: str) -> Json:
     return _Reader().read(value, where)
 
 
+def stored_fields(config: Any) -> dict[str, object]:
+    """Return the fields of a dataclass, less those marked `omit_default` that have the default."""
+    return {
+        field.name: getattr(config, field.name)
+        for field in dataclasses.fields(config)
+        if not (field.metadata.get("omit_default") and _is_default(config, field))
+    }
+
+
+def _is_default(config: object, field: dataclasses.Field[object]) -> bool:
+    value, factory = getattr(config, field.name), field.default_factory
+    default = field.default if factory is dataclasses.MISSING else factory()
+    with contextlib.suppress(TypeError):  # The default may be a sentinel, which has no content.
+        # Not `==`, which gives no single answer for arrays and compares most objects by identity.
+        return value is default or content(value, field.name) == content(default, field.name)
+    return False
+
+
 def digests(data: Json, where: str = "") -> list[str]:
     """List the places in some content that are more than plain data."""
     if isinstance(data, list):
@@ -84,7 +103,7 @@ class _Reader:
             return value  # type: ignore[no-any-return]
         if isinstance(value, PurePath):
             return value.as_posix()
-        if kind in _LITERALS or _is(value, "torch", "dtype", "device"):
+        if kind in _LITERALS or is_torch_name(value):
             return {"<repr>": repr(value)}
         if id(value) not in self._seen:
             self._depth += 1
@@ -107,8 +126,8 @@ class _Reader:
         if isinstance(value, enum.Enum):
             return {CLASS: kind.__name__, "name": value.name, "is": self.read(value.value, where)}
         if dataclasses.is_dataclass(kind):
-            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
-            data = {CLASS: kind.__name__} | self._items(fields, where)
+            fields = {field.name for field in dataclasses.fields(kind)}
+            data = {CLASS: kind.__name__} | self._items(stored_fields(value), where)
             if rest := {k: v for k, v in _attributes(value).items() if k not in fields}:
                 data["<attributes>"] = _digest(self._items(rest, where))
             return data
@@ -285,6 +304,11 @@ def _uncached(owner: object, state: Mapping[str, object]) -> dict[str, object]:
         for name, item in state.items()
         if not isinstance(getattr(type(owner), str(name), None), functools.cached_property)
     }
+
+
+def is_torch_name(value: object) -> bool:
+    """Tell whether `value` is a torch dtype or device, whose text says everything."""
+    return _is(value, "torch", "dtype", "device")
 
 
 def _is(value: object, module: str, *classes: str) -> bool:
