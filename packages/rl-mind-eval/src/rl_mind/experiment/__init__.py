@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from ._grid import grid
 from ._results import Failure, Results, Run
 from ._seeding import derive_seed, seed_everything
 from ._store import load_results
@@ -62,6 +63,7 @@ __all__ = [
     "TrainingRun",
     "UsageError",
     "derive_seed",
+    "grid",
     "load_best",
     "load_results",
     "main",
