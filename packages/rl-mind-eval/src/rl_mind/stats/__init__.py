@@ -3,14 +3,17 @@
 from ._compare import Comparison, compare, holm
 from ._estimate import Estimate, FewSeedsWarning, iqm, mean
 from ._scores import final_scores
+from ._summary import Summary, summary
 
 __all__ = [
     "Comparison",
     "Estimate",
     "FewSeedsWarning",
+    "Summary",
     "compare",
     "final_scores",
     "holm",
     "iqm",
     "mean",
+    "summary",
 ]

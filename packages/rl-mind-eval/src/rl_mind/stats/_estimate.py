@@ -70,8 +70,7 @@ def bootstrap(
     level is raised until, for normal data, it is as wide as Student's.
     """
     check_confidence(confidence)
-    if statistic not in ("mean", "iqm"):
-        raise ValueError(f"statistic must be 'mean' or 'iqm', got {statistic!r}.")
+    check_statistic(statistic)
     stats = require("scipy.stats", "Computing statistics")
 
     def reduce(sample: Floats, axis: int) -> Floats:
@@ -94,6 +93,12 @@ def bootstrap(
         random_state=np.random.default_rng(0),
     ).confidence_interval
     return value, np.minimum(low, value), np.maximum(high, value)
+
+
+def check_statistic(statistic: Statistic) -> None:
+    """Raise unless `statistic` is one of the two."""
+    if statistic not in ("mean", "iqm"):
+        raise ValueError(f"statistic must be 'mean' or 'iqm', got {statistic!r}.")
 
 
 def check_confidence(confidence: float) -> None:
