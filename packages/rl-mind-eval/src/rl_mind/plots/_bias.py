@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from ._style import by_name, styled
+from ._names import add_legend, literal
+from ._style import by_name, set_dots_apart, styled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,13 +31,14 @@ def critic_bias(
                 f"biases must hold results of evaluation.critic_bias, got a {type(bias).__name__}. "
                 "For a sweep's results, use learning_curves(results, metric=...)."
             )
-    ax = styled(ax)
+    grow, ax = ax is None, styled(ax)
     for name, bias in named.items():
-        label = f"{name}{': ' if name else ''}mean bias {bias.mean:+.3g}"
+        label = literal(f"{name}{': ' if name else ''}mean bias {bias.mean:+.3g}")
         returns, q_values = bias.returns.numpy(), bias.q_values.numpy()
-        ax.scatter(returns, q_values, s=8, alpha=0.5, linewidths=0, label=label, rasterized=True)
+        dots = ax.scatter(returns, q_values, s=8, alpha=0.5, lw=0, label=label, rasterized=True)
+        set_dots_apart(dots, ax)
     middle = float(returns.mean())
     ax.axline((middle, middle), slope=1, color="0.3", linestyle="--", linewidth=1, label="no bias")
     ax.set(xlabel="Monte Carlo return", ylabel="Q-value")
-    ax.legend(markerscale=2)
+    add_legend(ax, grow, markerscale=2)
     return ax

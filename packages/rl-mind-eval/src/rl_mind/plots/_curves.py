@@ -10,7 +10,8 @@ from rl_mind._extras import require
 from rl_mind.stats._estimate import Statistic, bootstrap, warn_if_few
 from rl_mind.stats._scores import Floats, RunLike, checked_finite, curve_of, is_run
 
-from ._style import by_name, caption, styled
+from ._names import add_legend, literal
+from ._style import by_name, caption, set_apart, styled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,21 +53,22 @@ def learning_curves(
             warn_if_few(len(curves), label, stacklevel=3)
         groups.append((name, curves, steps, bootstrap(values, statistic, confidence)))
 
-    ax = styled(ax)
+    grow, ax = ax is None, styled(ax)
+    shade = min(0.2, 1 / len(groups))  # Many bands would bury the curves.
     for name, curves, steps, (centre, low, high) in groups:
         count = f"{len(curves)} runs" if len(curves) > 1 else ""
-        label = f"{name} ({count})" if name and count else name or count
+        label = literal(f"{name} ({count})" if name and count else name or count)
         (line,) = ax.plot(steps, centre, label=label, marker="o" if len(steps) == 1 else "")
-        colour = line.get_color()
+        set_apart(line, ax)
+        colour, dashes = line.get_color(), line.get_linestyle()
         if len(curves) > 1:
-            ax.fill_between(steps, low, high, color=colour, alpha=0.2, linewidth=0)
+            ax.fill_between(steps, low, high, color=colour, alpha=shade, linewidth=0)
             for curve in curves if show_runs else ():
-                ax.plot(*curve, color=colour, alpha=0.35, linewidth=0.6, zorder=1.5)
-    ax.set(xlabel="environment steps", ylabel=metric or "return")
+                ax.plot(*curve, color=colour, ls=dashes, alpha=0.35, linewidth=0.6, zorder=1.5)
+    ax.set(xlabel="environment steps", ylabel=literal(metric or "return"))
     ax.xaxis.set_major_formatter(require("matplotlib.ticker", "Plotting").EngFormatter(sep=""))
-    if ax.get_legend_handles_labels()[0]:
-        title = caption(statistic, confidence) if ax.collections else None
-        ax.legend(title=title, title_fontsize="small", alignment="left")
+    title = caption(statistic, confidence) if ax.collections else None
+    add_legend(ax, grow, title=title, title_fontsize="small", alignment="left")
     return ax
 
 

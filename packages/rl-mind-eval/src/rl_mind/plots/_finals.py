@@ -8,6 +8,7 @@ import numpy as np
 from rl_mind.stats._estimate import Statistic, bootstrap, warn_if_few
 from rl_mind.stats._scores import Scores, scores_of
 
+from ._names import label_rows, literal
 from ._style import by_name, caption, styled
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def final_scores(
         rows[name] = scores, bootstrap(scores, statistic, confidence)
         warn_if_few(len(scores), repr(name), stacklevel=3)
 
-    ax = styled(ax)
+    grow, ax = ax is None, styled(ax)
     for row, (scores, (centre, low, high)) in enumerate(rows.values()):
         colour = f"C{row}"
         # Spread under the interval, so that equal scores stay apart.
@@ -47,8 +48,8 @@ def final_scores(
         ax.scatter(scores, heights, s=16, color=colour, alpha=0.55, linewidths=0)
         error = [[float(centre - low)], [float(high - centre)]]
         ax.errorbar(centre, row, xerr=error, fmt="D", color=colour, capsize=4, linewidth=2)
-    labels = [f"{name}\n{len(s)} run{'s' * (len(s) > 1)}" for name, (s, _) in rows.items()]
-    ax.set_yticks(range(len(rows)), labels)
     ax.set_ylim(len(rows) - 0.4, -0.5)
-    ax.set_xlabel(f"final {metric or 'return'} ({caption(statistic, confidence)})")
+    quantity = literal(f"final {metric or 'return'}")
+    ax.set_xlabel(f"{quantity} ({caption(statistic, confidence)})", wrap=True)
+    label_rows(ax, grow, {name: len(scores) for name, (scores, _) in rows.items()})
     return ax
