@@ -10,7 +10,11 @@ from matplotlib.figure import Figure
 from rl_mind import plots
 from rl_mind.evaluation import CriticBias, EvalResult
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore::rl_mind.stats.FewSeedsWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error",
+    "ignore::rl_mind.stats.FewSeedsWarning",
+    "ignore:.* deprecated( -|,) use",  # From pyparsing, as Matplotlib 3.8 calls it.
+)
 
 NAMES = [f"learning_rate=0.000{k}, gamma=0.99, hidden=(256, 256)" for k in range(20)]
 
