@@ -71,6 +71,9 @@ def test_means_deviations_and_single_numbers_are_each_members_own():
         assert_close(weight.grad[member], own.mean())
         expected = (own - own.mean()) / own.std(correction=0)
         assert_close(stack.standardize(values)[:, member::S], expected)
+    assert torch.equal(stack.mean(values[0][:, None]), stack.mean(values[0]))
+    stack.clip_grad_norm_(weight, 1e-3)
+    assert_close(weight.grad.abs(), torch.full((S,), 1e-3))
 
 
 def test_a_stack_of_one_is_the_plain_program():

@@ -46,6 +46,15 @@ class Gaussian(Actor[StochasticAction]):
     def penalty(self, obs):
         return self.net(obs).square().mean()
 
+    def entropy(self):
+        return self.log_std.sum()
+
+    def judged(self, obs, critic):
+        return critic(obs)
+
+    def reparametrized(self, obs):
+        return self.distribution(obs).rsample() - self.net(obs)
+
     def as_number(self, obs):
         return self.net(obs).sum().item()
 
@@ -71,6 +80,17 @@ class Projected(nn.Module):
         return obs @ self.basis * self.gains[0]
 
 
+class Averaging(nn.Linear):
+    def __init__(self):
+        super().__init__(4, 2)
+        self.register_buffer("mean", torch.zeros(4))
+        self.register_buffer("count", torch.tensor(0))
+
+    def forward(self, obs):
+        self.mean, self.count = self.mean + obs.mean(0), self.count + len(obs)
+        return super().forward(obs - self.mean)
+
+
 def cnn():
     layers = nn.Conv2d(2, 3, 3), nn.BatchNorm2d(3), nn.PReLU(), nn.Flatten(), nn.Linear(12, 2)
     return nn.Sequential(*layers)
@@ -87,6 +107,8 @@ CASES = {
     "mlp": (lambda: orthogonal_init(build_mlp([4, 8, 1], layer_norm=True)), ROLLOUT, 1, 1),
     "softmax": (lambda: build_mlp([4, 8, 3], output_activation=nn.Softmax(1)), VECTORS, 0, 0),
     "ensemble": (lambda: EnsembleMLP([4, 8, 2], 2, layer_norm=True), ROLLOUT, 1, 2),
+    "prelu": (lambda: build_mlp([4, 8, 1], nn.PReLU()), ROLLOUT, 1, 1),
+    "assigned buffers": (Averaging, VECTORS, 0, 0),
     "separate": (Separate, ROLLOUT, 1, 1),
     "own tensors": (Projected, ROLLOUT, 1, 1),
     "parametrized": (lambda: parametrizations.weight_norm(nn.Linear(4, 3)), ROLLOUT, 1, 1),
@@ -148,12 +170,23 @@ def test_a_copy_is_a_target_network(case, duplicate):
 def test_a_second_module_continues_each_members_own_numbers():
     stack = Stack(SEEDS)
     stack.module(nn.Linear, 2, 2)
-    torch.rand(5)
     second = stack.members(stack.module(nn.Linear, 2, 2))
     for seed, member in zip(SEEDS, second, strict=True):
         torch.manual_seed(seed)
         nn.Linear(2, 2)
         assert torch.equal(member.weight, nn.Linear(2, 2).weight)
+
+
+def test_a_module_built_during_training_follows_the_global_generator():
+    def rebuilt(stack):
+        torch.manual_seed(5)  # As loading a checkpoint does.
+        return stack.module(nn.Linear, 2, 2).weight
+
+    unbroken = Stack(SEEDS)
+    torch.rand(3)
+    unbroken.module(nn.Linear, 2, 2)
+    weight = rebuilt(unbroken)
+    assert torch.equal(rebuilt(Stack(SEEDS)), weight) and len(weight.unique()) == 4 * S
 
 
 def test_a_policy_with_a_weight_of_its_own_keeps_its_methods():
@@ -165,6 +198,8 @@ def test_a_policy_with_a_weight_of_its_own_keeps_its_methods():
     assert_close(distribution.log_prob(action.value), action.log_prob)
     noise = (action.value - distribution.mean) / distribution.stddev
     assert len(noise.round(decimals=4).unique()) == noise.numel()
+    noise = policy.reparametrized(obs.repeat(200, 1, 1)).view(-1, S, 2) / policy.log_std.exp()
+    assert_close(noise.flatten(1).T.cov(), torch.eye(2 * S), atol=0.15, rtol=0)
     for index, member in enumerate(stack.members(policy)):
         expected = member.distribution(own(obs, index, 1))
         assert_close(own(distribution.entropy(), index, 1), expected.entropy())
@@ -225,6 +260,7 @@ OUTSIDE = nn.Linear(2, 2)
     ("build", "message"),
     [
         (lambda: nn.LSTM(2, 2), "LSTM: torch.vmap cannot run it. Use nn.GRUCell"),
+        (lambda: nn.LSTMCell(2, 2), "Use nn.GRUCell"),
         (lambda: nn.LazyLinear(2), "no shape yet"),
         (lambda: nn.utils.spectral_norm(nn.Linear(2, 2)), "it has hooks"),
         (lambda: nn.MultiheadAttention(2, 1), "batch_first=True"),
@@ -255,6 +291,13 @@ def test_calls_that_would_mix_members_are_refused():
         policy.squashed(obs)
     with pytest.raises(RuntimeError, match=r"A stack runs Gaussian\.as_number through"):
         policy.as_number(obs)
+    with pytest.raises(ValueError, match=r"Gaussian\.entropy has no rows"):
+        policy.entropy()
+    for critic in (stack.module(nn.Linear, 4, 1), stack.module(Projected)):
+        with pytest.raises(TypeError, match="cannot call another"):
+            policy.judged(obs.repeat(S, 1), critic)
+    with pytest.raises(TypeError, match="Call it inside the function"):
+        stack.module(Separate).apply(print)
     with pytest.raises(ValueError, match="does not hold a stack of 3"):
         stack.members(OUTSIDE)
     assert policy.act(obs).shape == (2 * S, 2)

@@ -118,7 +118,7 @@ def program(leak=None):
         optimizer = torch.optim.SGD([*weights, scale], 0.1)
         env = stacked_env("CartPole-v1", 2, [10 * seed for seed in seeds])
         if leak == "unseeded":
-            env = VecEnv("CartPole-v1", 8, same_step_reset=True)
+            env = VecEnv("CartPole-v1", 6, same_step_reset=True)
         collector = RolloutCollector(env, policy)
         evaluator = evaluator_of(stack)
         if leak == "evaluation":
@@ -127,10 +127,10 @@ def program(leak=None):
             rollout = collector.collect(12)
             normalizer.update(rollout.obs)
             buffer.add(rollout.flatten())
-            obs = normalizer(buffer.sample(8).obs)
+            obs = normalizer(buffer.sample(12).obs)
             if leak == "sorted":
                 obs = obs[obs[:, 0].argsort()]
-            for batch in minibatches(obs, 16) if leak == "shuffle" else stack.minibatches(obs, 4):
+            for batch in minibatches(obs, 12) if leak == "shuffle" else stack.minibatches(obs, 4):
                 target = stack.standardize(batch[:, 0])
                 if leak == "standardised":
                     target = batch[:, 0] - batch[:, 0].mean()

@@ -14,7 +14,7 @@ def outcome(folder):
 
 def test_stopped_and_restarted_it_gives_the_same_answer(tmp_path, monkeypatch):
     def config(name):
-        return compare.Config(seeds=2, steps=1020, out=tmp_path / name, jobs=1)
+        return compare.Config(seeds=3, steps=1020, out=tmp_path / name, jobs=1, stack=2)
 
     verdict = compare.compare(config("unbroken"))
     assert "TD3" in verdict and "DDPG" in verdict and "Welch" in verdict
@@ -24,16 +24,16 @@ def test_stopped_and_restarted_it_gives_the_same_answer(tmp_path, monkeypatch):
 
     train, seeds = compare.train, []
 
-    def stopping(algorithm, seed):
-        seeds.append(seed)
+    def stopping(algorithm, stack):
+        seeds.append(stack)
         if len(seeds) == 3:
             raise KeyboardInterrupt
-        return train(algorithm, seed)
+        return train(algorithm, stack)
 
     monkeypatch.setattr(compare, "train", stopping)
     with pytest.raises(KeyboardInterrupt):
         compare.compare(config("broken"))
     assert compare.compare(config("broken")) == verdict
-    assert seeds == [0, 0, 1, 1, 1]
+    assert seeds == [(0, 1), (0, 1), (2,), (2,), (2,)]
     assert outcome(tmp_path / "broken") == outcome(tmp_path / "unbroken")
     assert all("bias" in metrics for *_, metrics in outcome(tmp_path / "broken"))

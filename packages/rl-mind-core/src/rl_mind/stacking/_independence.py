@@ -1,6 +1,6 @@
 """Proving that the members of a stack do not influence each other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -9,9 +9,9 @@ from rl_mind.core._generators import generators_preserved
 from rl_mind.stacking._modules import member_of
 from rl_mind.stacking._stack import WATCHED
 
-_SEEDS = (0, 1, 2, 3)
-# Two members stay while the others change, so that a leak in any direction shows.
-_CHANGED = [(0, 5, 2, 7), (4, 1, 6, 3)]
+_SEEDS = (0, 1, 2)
+# Each member in turn stays while the others change, so that a leak in any direction shows.
+_CHANGED = [(0, 3, 4), (5, 1, 6), (7, 8, 2)]
 
 
 class LeakError(AssertionError):
@@ -19,7 +19,7 @@ class LeakError(AssertionError):
 
 
 def check_independence(train: Callable[[tuple[int, ...]], object]) -> None:
-    """Train three stacks of four, and raise unless no member depends on the others' seeds.
+    """Train four stacks of three, and raise unless no member depends on the others' seeds.
 
     It compares, bit for bit, the weights of all that `stack.module` and `stack.parameter` built,
     and each member's evaluations. Only code that runs is checked, so let `train` take a few
@@ -58,7 +58,7 @@ def _outcomes(
     token = WATCHED.set(built)
     try:
         with generators_preserved():
-            members: Sequence[object] = getattr(train(seeds), "members", ())
+            members = getattr(train(seeds), "members", None)
     finally:
         WATCHED.reset(token)
     if not built:
@@ -71,7 +71,7 @@ def _outcomes(
             else:
                 for name, weight in member_of(part, index, len(seeds)).state_dict().items():
                     outcome[f"{type(part).__name__}.{name} (tensor {len(outcome)})"] = weight
-        for result in getattr(members[index], "history", ()) if members else ():
+        for result in getattr(members[index], "history", ()) if isinstance(members, list) else ():
             outcome[f"evaluation at step {result.step}"] = result.rewards
     return outcomes
 

@@ -3,7 +3,7 @@
 None is ever constructed: the first member's layer takes on the class, and the weights of all.
 """
 
-from typing import ClassVar
+from typing import ClassVar, NoReturn
 
 import torch
 from torch import Tensor, nn
@@ -32,6 +32,13 @@ class StackedLayer(nn.Module):
     @staticmethod
     def unpacked(name: str, part: Tensor) -> Tensor:
         return part[0]
+
+    def apply(self, fn: object) -> NoReturn:
+        # An initialiser would find no `nn.Linear` here, and do nothing.
+        raise TypeError(
+            "apply cannot reach the members of a stack. Call it inside the function that "
+            "stack.module builds with."
+        )
 
 
 class _VectorLayer(StackedLayer):

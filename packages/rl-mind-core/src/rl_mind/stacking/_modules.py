@@ -161,7 +161,7 @@ def _check_alike(members: Sequence[nn.Module]) -> None:
 
 
 def _fault_of(part: nn.Module) -> tuple[str, str] | None:
-    if isinstance(part, nn.RNNBase):
+    if isinstance(part, nn.RNNBase | nn.LSTMCell):
         return "torch.vmap cannot run it", "Use nn.GRUCell"
     if isinstance(part, torch.jit.ScriptModule) or hasattr(part, "_orig_mod"):
         return "it is compiled", "Stack the plain module"

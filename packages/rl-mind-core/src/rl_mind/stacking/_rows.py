@@ -4,12 +4,18 @@ Unlike a block of rows for each member, this survives `flatten()`, `cat` and a r
 """
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 
-from torch import Tensor
+from torch import Tensor, nn
+
+MAPPING: ContextVar[set[nn.Module] | None] = ContextVar("mapping", default=None)
+"""The modules that `vmap` is running. They see the rows of only one member."""
 
 
 def rows_each(count: int, size: int, what: object) -> int:
     """How many of `count` rows each of `size` members has."""
+    if MAPPING.get() is not None:
+        raise called_from_outside()
     if count % size:
         raise ValueError(
             f"a stack of {size} takes as many rows from each member, but got {count} in {what}. "
@@ -17,6 +23,13 @@ def rows_each(count: int, size: int, what: object) -> int:
             "member alone, take it out with stack.members."
         )
     return count // size
+
+
+def called_from_outside() -> TypeError:
+    return TypeError(
+        "a stacked module that has weights of its own cannot call another from its methods. "
+        "Call the two in turn, or build one as a part of the other."
+    )
 
 
 def by_member(rows: Tensor, size: int) -> Tensor:

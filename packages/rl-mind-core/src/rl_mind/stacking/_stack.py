@@ -49,15 +49,13 @@ class Stack:
         self.seeds = tuple(whole_number("each seed", seed, minimum=0) for seed in seeds)
         if not 0 < len(self.seeds) == len(set(self.seeds)) or max(self.seeds) >= 2**32:
             raise ValueError(f"a stack needs distinct seeds below 2**32, got {list(self.seeds)}")
-        self._generators = []  # Each member is built with its own.
-        for seed in self.seeds:
-            reseed_generators(seed)
-            self._generators.append(generator_states())
+        self._generators = _states_from(self.seeds)  # Each member is built with its own.
         # Training draws for all members at once, from numbers that have built none of them.
         first = 0 if WATCHED.get(None) is not None else self.seeds[0]
-        shared = random.Random(f"stack {first}").getrandbits(32) if len(self) > 1 else self.seeds[0]
+        shared = _mixed(first, "training") if len(self) > 1 else self.seeds[0]
         reseed_generators(shared)
         torch.manual_seed(shared)  # Also for a GPU that is not in use yet.
+        self._unused = torch.get_rng_state()
 
     def __len__(self) -> int:
         return len(self.seeds)
@@ -68,8 +66,8 @@ class Stack:
     def module(self, build: Callable[P, ModuleT], /, *args: P.args, **kwargs: P.kwargs) -> ModuleT:
         """Call `build` once for each seed, and return one module that does the work of all.
 
-        It has the class and the methods of what `build` returns, and each member starts with the
-        weights that its seed alone would give.
+        It has the methods of what `build` returns. Until the program draws a random number of its
+        own, each member gets the weights that its seed alone would give.
 
         Raises:
             TypeError: A part of it cannot be stacked.
@@ -81,6 +79,10 @@ class Stack:
             )
         if len(self) == 1:
             return build(*args, **kwargs)
+        if not torch.equal(torch.get_rng_state(), self._unused):
+            # Built during training, as for a reset. A checkpoint holds only the global generators.
+            salt = int(torch.randint(2**62, (), device="cpu"))
+            self._generators = _states_from([_mixed(seed, salt) for seed in self.seeds])
         members, generators = [], []
         with generators_preserved():
             for states in self._generators:
@@ -142,11 +144,12 @@ class Stack:
         torch.autograd.backward(loss if len(self) == 1 else len(self) * loss, inputs=inputs)
 
     @torch.no_grad()
-    def clip_grad_norm_(self, parameters: Iterable[Tensor], max_norm: float) -> Tensor:
+    def clip_grad_norm_(self, parameters: Tensor | Iterable[Tensor], max_norm: float) -> Tensor:
         """As torch's, but for each member alone. Returns the norms `[S]`, or `[]` for one."""
         if len(self) == 1:
             return nn.utils.clip_grad_norm_(parameters, max_norm)
-        grads = [x.grad for x in parameters if x.grad is not None]
+        weights = [parameters] if isinstance(parameters, Tensor) else parameters
+        grads = [x.grad for x in weights if x.grad is not None]
         if not grads:
             return torch.zeros(len(self))
         if any(not grad.ndim or len(grad) % len(self) for grad in grads):
@@ -184,5 +187,19 @@ class Stack:
 
     def _columns(self, values: Tensor) -> Tensor:
         """`[rows, S]`."""
-        rows_each(values.shape[-1] if values.ndim else 1, len(self), "the values' last dimension")
+        rows = (1, *values.squeeze(-1).shape)[-1]  # A column `[N, 1]` will do.
+        rows_each(rows, len(self), f"the last dimension of {list(values.shape)}")
         return values.reshape(-1, len(self))
+
+
+def _states_from(seeds: Iterable[int]) -> list[dict[str, Any]]:
+    states = []
+    with generators_preserved():
+        for seed in seeds:
+            reseed_generators(seed)
+            states.append(generator_states())
+    return states
+
+
+def _mixed(seed: int, label: object) -> int:
+    return random.Random(f"{seed} {label}").getrandbits(32)

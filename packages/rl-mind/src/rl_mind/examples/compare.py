@@ -14,9 +14,8 @@ import tyro
 from matplotlib.figure import Figure
 
 from rl_mind import plots, stats
-from rl_mind.evaluation import Evaluator
 from rl_mind.examples import ddpg, td3
-from rl_mind.experiment import sweep
+from rl_mind.experiment import RunResult, sweep
 
 
 @dataclass(frozen=True)
@@ -25,21 +24,20 @@ class Config:
 
     seeds: int = 10
     """How many runs each algorithm gets."""
-    stack: int = 10
-    """How many of them train together, in one process."""
     steps: int = 10_000
     """Environment steps in each run."""
     out: Path = Path("outputs/compare")
     """Keeps the runs, the picture and the verdict."""
     jobs: int = -1
     """How many stacks go at once. By default, one per core."""
+    stack: int = 10
+    """How many seeds train together, in one process."""
 
 
-def train(config: td3.Config | ddpg.Config, seeds: tuple[int, ...]) -> Evaluator:
+def train(config: td3.Config | ddpg.Config, seeds: tuple[int, ...]) -> RunResult:
     with tempfile.TemporaryDirectory() as folder:  # The sweep keeps all that we need.
         config = dataclasses.replace(config, seeds=seeds, out=Path(folder), quiet=True)
-        result = td3.train(config) if isinstance(config, td3.Config) else ddpg.train(config)
-    return result.evaluator
+        return td3.train(config) if isinstance(config, td3.Config) else ddpg.train(config)
 
 
 def compare(config: Config) -> str:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, cast
@@ -18,7 +19,7 @@ from rl_mind import checkpoint, plots
 from rl_mind._extras import require
 from rl_mind.core import Action
 from rl_mind.env import VecEnv
-from rl_mind.evaluation import Evaluator, StackedEvaluator
+from rl_mind.evaluation import Evaluator, MemberRecord, StackedEvaluator
 from rl_mind.support import AnyActor, Tree, atomic_write
 
 from . import _folder
@@ -47,6 +48,12 @@ class RunResult:
     summary: dict[str, Any]
     evaluator: Evaluator[Any, Any]
     folder: Path
+
+    @property
+    def members(self) -> Sequence[MemberRecord | Evaluator[Any, Any]]:
+        """The run of each seed, for statistics, plots or a sweep."""
+        evaluator = self.evaluator
+        return evaluator.members if isinstance(evaluator, StackedEvaluator) else [evaluator]
 
 
 class TrainingRun:
