@@ -109,7 +109,7 @@ def _stack_layers(
     n_weights = n_members * sum((n_in + 1) * n_out for n_in, n_out in pairwise(widths))
     members = f" and n_members={n_members}" if n_members > 1 else ""
     n_bytes = n_weights * torch.get_default_dtype().itemsize
-    if torch.get_default_device().type == "cpu":
+    if torch.empty(0).is_cpu:  # Older `get_default_device` overlooks `with torch.device(...)`.
         check_memory(n_bytes, f"a network with sizes={widths}{members}", "Make it smaller.")
     layers: list[nn.Module] = []
     for n_in, n_out in pairwise(widths[:-1]):

@@ -35,8 +35,8 @@ class ActionScaler(nn.Module):
                 f"actions cannot be scaled to {action_space}: it needs finite bounds, with "
                 "low <= high. Give it some with gymnasium.wrappers.TransformAction."
             )
-        self.register_buffer("low", low.to(torch.get_default_device()), persistent=False)
-        self.register_buffer("high", high.to(torch.get_default_device()), persistent=False)
+        for name, bound in (("low", low), ("high", high)):  # On the default device.
+            self.register_buffer(name, torch.empty(bound.shape).copy_(bound), persistent=False)
 
     def forward(self, action: Tensor) -> Tensor:
         """The environment's actions `[..., action_dim]`. Nothing is clipped."""

@@ -44,7 +44,9 @@ class MappedMethod:
                     "the observations, and return a value for each."
                 )
             return result
+        validates = Distribution._validate_args  # Older torch branches on the data to do so.
         try:
+            Distribution.set_default_validate_args(False)
             return self._for_all_members(given[0], (args, kwargs))
         except RuntimeError as error:
             error.add_note(
@@ -53,6 +55,8 @@ class MappedMethod:
                 "Move that step out of the module, or train the seeds one by one."
             )
             raise
+        finally:
+            Distribution.set_default_validate_args(validates)
 
     def __repr__(self) -> str:
         return f"{type(self.module).__name__}.{self.name}"
