@@ -101,7 +101,7 @@ class NetworkConfig(RunConfig):
     precision: Literal["highest", "high", "medium"] = field(
         default="highest", metadata=_OMIT_DEFAULT
     )
-    """Of matrix products. With medium they may use bfloat16, which speeds up wide networks."""
+    """Of matrix products. With medium they may use bfloat16: faster on some processors."""
 
     def settings(self) -> dict[str, Any]:
         """As `RunConfig`'s, less the device, so that a run can be played on another."""
