@@ -1,7 +1,7 @@
 import pytest
 from PIL import Image
 
-from rl_mind.examples import compare
+from rl_mind.examples import compare, td3
 from rl_mind.experiment import load_results
 
 pytestmark = pytest.mark.filterwarnings("ignore::rl_mind.stats.FewSeedsWarning")
@@ -22,7 +22,7 @@ def test_stopped_and_restarted_it_gives_the_same_answer(tmp_path, monkeypatch):
     with Image.open(tmp_path / "unbroken" / "compare.png") as picture:
         assert len(picture.getcolors(2**16)) > 50
 
-    train, seeds = compare.train, []
+    train, seeds = compare.train_stack, []
 
     def stopping(algorithm, stack):
         seeds.append(stack)
@@ -30,10 +30,16 @@ def test_stopped_and_restarted_it_gives_the_same_answer(tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return train(algorithm, stack)
 
-    monkeypatch.setattr(compare, "train", stopping)
+    monkeypatch.setattr(compare, "train_stack", stopping)
     with pytest.raises(KeyboardInterrupt):
         compare.compare(config("broken"))
     assert compare.compare(config("broken")) == verdict
     assert seeds == [(0, 1), (0, 1), (2,), (2,), (2,)]
     assert outcome(tmp_path / "broken") == outcome(tmp_path / "unbroken")
     assert all("bias" in metrics for *_, metrics in outcome(tmp_path / "broken"))
+
+
+def test_train_takes_one_seed_and_gives_its_history(tmp_path):
+    history = compare.train(td3.Config(steps=1020), 3)
+    alone = td3.train(td3.Config(steps=1020, seed=3, out=tmp_path, quiet=True)).evaluator.history
+    assert history and [x.rewards.tolist() for x in history] == [x.rewards.tolist() for x in alone]

@@ -14,6 +14,7 @@ import tyro
 from matplotlib.figure import Figure
 
 from rl_mind import plots, stats
+from rl_mind.evaluation import EvalResult
 from rl_mind.examples import ddpg, td3
 from rl_mind.experiment import RunResult, sweep
 
@@ -34,10 +35,15 @@ class Config:
     """How many seeds train together, in one process."""
 
 
-def train(config: td3.Config | ddpg.Config, seeds: tuple[int, ...]) -> RunResult:
+def train_stack(config: td3.Config | ddpg.Config, seeds: tuple[int, ...]) -> RunResult:
     with tempfile.TemporaryDirectory() as folder:  # The sweep keeps all that we need.
         config = dataclasses.replace(config, seeds=seeds, out=Path(folder), quiet=True)
         return td3.train(config) if isinstance(config, td3.Config) else ddpg.train(config)
+
+
+def train(config: td3.Config | ddpg.Config, seed: int) -> list[EvalResult]:
+    """One seed alone, for a sweep without `stack`."""
+    return train_stack(config, (seed,)).members[0].history
 
 
 def compare(config: Config) -> str:
@@ -49,7 +55,9 @@ def compare(config: Config) -> str:
         "DDPG": ddpg.Config(steps=config.steps, measure_bias=True),
     }
     seeds = range(config.seeds)
-    results = sweep(train, algorithms, seeds, config.out, stack=config.stack, n_jobs=config.jobs)
+    results = sweep(
+        train_stack, algorithms, seeds, config.out, stack=config.stack, n_jobs=config.jobs
+    )
 
     figure = Figure(figsize=(12, 3.6), layout="constrained")
     curves, bias, finals = figure.subplots(1, 3, width_ratios=[3, 3, 2])
