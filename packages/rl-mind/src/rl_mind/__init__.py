@@ -91,6 +91,7 @@ _EXPORTS = {
 if TYPE_CHECKING:
     import rl_mind.actors as _actors
     import rl_mind.batched as _batched
+    import rl_mind.check as _check
     import rl_mind.checkpoint as _checkpoint
     import rl_mind.collectors as _collectors
     import rl_mind.core as _core
@@ -123,6 +124,7 @@ if TYPE_CHECKING:
     # Assigned, because Pyright cannot follow `from rl_mind import x` into another portion.
     actors = _actors
     batched = _batched
+    check = _check
     checkpoint = _checkpoint
     collectors = _collectors
     core = _core

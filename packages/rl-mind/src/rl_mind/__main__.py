@@ -17,11 +17,25 @@ def main(args: Sequence[str] | None = None) -> None:
     if args and args[0] == "train":  # Its flags are the example's to read.
         _train(list(args[1:]))
         return
-    parser = argparse.ArgumentParser("rl-mind", description="Train, copy and play the examples.")
+    parser = argparse.ArgumentParser("rl-mind", description="Train, copy, check and play.")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("train", help="run an example; by default, PPO on CartPole")
     copy = commands.add_parser("copy", help="write an example into this folder, to edit and run")
     copy.add_argument("name", help=f"one of: {', '.join(_NAMES)}")
+    check = commands.add_parser(
+        "check",
+        help="look for bugs in the train function of a file",
+        description="Look for bugs in the train function of a file. This runs the file. The exit "
+        "status is 1 if a bug is found, and 2 if the file cannot be checked.",
+    )
+    check.add_argument("file", type=Path, help="a copied example, or a file with train(task)")
+    kinds = ["discrete", "continuous"]
+    check.add_argument("--actions", choices=kinds, help="by default, each that the program takes")
+    check.add_argument("--seed", type=int, default=0, help="decides the runs (default: 0)")
+    check.add_argument("--steps", type=int, help="the first run's budget, for a slow learner")
+    check.add_argument(
+        "--patience", type=float, default=30, help="seconds without a step that count as a hang"
+    )
     play = commands.add_parser(
         "play",
         help="test the best actor of a run",
@@ -34,6 +48,8 @@ def main(args: Sequence[str] | None = None) -> None:
     chosen = parser.parse_args(args or ["--help"])
     if chosen.command == "copy":
         _copy(chosen.name)
+    elif chosen.command == "check":
+        _check(chosen, check)
     else:
         _play(chosen.folder, chosen.episodes, chosen.video, chosen.seed)
 
@@ -61,6 +77,20 @@ def _copy(name: str) -> None:
     except OSError as error:
         sys.exit(f"error: cannot write {target}: {error.strerror}.")
     print(f"Wrote {target}. Edit it, and run: python {target}")
+
+
+def _check(chosen: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
+    from rl_mind.check import check_file
+
+    print(f"Training {chosen.file} on tiny tasks, which may take a minute.", file=sys.stderr)
+    options = {name: getattr(chosen, name) for name in ("seed", "steps", "patience")}
+    try:
+        report = check_file(chosen.file, chosen.actions, **options)
+    except ValueError as error:  # The program's own errors are findings.
+        parser.exit(2, f"error: {error}\n")
+    print(report)
+    if not report.passed:
+        sys.exit(1)
 
 
 def _play(folder: Path | None, episodes: int | None, video: bool, seed: int | None) -> None:

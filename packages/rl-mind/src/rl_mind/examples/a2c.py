@@ -5,6 +5,7 @@ a gradient step after every few steps of the environment.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -108,6 +109,12 @@ def value_loss(critic: nn.Module, rollout: Rollout, target: Tensor) -> Tensor:
     return nn.functional.mse_loss(critic(rollout.obs).squeeze(-1), target)
 
 
+def state_value(critic: nn.Module, obs: Tensor) -> Tensor:
+    """`V(s)` `[N]`. Only `rl-mind check` uses it."""
+    values: Tensor = critic(obs)
+    return values.squeeze(-1)
+
+
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
     """`copies` of the environment for each seed, with other episodes for each `use`."""
     seeds = [derive_seed(seed, use) for seed in config.each_seed]
@@ -144,7 +151,8 @@ def train(config: Config) -> RunResult:
             stack.clip_grad_norm_(weights, config.max_grad_norm)
             optimizer.step()
             run.log(actor_loss=actor_loss, critic_loss=critic_loss)
-    return run.finish(make_env(config, TEST_EPISODES, "test"))
+    result = run.finish(make_env(config, TEST_EPISODES, "test"))
+    return result.with_value(partial(state_value, critic))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ Slowly moving copies of both give the critic its targets.
 
 import copy
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -113,6 +114,11 @@ def policy_loss(policy: Policy, critic: Critic, obs: Tensor) -> Tensor:
     return -value.mean()
 
 
+def state_value(policy: Policy, critic: Critic, obs: Tensor) -> Tensor:
+    """`Q(s, μ(s))` `[N]`. Only `rl-mind check` uses it."""
+    return critic.forward(obs, policy.net(obs))
+
+
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
     """`copies` of the environment for each seed, with other episodes for each `use`."""
     seeds = [derive_seed(seed, use) for seed in config.each_seed]
@@ -183,7 +189,8 @@ def train(config: Config) -> RunResult:
                 soft_update(policy, target_policy, config.tau)
                 soft_update(critic, target_critic, config.tau)
                 run.log(critic_loss=critic_loss, value=-actor_loss)
-    return run.finish(make_env(config, TEST_EPISODES, "test"))
+    result = run.finish(make_env(config, TEST_EPISODES, "test"))
+    return result.with_value(partial(state_value, policy, critic))
 
 
 if __name__ == "__main__":

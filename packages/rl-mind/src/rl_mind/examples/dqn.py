@@ -11,6 +11,7 @@ a better one. An n-step target includes exploring actions, so it is a little pes
 
 import copy
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -117,6 +118,11 @@ def q_loss(error: Tensor, weights: Tensor | float) -> Tensor:
     return (weights * error.square()).mean()
 
 
+def state_value(network: QNetwork, obs: Tensor) -> Tensor:
+    """`max Q(s, a)` `[N]`. Only `rl-mind check` uses it."""
+    return network.value(obs, network(obs))
+
+
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
     """`copies` of the environment for each seed, with other episodes for each `use`."""
     seeds = [derive_seed(seed, use) for seed in config.each_seed]
@@ -183,7 +189,8 @@ def train(config: Config) -> RunResult:
                 else:
                     learn(buffer.sample(config.batch_size), weights=1.0)
             soft_update(network, target_network, tau=1)  # A copy, the normaliser included.
-    return run.finish(make_env(config, TEST_EPISODES, "test"))
+    result = run.finish(make_env(config, TEST_EPISODES, "test"))
+    return result.with_value(partial(state_value, network))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ weights initialised orthogonally, and the gradient of both networks together cli
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from gymnasium.spaces import Box
@@ -219,6 +220,12 @@ def value_loss(critic: nn.Module, batch: Samples) -> Tensor:
     return nn.functional.mse_loss(critic(batch.features).squeeze(-1), batch.target)
 
 
+def state_value(policy: Policy, critic: nn.Module, obs: Tensor) -> Tensor:
+    """`V(s)` `[N]`. Only `rl-mind check` uses it."""
+    values: Tensor = critic(policy.normalizer(obs))
+    return values.squeeze(-1)
+
+
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
     """`copies` of the environment for each seed, with other episodes for each `use`."""
     seeds = [derive_seed(seed, use) for seed in config.each_seed]
@@ -265,7 +272,8 @@ def train(config: Config) -> RunResult:
             if isinstance(policy.normalizer, RunningNormalizer):
                 policy.normalizer.update(rollout.obs)
             run.log(critic_loss=critic_loss, entropy=-samples.log_prob.mean())
-    return run.finish(make_env(config, TEST_EPISODES, "test"))
+    result = run.finish(make_env(config, TEST_EPISODES, "test"))
+    return result.with_value(partial(state_value, policy, critic))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ two critics makes the target, the target's action is blurred, and the policy is 
 
 import copy
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -152,6 +153,12 @@ def policy_loss(policy: Policy, critic: Critic, obs: Tensor) -> Tensor:
     return -values[0].mean()
 
 
+def state_value(policy: Policy, critic: Critic, obs: Tensor) -> Tensor:
+    """`min Q(s, μ(s))` `[N]`. Only `rl-mind check` uses it."""
+    obs = policy.normalizer(obs)
+    return critic.forward(obs, policy.net(obs)).amin(0)
+
+
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
     """`copies` of the environment for each seed, with other episodes for each `use`."""
     seeds = [derive_seed(seed, use) for seed in config.each_seed]
@@ -232,7 +239,8 @@ def train(config: Config) -> RunResult:
                     soft_update(policy.net, target_policy, config.tau)
                     soft_update(critic, target_critic, config.tau)
                     run.log(critic_loss=critic_loss, value=-actor_loss)
-    return run.finish(make_env(config, TEST_EPISODES, "test"))
+    result = run.finish(make_env(config, TEST_EPISODES, "test"))
+    return result.with_value(partial(state_value, policy, critic))
 
 
 if __name__ == "__main__":

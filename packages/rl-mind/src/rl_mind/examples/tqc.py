@@ -6,6 +6,7 @@ critics and drops the highest few: a finer dial against overestimation than the 
 
 import copy
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -155,6 +156,11 @@ def temperature_loss(log_temperature: Tensor, entropy: Tensor, wanted_entropy: f
     return (log_temperature * (entropy - wanted_entropy)).mean()
 
 
+def state_value(policy: Policy, critic: Critic, obs: Tensor) -> Tensor:
+    """`Q(s, a)` `[N]` of the likeliest action. Only `rl-mind check` uses it."""
+    return critic.forward(obs, policy.distribution(obs).mode).mean((0, 2))
+
+
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
     """`copies` of the environment for each seed, with other episodes for each `use`."""
     seeds = [derive_seed(seed, use) for seed in config.each_seed]
@@ -218,7 +224,8 @@ def train(config: Config) -> RunResult:
 
                 soft_update(critic, target_critic, config.tau)
                 run.log(critic_loss=critic_loss, entropy=entropy.mean(), temperature=temperature[0])
-    return run.finish(make_env(config, TEST_EPISODES, "test"))
+    result = run.finish(make_env(config, TEST_EPISODES, "test"))
+    return result.with_value(partial(state_value, policy, critic))
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ import subprocess
 import sys
 import time
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -43,11 +43,19 @@ class RunResult:
             several adds `seeds`, and their `mean_returns`.
         evaluator: It holds the evaluations and the best actor.
         folder: The run's folder.
+        actor: The actor as training left it, which need not be the best one.
+        value: The function given to `with_value`, if any.
     """
 
     summary: dict[str, Any]
     evaluator: Evaluator[Any, Any]
     folder: Path
+    actor: AnyActor[Action, Any] | None = field(default=None, repr=False)
+    value: Callable[[Tensor], Tensor] | None = field(default=None, repr=False)
+
+    def with_value(self, value: Callable[[Tensor], Tensor]) -> Self:
+        """A copy from which `rl-mind check` can also get the values `[N]` of observations."""
+        return replace(self, value=value)
 
     @property
     def members(self) -> Sequence[MemberRecord | Evaluator[Any, Any]]:
@@ -228,7 +236,7 @@ class TrainingRun:
         figure.savefig(self.folder / "curve.png", dpi=120)
         if self._config.video:
             self._evaluator.visualize_best(video=True)
-        return RunResult(summary, self._evaluator, self.folder)
+        return RunResult(summary, self._evaluator, self.folder, self._actor)
 
     def _resume(self) -> None:
         with checkpoint.allow_fresh_episodes():

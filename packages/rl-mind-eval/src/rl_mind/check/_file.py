@@ -1,0 +1,134 @@
+"""Checking the `train` of a file."""
+
+import ast
+import contextlib
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+from typing import get_args
+
+from rl_mind.experiment import RunConfig, UsageError
+from rl_mind.support import generators_preserved
+
+from ._check import check, program_of
+from ._contract import Actions, Train
+from ._examples import train_of_example
+from ._report import Finding, Report
+from ._tasks import Match
+
+_MODULE = "rl_mind_checked_file"
+
+
+def check_file(
+    path: str | os.PathLike[str],
+    actions: Actions | None = None,
+    *,
+    seed: int = 0,
+    steps: int | None = None,
+    patience: float = 30.0,
+) -> Report:
+    """Check the `train` of a Python file, as `rl-mind check` does. The file **is run**.
+
+    Args:
+        path: A file whose `train` takes a `Task`. Or an example, edited or not, which is trained
+            with the defaults of its `Config` and the task's `env`, `seed`, `steps` and `gamma`.
+        actions: The kind of action space. By default, each kind that the program starts on.
+        seed: As for `check`.
+        steps: As for `check`.
+        patience: As for `check`.
+
+    Raises:
+        UsageError: If the file cannot be run, has no `train`, or refuses the tasks' spaces.
+    """
+    path = Path(path)
+    with generators_preserved(), _imported(path) as module:
+        train = _train_of(module)
+        kinds: tuple[Actions, ...] = get_args(Actions) if actions is None else (actions,)
+        failures = {}
+        for kind in kinds:
+            trial = program_of(train, kind, patience).run(Match, 0, steps or 4096, until=2)
+            if trial.failure:
+                failures[kind] = trial.failure
+        refusals = [x.observed for x in failures.values() if x.observed.startswith("UsageError")]
+        if len(refusals) == len(kinds):
+            reason = refusals[0].removeprefix("UsageError: ")
+            raise UsageError(f"{path} cannot train on the tasks of a check. {reason}")
+        # If it starts on none, the check says why.
+        started = [x for x in kinds if x not in failures]
+        chosen = started or [x for x in kinds if failures[x].observed not in refusals]
+        reports = {x: check(train, x, seed=seed, steps=steps, patience=patience) for x in chosen}
+    skipped = [
+        f"{kind.capitalize()} actions, which the program does not take."
+        if failure.observed in refusals
+        else f"{kind.capitalize()} actions, on which the program does not start. {failure.observed}"
+        for kind, failure in failures.items()
+        if kind not in chosen
+    ]
+    report = _merged(reports)
+    return replace(report, unchecked=(*report.unchecked, *skipped))
+
+
+@contextlib.contextmanager
+def _imported(path: Path) -> Iterator[ModuleType]:
+    """The file as a module, which may import the files beside it."""
+    try:
+        tree = ast.parse(path.read_bytes(), path)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except (SyntaxError, ValueError) as error:
+        raise UsageError(f"{path} is not a Python program: {error}.") from None
+    module = sys.modules[_MODULE] = ModuleType(_MODULE)  # Dataclasses look their module up.
+    module.__file__, folder = str(path), str(path.resolve().parent)
+    sys.path.insert(0, folder)
+    try:
+        try:
+            exec(compile(tree, path, "exec"), vars(module))
+        except (Exception, SystemExit) as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = "".join(f", line {x.lineno}" for x in frames[1:2])
+            raise UsageError(
+                f"{path}{lines} raised {type(error).__name__}: {error}. Repair it, or move what "
+                'only a run needs under `if __name__ == "__main__":`.'
+            ) from error
+        yield module
+    finally:
+        sys.modules.pop(_MODULE, None)
+        with contextlib.suppress(ValueError):
+            sys.path.remove(folder)
+
+
+def _train_of(module: ModuleType) -> Train:
+    train, config_type = vars(module).get("train"), vars(module).get("Config")
+    if not callable(train):
+        raise UsageError(
+            f"{module.__file__} has no function named train. Add `def train(task)`, which trains "
+            "on `task.env` and returns `Learned(act=...)`."
+        )
+    if isinstance(config_type, type) and issubclass(config_type, RunConfig):
+        return train_of_example(train, config_type)
+    given: Train = train
+    return given
+
+
+def _merged(reports: dict[Actions, Report]) -> Report:
+    """One report for all kinds of action. What holds for only one of them says so."""
+
+    def texts(field: str) -> tuple[str, ...]:
+        lists = {kind: getattr(report, field) for kind, report in reports.items()}
+        merged = (
+            text if all(text in x for x in lists.values()) else f"With {kind} actions: {text}"
+            for kind, each in lists.items()
+            for text in each
+        )
+        return tuple(dict.fromkeys(merged))
+
+    findings: dict[tuple[str, int | None], Finding] = {}
+    for kind, report in reports.items():
+        for each in report.findings:
+            title = f"{each.title} (Seen with {kind} actions.)" if len(reports) > 1 else each.title
+            findings.setdefault((each.name, each.line), replace(each, title=title))
+    return Report(tuple(findings.values()), *map(texts, ("checked", "undecided", "unchecked")))

@@ -1,0 +1,46 @@
+"""Making a finding from its text in `findings.toml`, and saying where in the program it lies."""
+
+import functools
+import sysconfig
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from types import FrameType
+
+import gymnasium
+import numpy
+import torch
+
+from ._report import Finding
+
+Place = tuple[str, int]
+"""A file, and a line in it."""
+
+_LIBRARIES = tuple(str(Path(x.__file__ or "").parent) for x in (torch, gymnasium, numpy))
+_STANDARD = sysconfig.get_path("stdlib")
+
+
+def finding(key: str, place: Place | None = None, /, **facts: object) -> Finding:
+    """The finding under `key`, which is its name and maybe a variant: `"wrong-sign entropy"`."""
+    texts = {field: " ".join(text.split()) for field, text in _texts()[key].items()}
+    file, line = place or (None, None)
+    filled = {field: text.format(**facts) for field, text in texts.items()}
+    return Finding(key.split()[0], **filled, file=file, line=line)
+
+
+@functools.cache
+def _texts() -> dict[str, dict[str, str]]:
+    return tomllib.loads(Path(__file__).with_name("findings.toml").read_text("utf-8"))
+
+
+def place_in_program(frames: Iterable[tuple[FrameType, int]]) -> Place | None:
+    """The first of `frames`, innermost first, that is the program's and not a library's."""
+    for frame, line in frames:
+        file, module = frame.f_code.co_filename, frame.f_globals.get("__name__", "")
+        is_ours = module.startswith("rl_mind.") and not module.startswith("rl_mind.examples.")
+        is_standard = file.startswith((_STANDARD, "<frozen")) and "-packages" not in file
+        if not (is_ours or is_standard or file.startswith(_LIBRARIES)):
+            return file, line
+        if module == "rl_mind.check._trial":  # Further out is whoever asked for the check.
+            return None
+    return None

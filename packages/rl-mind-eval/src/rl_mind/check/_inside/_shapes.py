@@ -1,0 +1,114 @@
+"""Tensors that meet in the wrong shapes, or along the wrong axis."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
+
+from .._findings import Place
+from ._observer import Call, Observer, is_uniform, made_by, on_gradient
+
+_LOSSES = {"mse_loss", "smooth_l1_loss", "huber_loss", "l1_loss"}
+_PAIRWISE = {"add", "sub", "mul", "div", "min", "max", "minimum", "maximum", "where", *_LOSSES}
+_CARRIERS = {"view", "reshape", "squeeze", "unsqueeze", "flatten", "float", "to", "detach", "neg"}
+_CARRIERS |= {"clamp", "clone", "mean", "sum", *_PAIRWISE}
+ACTIONS = 2
+"""How many discrete actions `Match` has, and how many numbers a continuous one has."""
+
+
+class Shapes(Observer):
+    """A suspect result counts only if it reaches a loss, so it is followed from call to call."""
+
+    calls = frozenset({"argmax", "softmax", "log_softmax", "log_prob", *_CARRIERS})
+    subject = "the shapes of tensors"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._suspects = WeakIdKeyDictionary()
+        self._sums: dict[tuple[Place | None, int], set[float]] = defaultdict(set)
+        self._unsummed: tuple[int, ...] | None = None
+
+    def on_call(self, call: Call) -> None:
+        if call.name == "argmax" or (call.name == "max" and isinstance(call.result, tuple)):
+            indices = call.result[1] if call.name == "max" else call.result
+            self._suspect(indices, "wrong-target argmax", call)
+        elif call.name in ("softmax", "log_softmax"):
+            self._look_at_softmax(call)
+        elif call.name == "log_prob":
+            if call.result.shape[-1:] == (ACTIONS,) and call.tensors[0].is_floating_point():
+                self._unsummed = call.result.shape
+        elif isinstance(call.result, Tensor):
+            self._follow(call)
+            if call.name in _PAIRWISE and len(call.tensors) > 1:
+                self._look_at_pair(call)
+
+    def on_error(self, call: Call) -> None:
+        shapes = [x.shape for x in call.tensors]
+        if call.name == "setitem" and shapes and shapes[-1] == self._unsummed:
+            self.sighted("broadcast log-prob", call.place, shape=list(shapes[-1]))
+        elif call.name in _PAIRWISE:
+            for shape in shapes:
+                if shape == self._unsummed and shape[:-1] in shapes:
+                    self.sighted("broadcast log-prob", call.place, shape=list(shape))
+
+    def _look_at_softmax(self, call: Call) -> None:
+        dim, shape = call.kwargs.get("dim", [*call.args, None][1]), call.result.shape
+        if len(shape) == 2 and shape[0] != ACTIONS == shape[1] and dim in (0, -2):
+            self.sighted("mixes-rows softmax", call.place, times=3, shape=list(shape))
+
+    def _look_at_pair(self, call: Call) -> None:
+        first, second = call.tensors[0], call.tensors[-1]
+        small, large = sorted((first, second), key=lambda x: (x.ndim, x.numel()))
+        shapes = {"first": list(first.shape), "second": list(second.shape)}
+        is_per_dimension = (small.shape[1:], large.shape[1:]) == ((1,), (ACTIONS,))
+        if small.numel() > 1 and large.shape == (*small.shape, 1) and len(set(small.shape)) == 1:
+            # A constant, such as the atoms of a distributional critic, may fit a batch by chance.
+            if self._varies(call, 0, first) & self._varies(call, 1, second):
+                self._suspect(call.result, "broadcast", call, **shapes)
+        elif large.requires_grad or large.numel() == 1:
+            return
+        elif call.name == "mul" and _is_average(small) and self._varies(call, 1, large):
+            self._suspect(call.result, "broadcast averaged", call, size=large.numel())
+        elif call.name in {"sub", *_LOSSES} and small.requires_grad and is_per_dimension:
+            self._suspect(call.result, "broadcast log-prob", call, shape=list(large.shape))
+
+    def _varies(self, call: Call, position: int, tensor: Tensor) -> bool:
+        sums = self._sums[call.place, position]
+        if len(sums) < 2:
+            sums.add(tensor.detach().sum().item())
+        return len(sums) > 1
+
+    def _suspect(self, result: Tensor, key: str, call: Call, **facts: object) -> None:
+        place, is_sum = call.place, call.name in ("add", "sub")
+
+        def confirm() -> None:
+            self.sighted(key, place, times=3, **facts)
+
+        if result.requires_grad:
+            # The mean of a broadcast sum is the mean that was meant.
+            on_gradient(result, lambda grad: None if is_sum and is_uniform(grad) else confirm())
+        else:
+            self._suspects[result] = confirm
+
+    def _follow(self, call: Call) -> None:
+        confirms: list[Callable[[], None]] = [
+            self._suspects[x] for x in call.tensors if x in self._suspects
+        ]
+        if not confirms:
+            return
+        if not call.result.requires_grad:
+            if call.result.is_floating_point() or not any(
+                x.is_floating_point() for x in call.tensors
+            ):
+                self._suspects[call.result] = confirms[0]
+        elif call.name in _PAIRWISE:
+            on_gradient(call.result, lambda _: confirms[0]())
+
+
+def _is_average(tensor: Tensor) -> bool:
+    """Whether it is the mean or the sum of a whole tensor, or minus that."""
+    node = None if tensor.ndim else tensor.grad_fn
+    if node and made_by(tensor) == "Neg":
+        node = node.next_functions[0][0]
+    return node is not None and node.name().startswith(("Mean", "Sum"))

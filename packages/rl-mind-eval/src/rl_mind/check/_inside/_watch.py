@@ -1,0 +1,174 @@
+"""Showing a program's torch calls, backward passes and optimiser steps to the observers."""
+
+import contextlib
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+from unittest import mock
+
+import torch
+from torch.distributions import Beta, Categorical, MultivariateNormal, Normal
+from torch.optim import Optimizer
+from torch.optim.optimizer import (
+    register_optimizer_step_post_hook,
+    register_optimizer_step_pre_hook,
+)
+from torch.overrides import TorchFunctionMode
+
+from .._report import Finding
+from ._actions import StoredActions
+from ._entropy import Entropy, Squashing
+from ._gradients import Gradients
+from ._observer import Call, Observer, tensors_in
+from ._ratios import Ratios
+from ._shapes import Shapes
+from ._targets import Targets
+
+ENOUGH_UPDATES = 120
+_DRAWS = {"softmax", "log_softmax", "multinomial", "log_prob", "gumbel_softmax", "sigmoid"}
+
+
+class Round(NamedTuple):
+    """How much had happened when a program turned from collecting to learning."""
+
+    steps: int
+    updates: int
+    calls: int
+
+
+class Watch(TorchFunctionMode):
+    """Watches one short run on `Match`.
+
+    Attributes:
+        rounds: One for each time that the program began to learn after stepping.
+        draws_actions: Whether the policy seems to be a distribution.
+        blind_to: The subjects of observers that could not follow this program.
+    """
+
+    def __init__(self) -> None:
+        self.rounds: list[Round] = []
+        self.draws_actions = False
+        self.blind_to: list[str] = []
+        self._targets = Targets()
+        kinds = Shapes, Gradients, Squashing, Entropy, Ratios, StoredActions
+        self._observers: list[Observer] = [*(kind() for kind in kinds), self._targets]
+        self._wanted: dict[str, list[Observer]] = defaultdict(list)
+        for observer in self._observers:
+            for name in observer.calls:
+                self._wanted[name].append(observer)
+        self._steps = self._updates = self._calls = 0
+        self._is_observing = self._is_stepping = False
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        backward = torch.autograd.backward
+
+        def watched_backward(tensors: Any, *args: Any, **kwargs: Any) -> None:
+            if not self.rounds or self.rounds[-1].steps != self._steps:
+                self.rounds.append(Round(self._steps, self._updates, self._calls))
+            self._updates += 1
+            self._tell(self._observers, lambda x: x.before_backward(tensors_in([tensors])))
+            with self._unobserved():
+                backward(tensors, *args, **kwargs)
+
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(mock.patch.object(torch.autograd, "backward", watched_backward))
+            stack.enter_context(register_optimizer_step_pre_hook(self._before_step))
+            stack.enter_context(register_optimizer_step_post_hook(self._after_step))
+            for kind in (Beta, Categorical, MultivariateNormal, Normal):
+                for name in ("log_prob", "entropy"):
+                    method = self._watched_method(name, getattr(kind, name))
+                    stack.enter_context(mock.patch.object(kind, name, method))
+            stack.enter_context(self)
+            yield
+
+    def has_seen_enough(self, steps: int) -> bool:
+        """Call at each step of the environment, with the number so far."""
+        self._steps = steps
+        self._tell(self._observers, lambda x: x.on_env_step())
+        return len(self.rounds) > 1 and self._updates >= ENOUGH_UPDATES
+
+    @property
+    def has_seen_some(self) -> bool:
+        """Whether there were enough updates to judge by."""
+        return len(self.rounds) > 1 and self._updates >= 20
+
+    @property
+    def has_still_target(self) -> bool:
+        """After `findings`: whether a target network was seen, and never changed."""
+        return self._targets.is_still
+
+    def findings(self) -> list[Finding]:
+        """Call once, after the run. Each name comes once."""
+        self._tell(self._observers, lambda x: x.conclude())
+        found = [each for observer in self._observers for each in observer.found.values()]
+        return list({each.name: each for each in reversed(found)}.values())[::-1]
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if self._is_observing:
+            return func(*args, **kwargs)
+        name, in_place = _plain(getattr(func, "__name__", ""))
+        self._calls += name != "get"  # An attribute, such as `shape`, costs next to nothing.
+        if self._is_stepping:
+            return func(*args, **kwargs)
+        try:
+            result = func(*args, **kwargs)
+        except RuntimeError as error:
+            call = Call(name, args, kwargs, error, in_place)
+            self._tell(self._observers, lambda x: x.on_error(call))
+            raise
+        self._called(name, args, kwargs, result, in_place)
+        return result
+
+    def _called(self, name: str, args: Any, kwargs: Any, result: Any, in_place: bool) -> None:
+        self.draws_actions |= name in _DRAWS
+        if name in self._wanted:
+            call = Call(name, args, kwargs, result, in_place)
+            self._tell(self._wanted[name], lambda x: x.on_call(call))
+
+    def _watched_method(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            result = method(*args, **kwargs)
+            self._called(name, args, kwargs, result, in_place=False)
+            return result
+
+        return watched
+
+    def _before_step(self, optimizer: Optimizer, *_: object) -> None:
+        self._tell(self._observers, lambda x: x.before_step(optimizer))
+        self._is_stepping = True
+
+    def _after_step(self, *_: object) -> None:
+        self._is_stepping = False
+
+    @contextlib.contextmanager
+    def _unobserved(self) -> Iterator[None]:
+        before, self._is_observing = self._is_observing, True
+        try:
+            yield
+        finally:
+            self._is_observing = before
+
+    def _tell(self, observers: Iterable[Observer], tell: Callable[[Observer], None]) -> None:
+        before, self._is_observing = self._is_observing, True
+        try:
+            for observer in observers:
+                try:
+                    if observer.subject not in self.blind_to:
+                        tell(observer)
+                except Exception:  # Unusual tensors, such as vmap's, are no bug of the program.
+                    self.blind_to.append(observer.subject)
+        finally:
+            self._is_observing = before
+
+
+@functools.cache
+def _plain(name: str) -> tuple[str, bool]:
+    """A call's plain name, and whether it writes into its first argument."""
+    in_place = name.endswith("_") and not name.endswith("__")
+    name = name.strip("_").removeprefix("foreach_")
+    if name[1:] in ("add", "sub", "mul", "div", "truediv", "matmul") and name[0] in "ir":
+        name, in_place = name[1:], name[0] == "i"
+    return {"truediv": "div", "clip": "clamp", "concat": "cat"}.get(name, name), in_place

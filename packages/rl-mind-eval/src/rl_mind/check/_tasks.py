@@ -1,0 +1,277 @@
+"""Three tiny environments whose right answers are known."""
+
+import contextlib
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from numpy.typing import NDArray
+
+from ._contract import Actions
+
+GAMMA = 0.5
+Vector = NDArray[np.float32]
+
+
+class Step(NamedTuple):
+    """What an action led to."""
+
+    obs: Vector
+    reward: float
+    terminated: bool = False
+    truncated: bool = False
+
+
+@dataclass
+class Setting:
+    """What the copies of one trial share. They do not hold it, since programs may pickle them."""
+
+    actions: Actions = "discrete"
+    seed: int = 0
+    on_step: Callable[["Probe"], None] = lambda copy: None
+    copies: list["Probe"] = field(default_factory=list)
+
+
+class Probe(gym.Env[Vector, Any]):
+    """The part that the tasks share. It takes actions in any shape and clips them, and ignores
+    options such as `render_mode`.
+
+    Attributes:
+        steps: How many this copy has taken.
+        steps_past_the_end: How many of them, in a row, followed the end of an episode.
+    """
+
+    setting: ClassVar[Setting] = Setting()
+    size: ClassVar[int]
+    ROWS: ClassVar[Vector]
+    low: ClassVar[Vector] = -np.ones(1, np.float32)
+    high: ClassVar[Vector] = np.ones(1, np.float32)
+
+    def __init__(self, **options: object) -> None:
+        setting = Probe.setting
+        self.discrete = setting.actions == "discrete"
+        self.observation_space = Box(-2, 2, (self.size,))
+        self.action_space = Discrete(2) if self.discrete else Box(self.low, self.high)
+        self.action_space.seed(setting.seed + len(setting.copies))
+        self.steps = self.steps_past_the_end = 0
+        self._name = f"{setting.seed} {len(setting.copies)}"
+        self._rng = random.Random(self._name)
+        self._end: Step | None = None
+        setting.copies.append(self)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Vector, dict[str, Any]]:
+        super().reset(seed=seed)
+        if not self.steps:  # A program that seeds every reset alike still gets every question.
+            self._rng.seed(f"{self._name} {seed}")
+        obs = self._begin(after_an_end=self._end is not None)
+        self._end, self.steps_past_the_end = None, 0
+        return obs.copy(), {}
+
+    def step(self, action: Any) -> tuple[Vector, float, bool, bool, dict[str, Any]]:
+        self.steps += 1
+        self.steps_past_the_end += self._end is not None
+        Probe.setting.on_step(self)
+        step = self._end or self._advance(self.moves(action, self.discrete)[0])
+        if step.terminated or step.truncated:
+            self._end = step._replace(reward=0.0)
+        return step.obs.copy(), step.reward, step.terminated, step.truncated, {}
+
+    @classmethod
+    def moves(cls, actions: Any, discrete: bool, rows: int = 1) -> list[list[float]]:
+        """`rows` actions as numbers from -1 to 1. Of discrete ones, 0 is -1."""
+        numbers = np.asarray(actions, np.float64)
+        width = 1 if discrete else len(cls.low)
+        if numbers.size != rows * width:
+            wanted = "one whole number" if discrete else f"{width} numbers"
+            raise ValueError(
+                f"an action is {wanted}, but the actions for {rows} observation(s) have the "
+                f"shape {list(numbers.shape)}"
+            )
+        if not np.isfinite(numbers).all():
+            raise FloatingPointError("an action is NaN or infinite")
+        table: list[list[float]] = numbers.reshape(rows, width).tolist()
+        if not discrete:
+            bounds = list(zip(cls.low.tolist(), cls.high.tolist(), strict=True))
+            return [[_unit(x, *ends) for x, ends in zip(row, bounds, strict=True)] for row in table]
+        if wrong := [x for (x,) in table if x not in (0, 1)]:
+            raise ValueError(f"an action is 0 or 1, but got {wrong[0]:g}")
+        return [[2 * x - 1] for (x,) in table]
+
+    def _begin(self, after_an_end: bool) -> Vector:
+        raise NotImplementedError
+
+    def _advance(self, move: list[float]) -> Step:
+        raise NotImplementedError
+
+
+def _unit(number: float, low: float, high: float) -> float:
+    return min(max(2 * (number - low) / (high - low) - 1, -1), 1)
+
+
+class Leg(NamedTuple):
+    """An episode of `Values`, in two steps.
+
+    Attributes:
+        first: The state that it starts in.
+        second: The state that follows, whatever the action.
+        rewards: For leaving each.
+        final: The last observation.
+        ending: "terminated", "truncated" or "both".
+        then: Where the next episode starts, and what its sign is multiplied by. By default, both
+            are drawn.
+    """
+
+    first: str
+    second: str
+    rewards: tuple[float, float]
+    final: str = "coin"
+    ending: str = "terminated"
+    then: tuple[str, int] | None = None
+
+
+class Values(Probe):
+    """Actions change nothing, so each state's value is known whatever the policy does.
+
+    Each state has a twin whose rewards have the other sign. The gap between their values holds no
+    entropy bonus and no offset, and the gap for "unit" gives the scale of the rewards. "coin" has
+    no twin: it hides its sign, and is worth 0.
+    """
+
+    LEGS = (
+        Leg("before prize", "prize", (0, 1)),
+        Leg("before prize", "prize", (0, 1)),
+        Leg("pays first", "after pay", (1, 0), then=("coin", -1)),
+        Leg("coin", "after coin", (1, 0)),
+        Leg("lead", "unit", (0.25, 1)),
+        Leg("lead", "ends at prize", (0.25, 0), "prize", then=("pays first", 1)),
+        Leg("lead", "both at prize", (0.25, 0), "prize", "both", ("pays first", 1)),
+        Leg("lead", "cut at prize", (0.25, 0), "prize", "truncated", ("pays first", -1)),
+        Leg("lead", "cut at coin", (0.25, 0), "coin", "truncated", ("coin", -1)),
+    )
+    TWINS = tuple(dict.fromkeys(name for leg in LEGS for name in leg[:2] if name != "coin"))
+    size = 2 * len(TWINS) + 1
+    ROWS = np.eye(size, dtype=np.float32)
+    _leg: Leg
+    _sign: int
+
+    @classmethod
+    def observe(cls, state: str, sign: int) -> Vector:
+        row: Vector = cls.ROWS[-1 if state == "coin" else 2 * cls.TWINS.index(state) + (sign < 0)]
+        return row
+
+    def _begin(self, after_an_end: bool) -> Vector:
+        if after_an_end and self._leg.then:
+            first, factor = self._leg.then
+            self._leg = next(leg for leg in self.LEGS if leg.first == first)
+            self._sign = factor * self._sign
+        else:
+            self._leg = self._rng.choice(self.LEGS)
+            self._sign = self._rng.choice((-1, 1))
+        self._is_first = True
+        return self.observe(self._leg.first, self._sign)
+
+    def _advance(self, move: list[float]) -> Step:
+        leg, sign = self._leg, self._sign
+        if self._is_first:
+            self._is_first = False
+            return Step(self.observe(leg.second, sign), float(sign * leg.rewards[0]))
+        flags = leg.ending != "truncated", leg.ending != "terminated"
+        return Step(self.observe(leg.final, sign), float(sign * leg.rewards[1]), *flags)
+
+
+class Match(Probe):
+    """Each step shows one of four states at random, and pays for the action that suits it.
+
+    Attributes:
+        log: For each step: the state, the one that a stale observation would show, whether the
+            step began an episode, and the move.
+    """
+
+    size = 7
+    # Unlike and off centre, to show wrong scaling. They hold 0, where an unscaled policy starts.
+    low, high = np.array([-0.5, -5], np.float32), np.array([2, 0.5], np.float32)
+    SIGNS = ((-1, -1), (1, -1), (-1, 1), (1, 1))
+    # The last three features give the answer away only once they are standardised. A policy that
+    # was trained on standardised observations leans on them, and then fails on raw ones.
+    ROWS = np.hstack([np.eye(4), [[1 + 0.02 * sign] * 3 for sign, _ in SIGNS]]).astype(np.float32)
+
+    def __init__(self, **options: object) -> None:
+        super().__init__()
+        self.log: list[tuple[float, ...]] = []
+        self._state = 0
+
+    @classmethod
+    def best(cls, discrete: bool) -> NDArray[np.float64]:
+        """The best move `[4, action_dim]` in each state."""
+        signs = np.array(cls.SIGNS, np.float64)
+        return signs[:, :1] if discrete else signs / 2
+
+    def _begin(self, after_an_end: bool) -> Vector:
+        self._stale, self._state = self._state, self._rng.randrange(4)
+        self._left, self._is_first = self._rng.randint(6, 10), True
+        row: Vector = self.ROWS[self._state]
+        return row
+
+    def _advance(self, move: list[float]) -> Step:
+        self.log.append((self._state, self._stale, self._is_first, *move))
+        signs = self.SIGNS[self._state]
+        if self.discrete:
+            reward = 0.25 if move[0] == signs[0] else -0.75
+        else:
+            reward = -sum((x - sign / 2) ** 2 for x, sign in zip(move, signs, strict=True))
+        if self._is_first:
+            self._stale, self._is_first = self._state, False
+        self._state, self._left = self._rng.randrange(4), self._left - 1
+        return Step(self.ROWS[self._state], reward, terminated=not self._left)
+
+
+class Forks(Probe):
+    """Choices between a reward now and one a step later, to judge a policy that has no critic.
+
+    Standardising the returns of a two-step episode would favour the earlier reward. So the forks
+    come in a series, except for those where the earlier reward should win by far.
+    """
+
+    # What a move of 1 pays now, and a step later. A move of -1 pays the opposite.
+    # It is the better move in the first three, and the worse in their mirror images.
+    PAYS = ((-0.2, 1.0), (0.75, -1.0), (1.0, -0.7), (0.2, -1.0), (-0.75, 1.0), (-1.0, 0.7))
+    size = len(PAYS) + 2
+    ROWS = np.eye(size, dtype=np.float32)
+
+    def _begin(self, after_an_end: bool) -> Vector:
+        self._left, self._choices = self._rng.choice([(1, (2, 5)), (8, (0, 1, 3, 4))])
+        return self._next_fork()
+
+    def _next_fork(self) -> Vector:
+        self._fork = self._rng.choice(self._choices)
+        self._owed: float | None = None
+        row: Vector = self.ROWS[self._fork]
+        return row
+
+    def _advance(self, move: list[float]) -> Step:
+        if self._owed is None:
+            now, later = self.PAYS[self._fork]
+            self._owed = later * move[0]
+            return Step(self.ROWS[-2] + self._owed * self.ROWS[-1], now * move[0])
+        reward, self._left = self._owed, self._left - 1
+        return Step(self._next_fork(), reward, terminated=not self._left)
+
+
+@contextlib.contextmanager
+def registered(task: type[Probe], setting: Setting) -> Iterator[str]:
+    """Give `task` a Gymnasium id for the length of the block."""
+    name = f"Check{task.__name__}-v0"
+    before, Probe.setting = Probe.setting, setting
+    # No episode is that long. Some programs read the limit.
+    gym.register(name, task, max_episode_steps=100, disable_env_checker=True)
+    try:
+        yield name
+    finally:
+        Probe.setting = before
+        gym.registry.pop(name, None)

@@ -1,0 +1,176 @@
+"""One call of the program's `train`, which ends whatever the program does."""
+
+import contextlib
+import io
+import re
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from rl_mind.support import generators_preserved, reseed_generators
+
+from ._contract import Actions, Learned, Task, Train
+from ._findings import Place, finding, place_in_program
+from ._inside import Updates, Watch
+from ._report import Finding
+from ._tasks import GAMMA, Probe, Setting, registered
+from ._watchdog import Stalled, watchdog
+
+Numbers = NDArray[np.float64]
+REPEATS = 64
+
+
+class Stop(BaseException):
+    """Ends a trial from inside its environment. `except Exception` does not catch it."""
+
+    def __init__(self, key: str | None = None, **facts: object) -> None:
+        self.key, self.facts = key, facts
+
+
+@dataclass
+class Trial:
+    """What came of one call.
+
+    Attributes:
+        steps: Its budget.
+        copies: The environments that it made.
+        updates: What its optimisers did.
+        failure: Why it gave no answers, if it crashed or had to be stopped.
+        moves: `[REPEATS, states, action_dim]`, what `act` gave for the task's states, from -1 to 1.
+        values: `[REPEATS, states]`, what `value` gave, if there is one.
+        mixes_rows: "act" or "value", if its answer for a state depends on the rest of the batch.
+        trained: For "act" and "value", how often the weights behind it were updated.
+    """
+
+    steps: int
+    copies: list[Probe]
+    updates: Updates
+    failure: Finding | None = None
+    moves: Numbers = field(default_factory=lambda: np.empty(0))
+    values: Numbers | None = None
+    mixes_rows: str | None = None
+    trained: dict[str, int | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Program:
+    """A `train` under test."""
+
+    train: Train
+    actions: Actions
+    patience: float
+
+    def run(
+        self, task: type[Probe], seed: int, steps: int, watch: Watch | None = None, until: int = 0
+    ) -> Trial:
+        """Train on `task`, and ask about its states.
+
+        Training ends early, with no answers, when `watch` has seen enough or at step `until`.
+        """
+        taken = 0
+
+        def on_step(copy: Probe) -> None:
+            nonlocal taken
+            taken += 1
+            if copy.steps_past_the_end > 50:
+                raise Stop("missing-reset")
+            # With room for evaluations, and for a last rollout that overshoots.
+            if copy.steps > 3 * steps + 8192 or taken > 8 * steps + 131_072:
+                raise Stop("ignores-budget", budget=steps, taken=taken)
+            if taken == until or (watch and watch.has_seen_enough(taken)):
+                raise Stop
+
+        setting, updates = Setting(self.actions, seed, on_step), Updates()
+        trial = Trial(steps, setting.copies, updates)
+        try:
+            with _isolated(seed), registered(task, setting) as name, updates.counted():
+                progress = lambda: taken + min(updates.total, 2 * steps)  # noqa: E731
+                with watchdog(progress, self.patience):
+                    with watch.watching() if watch else contextlib.nullcontext():
+                        learned = self.train(Task(name, seed, steps, GAMMA))
+                    self._question(learned, task, trial)
+        except Stop as stop:
+            trial.failure = finding(stop.key, _place(stop), **stop.facts) if stop.key else None
+        except Stalled as stall:
+            trial.failure = finding("ignores-budget hang", _place(stall), seconds=self.patience)
+        except (Exception, SystemExit) as error:
+            trial.failure = _crash(error)
+        return trial
+
+    def _question(self, learned: Learned, task: type[Probe], trial: Trial) -> None:
+        if not isinstance(learned, Learned):
+            raise Stop("crash result", kind=type(learned).__name__)
+        states = torch.tensor(task.ROWS)
+
+        def act(obs: torch.Tensor) -> Numbers:
+            actions = _numbers(learned.act(obs.clone()))
+            return np.array(task.moves(actions, self.actions == "discrete", len(obs)))
+
+        def value(obs: torch.Tensor) -> Numbers:
+            assert learned.value is not None
+            values = _numbers(learned.value(obs.clone()))
+            if values.size != len(obs):
+                raise Stop("crash value", rows=len(obs), shape=list(values.shape))
+            if not np.isfinite(values).all():
+                raise FloatingPointError("a value is NaN or infinite")
+            return values.reshape(-1)
+
+        questions = {"act": act} | ({} if learned.value is None else {"value": value})
+        with torch.no_grad():
+            answers = {
+                name: np.stack([ask(states) for _ in range(REPEATS)])
+                for name, ask in questions.items()
+            }
+            trial.moves, trial.values = answers["act"], answers.get("value")
+            trial.trained = trial.updates.behind(questions, states)
+            for name, ask in questions.items():
+                if _mixes_rows(ask, states, answers[name]):
+                    trial.mixes_rows = name
+
+
+def _numbers(answer: object) -> Numbers:
+    if isinstance(answer, torch.Tensor):
+        answer = answer.detach().cpu().double()
+    return np.asarray(answer, np.float64)
+
+
+def _mixes_rows(
+    ask: Callable[[torch.Tensor], Numbers], states: torch.Tensor, answers: Numbers
+) -> bool:
+    """Whether each state gets another answer among copies of itself than among the others."""
+    alone = np.array([[ask(x.expand_as(states))[0] for x in states] for _ in range(8)])
+    if np.ptp(answers, axis=0).any() or np.ptp(alone, axis=0).any():
+        return False  # The answers are drawn at random.
+    return bool(np.abs(alone[0] - answers[0]).max() > 1e-3 * np.abs(answers).max())
+
+
+@contextlib.contextmanager
+def _isolated(seed: int) -> Iterator[None]:
+    """Seeded, silent, uncompiled and on one thread, which is the quickest for tiny tasks."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(generators_preserved())
+        reseed_generators(seed)
+        stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
+        stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        stack.enter_context(torch.compiler.set_stance("force_eager"))
+        stack.enter_context(torch.enable_grad())
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(1)
+        yield
+
+
+def _place(error: BaseException) -> Place | None:
+    return place_in_program(reversed(list(traceback.walk_tb(error.__traceback__))))
+
+
+def _crash(error: BaseException) -> Finding:
+    is_nan = isinstance(error, FloatingPointError) or re.search(r"\b(nan|NaN)\b", str(error))
+    message = f"{type(error).__name__}: {' '.join(str(error).split())}"
+    message = message if len(message) <= 400 else f"{message[:400]}…"
+    return finding("not-finite" if is_nan else "crash", _place(error), error=message)

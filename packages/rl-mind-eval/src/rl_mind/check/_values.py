@@ -1,0 +1,116 @@
+"""Reading the values that a program learned on `Values`."""
+
+import numpy as np
+
+from ._inside import Watch
+from ._tasks import GAMMA, Values
+from ._trial import Trial
+from ._verdicts import Suspicion, runs_for_nothing
+
+TOLERANCE = 0.15
+
+# Each state's value, as a share of a reward of 1, and how a finding calls it.
+RIGHT = {
+    "prize": (1, "a state that pays 1 and ends the episode"),
+    "pays first": (1, "a state that pays 1, before one that pays nothing"),
+    "before prize": (GAMMA, "a state that pays nothing, before one that pays 1"),
+    "cut at prize": (GAMMA, "a state whose step meets the time limit in a state worth 1"),
+    "after pay": (0, "a last state that pays nothing, after one that paid 1"),
+    "after coin": (0, "a last state that pays nothing, after an unforeseen reward of 1"),
+    "ends at prize": (0, "a state that pays nothing and ends the episode"),
+    "both at prize": (0, "a state that pays nothing, and is both terminated and truncated"),
+    "cut at coin": (0, "a state whose step meets the time limit in a state worth 0"),
+}
+
+
+def judge_values(trial: Trial, watch: Watch) -> Suspicion | None:
+    """None if all values are right."""
+    assert trial.values is not None
+    twins = trial.values.mean(0)[:-1].reshape(-1, 2)
+    gaps = dict(zip(Values.TWINS, (twins[:, 0] - twins[:, 1]) / 2, strict=True))
+    unit = gaps["unit"]
+    if _is_paid_late(gaps):
+        return Suspicion(
+            "wrong-target late", {"answers": "its values were those of earlier rewards"}
+        )
+    if unit <= 0 or max(abs(gap) for gap in gaps.values()) > 4 * unit:
+        return _unrelated(trial)
+    value = {state: float(gaps[state] / unit) for state in RIGHT}
+    errors = {state: value[state] - right for state, (right, _) in RIGHT.items()}
+    wrong = {state for state, error in errors.items() if abs(error) > TOLERANCE}
+    if not wrong:
+        return None
+    offset = abs(twins[Values.TWINS.index("unit")].mean() / unit)
+    if suspicion := _known_pattern(value, wrong, offset, watch.has_still_target):
+        return suspicion
+    if (
+        len(wrong) > 4
+        and np.corrcoef([*value.values()], [x for x, _ in RIGHT.values()])[0, 1] < 0.5
+    ):
+        return _unrelated(trial)
+    # The first in a fixed order, so that the trials agree on which to follow.
+    worst = max(abs(error) for error in errors.values())
+    state = next(x for x in RIGHT if x in wrong and abs(errors[x]) > 0.7 * worst)
+    return _about("wrong-target", state, value, runs=3)
+
+
+def _is_paid_late(gaps: dict[str, float]) -> bool:
+    """Are the two states that follow a reward worth much the same, and more than those that pay?"""
+    low, high = sorted([gaps["after pay"], gaps["after coin"]])
+    return low > max(0.75 * high, 2 * abs(gaps["unit"]), 2 * abs(gaps["prize"]))
+
+
+def _known_pattern(
+    value: dict[str, float], wrong: set[str], offset: float, has_still_target: bool
+) -> Suspicion | None:
+    def near(state: str, number: float) -> bool:
+        return abs(value[state] - number) <= TOLERANCE
+
+    discount = value["before prize"]
+    if near("before prize", 0) and value["pays first"] > 1.5:
+        return _about("wrong-target own-state", "pays first", value, drift=1)
+    if value["prize"] < 0.75 and near("pays first", 1) and near("after pay", 0):
+        return _about("reset-step-stored", "prize", value, runs=3, drift=0.2)
+    for state in ("after pay", "cut at coin"):
+        if value[state] < -TOLERANCE - 0.05 and not wrong & {"prize", "after coin"}:
+            return _about("bootstraps-from-next-episode return", state, value, drift=0.2)
+    if wrong & {"prize", "pays first"}:
+        return None
+    # With n-step returns, only the time limit shows that a target network stands still.
+    if near("cut at prize", 0) and (near("before prize", 0) or has_still_target):
+        state = "before prize" if near("before prize", 0) else "cut at prize"
+        return _about("no-bootstrap", state, value, runs=3, drift=0.3)
+    if "before prize" in wrong:
+        if offset > 0.3 or not (near("cut at prize", discount) or near("cut at prize", 0)):
+            return None
+        is_high = discount > GAMMA  # A low one may be a slow target network, catching up.
+        return _about(
+            "wrong-discount", "before prize", value, *((2, 0.15) if is_high else (3, 0.06))
+        )
+    if value["ends at prize"] > 0.3:
+        return _about("bootstraps-past-termination", "ends at prize", value, drift=0.25)
+    if value["both at prize"] > 0.3:
+        return _about("bootstraps-past-termination both", "both at prize", value, drift=0.25)
+    if value["cut at prize"] < -0.25:
+        return _about("bootstraps-from-next-episode", "cut at prize", value, drift=0.25)
+    if near("cut at prize", 0):
+        return _about("truncation-as-termination", "cut at prize", value, drift=0.15)
+    return None
+
+
+def _about(
+    key: str, state: str, value: dict[str, float], runs: int = 2, drift: float = 0.1
+) -> Suspicion:
+    right, words = RIGHT[state]
+    got = f"{round(value[state], 2) + 0.0:.2f}"
+    facts: dict[str, object] = {"state": words, "right": right, "got": got}
+    facts["answers"] = f"it valued {words} at {got}, where {right} is right"
+    return Suspicion(key, facts, runs, value[state], drift)
+
+
+def _unrelated(trial: Trial) -> Suspicion:
+    facts: dict[str, object] = {"answers": "its values did not follow the rewards"}
+    facts |= {"steps": trial.steps, "updates": trial.trained["value"]}
+    if trial.trained["value"] == 0:
+        return Suspicion("not-trained critic", facts, runs=3)
+    return Suspicion("wrong-target unrelated", facts, runs=runs_for_nothing(trial.updates.total))
