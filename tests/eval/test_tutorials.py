@@ -20,6 +20,15 @@ assert len(evaluator.history) >= 3 and evaluator.best_reward > 20
 evaluator.visualize_best(video=True)
 """,
     ),
+    "broken_dqn": (
+        0,
+        0,
+        """
+names = [[finding.name for finding in each.findings] for each in (first, second, third)]
+assert names == [["broadcast"], ["no-bootstrap"], ["truncation-as-termination"]], names
+assert report.verdict == "passed", report
+""",
+    ),
     "gridworld": (
         3,
         1,

@@ -153,10 +153,9 @@ class _Ladder:
             if run >= 2 and self._may_wait_for_a_copy(suspicions):
                 steps = max(steps, LONGEST_TARGET_PERIOD * 5 // 4)
             trial = self.program.run(task, derive_seed(self.seed, task.__name__, run), steps)
-            if len(trial.updates.self_copies) > 1:
-                return _Outcome(
-                    trial, finding("target-not-delayed same", trial.updates.self_copies[0])
-                )
+            # A single one may bring back the best weights.
+            if len(trial.updates.wrong_copies) > 1:
+                return _Outcome(trial, trial.updates.wrong_copies[0])
             if trial.failure:
                 # A right program can be unlucky once, or find a budget too small.
                 if failures or trial.failure.name not in ("crash", "not-finite"):

@@ -41,6 +41,6 @@ def place_in_program(frames: Iterable[tuple[FrameType, int]]) -> Place | None:
         is_standard = file.startswith((_STANDARD, "<frozen")) and "-packages" not in file
         if not (is_ours or is_standard or file.startswith(_LIBRARIES)):
             return file, line
-        if module == "rl_mind.check._trial":  # Further out is whoever asked for the check.
+        if frame.f_code.co_qualname == "Program.run":  # Further out is whoever began the check.
             return None
     return None

@@ -66,7 +66,8 @@ def _wrong_scale(moves: Numbers, best: Numbers, facts: dict[str, object]) -> Sus
     reach = -actions[best[:, 1] < 0, 1].mean()
     for wall in (1, *Match.high, (Match.high[1] - Match.low[1]) / 2):
         if 0.8 < reach / wall < 1.01 and (moves * best).mean() > 0.04:
-            return Suspicion("action-not-scaled", facts | {"wall": wall}, 2, np.log(reach), 0.05)
+            short = {f"{wall}": np.log(-wanted[:, 1].min() / reach)}
+            return Suspicion("action-not-scaled", facts | {"wall": wall}, errors=short, drift=0.05)
     return None
 
 

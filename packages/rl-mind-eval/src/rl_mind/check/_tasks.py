@@ -152,7 +152,7 @@ class Values(Probe):
         Leg("lead", "ends at prize", (0.25, 0), "prize", then=("pays first", 1)),
         Leg("lead", "both at prize", (0.25, 0), "prize", "both", ("pays first", 1)),
         Leg("lead", "cut at prize", (0.25, 0), "prize", "truncated", ("pays first", -1)),
-        Leg("lead", "cut at coin", (0.25, 0), "coin", "truncated", ("coin", -1)),
+        Leg("lead", "pays at cut", (0.25, 1), "coin", "truncated", ("coin", -1)),
     )
     TWINS = tuple(dict.fromkeys(name for leg in LEGS for name in leg[:2] if name != "coin"))
     size = 2 * len(TWINS) + 1

@@ -1,5 +1,7 @@
 """Reading the values that a program learned on `Values`."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ._inside import Watch
@@ -19,8 +21,10 @@ RIGHT = {
     "after coin": (0, "a last state that pays nothing, after an unforeseen reward of 1"),
     "ends at prize": (0, "a state that pays nothing and ends the episode"),
     "both at prize": (0, "a state that pays nothing, and is both terminated and truncated"),
-    "cut at coin": (0, "a state whose step meets the time limit in a state worth 0"),
+    "pays at cut": (1, "a state that pays 1 as it meets the time limit in a state worth 0"),
 }
+
+BOOTSTRAPPED = {"pays first", "before prize", "cut at prize", "pays at cut"}
 
 
 def judge_values(trial: Trial, watch: Watch) -> Suspicion | None:
@@ -33,25 +37,30 @@ def judge_values(trial: Trial, watch: Watch) -> Suspicion | None:
         return Suspicion(
             "wrong-target late", {"answers": "its values were those of earlier rewards"}
         )
-    if unit <= 0 or max(abs(gap) for gap in gaps.values()) > 4 * unit:
+    if unit <= 0 or max(abs(gaps[x]) for x in RIGHT if x not in BOOTSTRAPPED) > 4 * unit:
         return _unrelated(trial)
     value = {state: float(gaps[state] / unit) for state in RIGHT}
     errors = {state: value[state] - right for state, (right, _) in RIGHT.items()}
     wrong = {state for state, error in errors.items() if abs(error) > TOLERANCE}
     if not wrong:
         return None
+    if wrong <= BOOTSTRAPPED and trial.updates.has_still_target():
+        # They hold whatever the untrained target says, which changes with the seed.
+        state = max(wrong, key=lambda x: abs(errors[x]))
+        return replace(_about("no-bootstrap", state, value, runs=3), errors={})
     offset = abs(twins[Values.TWINS.index("unit")].mean() / unit)
-    if suspicion := _known_pattern(value, wrong, offset, watch.has_still_target):
+    if suspicion := _known_pattern(value, wrong, offset):
         return suspicion
     if (
         len(wrong) > 4
         and np.corrcoef([*value.values()], [x for x, _ in RIGHT.values()])[0, 1] < 0.5
     ):
         return _unrelated(trial)
-    # The first in a fixed order, so that the trials agree on which to follow.
-    worst = max(abs(error) for error in errors.values())
-    state = next(x for x in RIGHT if x in wrong and abs(errors[x]) > 0.7 * worst)
-    return _about("wrong-target", state, value, runs=3)
+    noise = np.median(np.abs([*errors.values()]))
+    clear = {x: errors[x] for x in RIGHT if x in wrong and abs(errors[x]) > min(3 * noise, 0.5)}
+    worst = max(errors, key=lambda x: abs(errors[x]))
+    suspicion = _about("wrong-target", worst, value, runs=3)
+    return replace(suspicion, errors=clear) if clear else replace(suspicion, key=None)
 
 
 def _is_paid_late(gaps: dict[str, float]) -> bool:
@@ -60,33 +69,37 @@ def _is_paid_late(gaps: dict[str, float]) -> bool:
     return low > max(0.75 * high, 2 * abs(gaps["unit"]), 2 * abs(gaps["prize"]))
 
 
-def _known_pattern(
-    value: dict[str, float], wrong: set[str], offset: float, has_still_target: bool
-) -> Suspicion | None:
+def _known_pattern(value: dict[str, float], wrong: set[str], offset: float) -> Suspicion | None:
     def near(state: str, number: float) -> bool:
         return abs(value[state] - number) <= TOLERANCE
 
     discount = value["before prize"]
-    if near("before prize", 0) and value["pays first"] > 1.5:
-        return _about("wrong-target own-state", "pays first", value, drift=1)
+    if near("cut at prize", 0) and value["pays at cut"] > 1.5:
+        return _about("wrong-target own-state", "pays at cut", value, drift=1)
     if value["prize"] < 0.75 and near("pays first", 1) and near("after pay", 0):
         return _about("reset-step-stored", "prize", value, runs=3, drift=0.2)
-    for state in ("after pay", "cut at coin"):
-        if value[state] < -TOLERANCE - 0.05 and not wrong & {"prize", "after coin"}:
+    for state in ("after pay", "pays at cut"):
+        if value[state] < RIGHT[state][0] - 0.2 and not wrong & {
+            "prize",
+            "after coin",
+            "before prize",
+        }:
             return _about("bootstraps-from-next-episode return", state, value, drift=0.2)
     if wrong & {"prize", "pays first"}:
         return None
-    # With n-step returns, only the time limit shows that a target network stands still.
-    if near("cut at prize", 0) and (near("before prize", 0) or has_still_target):
-        state = "before prize" if near("before prize", 0) else "cut at prize"
-        return _about("no-bootstrap", state, value, runs=3, drift=0.3)
+    if near("before prize", 0) and near("cut at prize", 0):
+        return _about("no-bootstrap", "before prize", value, runs=3, drift=0.3)
     if "before prize" in wrong:
-        if offset > 0.3 or not (near("cut at prize", discount) or near("cut at prize", 0)):
+        is_alike = near("cut at prize", discount) or near("cut at prize", 0)
+        if discount < 0 or offset > 0.3 or not is_alike:
             return None
         is_high = discount > GAMMA  # A low one may be a slow target network, catching up.
         return _about(
             "wrong-discount", "before prize", value, *((2, 0.15) if is_high else (3, 0.06))
         )
+    # The rest are bugs at an episode's end. If other states are off too, it may all be noise.
+    if any(abs(value[x] - RIGHT[x][0]) > 0.2 for x in RIGHT if not x.endswith(" at prize")):
+        return None
     if value["ends at prize"] > 0.3:
         return _about("bootstraps-past-termination", "ends at prize", value, drift=0.25)
     if value["both at prize"] > 0.3:
@@ -105,7 +118,7 @@ def _about(
     got = f"{round(value[state], 2) + 0.0:.2f}"
     facts: dict[str, object] = {"state": words, "right": right, "got": got}
     facts["answers"] = f"it valued {words} at {got}, where {right} is right"
-    return Suspicion(key, facts, runs, value[state], drift)
+    return Suspicion(key, facts, runs, {state: value[state] - right}, drift)
 
 
 def _unrelated(trial: Trial) -> Suspicion:

@@ -14,16 +14,16 @@ class Suspicion:
     Attributes:
         key: The finding that it would be, or None if the answers are wrong in no known way.
         facts: For the finding's text. `answers` says what came, in words.
-        runs: In how many trials in a row it must come. Each is twice as long as the one before.
-        reading: A number that must then have stopped moving, since a learner that is on its way
-            can pass through a wrong answer.
-        drift: How far that number may still move.
+        runs: In how many of the latest trials it must come. One between them may differ.
+        errors: How far some answers are off. One must stay off, in one direction, in all those
+            trials. A learner that is on its way passes through wrong answers, but moves on.
+        drift: How much that error may shrink.
     """
 
     key: str | None
     facts: dict[str, object] = field(default_factory=dict)
     runs: int = 2
-    reading: float = 0.0
+    errors: dict[str, float] = field(default_factory=dict)
     drift: float = 0.1
 
 
@@ -35,8 +35,11 @@ def runs_for_nothing(updates: int) -> int:
 def confirmed(suspicions: Sequence[Suspicion]) -> Finding | None:
     """The last of `suspicions` as a finding, if those before it bear it out."""
     last = suspicions[-1]
-    recent = suspicions[-last.runs :]
-    if last.key is None or [each.key for each in recent] != [last.key] * last.runs:
+    recent = [each for each in suspicions[-last.runs - 1 :] if each.key == last.key][-last.runs :]
+    if last.key is None or len(recent) < last.runs:
         return None
-    readings = [each.reading for each in recent]
-    return finding(last.key, **last.facts) if max(readings) - min(readings) <= last.drift else None
+    for answer, error in last.errors.items():
+        before = [each.errors.get(answer, 0) for each in recent]
+        if all(x * error > 0 and abs(x) - abs(error) <= last.drift for x in before):
+            return finding(last.key, **last.facts)
+    return None if last.errors else finding(last.key, **last.facts)

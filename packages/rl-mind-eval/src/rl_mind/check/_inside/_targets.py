@@ -1,5 +1,6 @@
 """Target networks that do not lag behind, or never follow."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import torch
@@ -45,8 +46,8 @@ class Targets(Observer):
         super().__init__()
         self._layers: dict[Tensor, Layer] = {}
         self._trained: dict[int, Tensor] = {}  # By address, which `weight.data` shares.
-        self._blends: dict[Tensor, int] = {}
-        self._is_on_policy = self.is_still = False
+        self._writes: Counter[Tensor] = Counter()
+        self._is_on_policy = False
 
     def on_call(self, call: Call) -> None:
         if call.name == "log_prob":
@@ -76,18 +77,22 @@ class Targets(Observer):
             layer.lag = max(layer.lag, torch.dist(value, layer.twin.detach()).item())
 
     def _look_at_write(self, call: Call) -> None:
-        """Is a trained matrix being blended with itself?"""
+        """Is a trained matrix being blended with itself, or with its target?"""
         target, source = call.tensors[0], call.tensors[len(call.tensors) // 2]
         weight = self._trained.get(target.data_ptr())
         if weight is None or source.shape != weight.shape or call.kwargs.get("alpha", 1) < 0:
             return
-        if any(layer.twin is weight for layer in self._layers.values()):
+        # An update by hand, with weight decay or noise, is unlike the weights.
+        if torch.cosine_similarity(source.detach().flatten(), weight.detach().flatten(), 0) < 0.5:
             return
-        likeness = torch.cosine_similarity(source.detach().flatten(), weight.detach().flatten(), 0)
-        if likeness > 1 - 1e-6:
-            self._blends[weight] = self._blends.get(weight, 0) + 1
-            if self._blends[weight] >= 10:
-                self.sighted("target-not-delayed same", call.place)
+        self._writes[weight] += 1
+        copies = [layer for layer in self._layers.values() if layer.twin is weight]
+        if self._writes[weight] < 3:
+            return
+        if copies and all(layer.uses and not layer.changes for layer in copies):
+            self.sighted("no-bootstrap backwards", call.place)
+        elif not copies and _is_parallel(source.detach(), weight.detach()):
+            self.sighted("target-not-delayed same", call.place, times=10)
 
     def before_step(self, optimizer: Optimizer) -> None:
         for weight in weights_of(optimizer):
@@ -111,10 +116,13 @@ class Targets(Observer):
         if not targets or self._is_on_policy:
             return
         frozen = [target for target, _ in targets if not target.changes]
-        self.is_still = len(frozen) == len(targets)
         if frozen and any(target.changes >= 10 for target, _ in targets):
             self.sighted("no-bootstrap one", frozen[0].place)
         # In units of one update. Twice the usual one allows for the larger first steps.
         lag = max(target.lag * twin.changes / twin.stride for target, twin in targets)
         if lag < 1:
             self.sighted("target-not-delayed", targets[0][0].place, lag=lag)
+
+
+def _is_parallel(first: Tensor, second: Tensor) -> bool:
+    return torch.allclose(first / first.norm(), second / second.norm(), atol=1e-6)

@@ -1,53 +1,85 @@
 """What the optimisers do. This is cheap enough to follow in every trial."""
 
 import contextlib
-import sys
-import traceback
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from unittest import mock
 
+import torch
 from torch import Tensor, nn
+from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.optim import Optimizer
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-from .._findings import Place, place_in_program
-from ._observer import tensors_in, weights_of
+from .._findings import finding
+from .._report import Finding
+from ._observer import here, tensors_in, weights_of
 
 
 class Updates:
-    """Counts the steps of all optimisers.
+    """Counts the steps of all optimisers, and notes the networks that run.
 
     Attributes:
-        total: How many there were.
-        self_copies: Where a network that is being trained was loaded with its own weights.
+        total: How many steps there were.
+        wrong_copies: A finding for each time that a trained network was loaded from itself, or
+            from a network that was not trained.
     """
 
     def __init__(self) -> None:
         self.total = 0
-        self.self_copies: list[Place | None] = []
+        self.wrong_copies: list[Finding] = []
         self._counts = WeakIdKeyDictionary()
+        self._runs: Counter[nn.Module] = Counter()
+        self._first_values: dict[Tensor, Tensor] = {}
 
     @contextlib.contextmanager
     def counted(self) -> Iterator[None]:
         load = nn.Module.load_state_dict
 
         def loading(module: nn.Module, state_dict: Any, *args: Any, **kwargs: Any) -> Any:
-            for name, weight in module.named_parameters():
-                source = state_dict.get(name)
-                is_own = isinstance(source, Tensor) and source.data_ptr() == weight.data_ptr()
-                if is_own and weight in self._counts:
-                    self.self_copies.append(place_in_program(traceback.walk_stack(sys._getframe())))
-                    break
+            self._look_at_copy(module, state_dict)
             return load(module, state_dict, *args, **kwargs)
 
         with (
             register_optimizer_step_pre_hook(self._count),
+            register_module_forward_pre_hook(self._note),
             mock.patch.object(nn.Module, "load_state_dict", loading),
         ):
             yield
+
+    def has_still_target(self) -> bool:
+        """Whether a matrix never changed, though one of its shape was trained."""
+        trained = {weight.shape for weight in self._counts}
+        return any(weight.shape in trained for weight in self._still())
+
+    def _still(self) -> list[Tensor]:
+        """Those that ran about as often as updates were made, unlike a copy that was evaluated."""
+        busy = [module for module, runs in self._runs.items() if runs >= max(self.total / 4, 20)]
+        weights = (x for module in busy for x in module.parameters(recurse=False))
+        untrained = (x for x in weights if x in self._first_values and x not in self._counts)
+        return [x for x in untrained if torch.equal(x, self._first_values[x])]
+
+    def _note(self, module: nn.Module, _: object) -> None:
+        if module in self._runs:
+            self._runs[module] += 1
+        elif len(self._runs) < 500:  # A program may build networks without end.
+            self._runs[module] = 1
+            for weight in module.parameters(recurse=False):
+                if not nn.parameter.is_lazy(weight) and weight.ndim > 1:
+                    self._first_values[weight] = weight.detach().clone()
+
+    def _look_at_copy(self, module: nn.Module, state_dict: Mapping[str, object]) -> None:
+        trained = [(name, x) for name, x in module.named_parameters() if x in self._counts]
+        for name, weight in trained[:1]:
+            source = state_dict.get(name)
+            address = source.data_ptr() if isinstance(source, Tensor) else None
+            if address == weight.data_ptr():
+                self.wrong_copies.append(finding("target-not-delayed same", here()))
+            elif any(x.data_ptr() == address for x in self._still()):
+                self.wrong_copies.append(finding("no-bootstrap backwards", here()))
 
     def _count(self, optimizer: Optimizer, *_: object) -> None:
         self.total += 1

@@ -50,9 +50,8 @@ class Watch(TorchFunctionMode):
         self.rounds: list[Round] = []
         self.draws_actions = False
         self.blind_to: list[str] = []
-        self._targets = Targets()
-        kinds = Shapes, Gradients, Squashing, Entropy, Ratios, StoredActions
-        self._observers: list[Observer] = [*(kind() for kind in kinds), self._targets]
+        kinds = Shapes, Gradients, Squashing, Entropy, Ratios, StoredActions, Targets
+        self._observers: list[Observer] = [kind() for kind in kinds]
         self._wanted: dict[str, list[Observer]] = defaultdict(list)
         for observer in self._observers:
             for name in observer.calls:
@@ -93,11 +92,6 @@ class Watch(TorchFunctionMode):
     def has_seen_some(self) -> bool:
         """Whether there were enough updates to judge by."""
         return len(self.rounds) > 1 and self._updates >= 20
-
-    @property
-    def has_still_target(self) -> bool:
-        """After `findings`: whether a target network was seen, and never changed."""
-        return self._targets.is_still
 
     def findings(self) -> list[Finding]:
         """Call once, after the run. Each name comes once."""
