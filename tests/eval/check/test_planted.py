@@ -83,6 +83,10 @@ def test_a_wrong_stored_action_shows_inside(bug):
     assert seen_inside(BUGS[bug]) == ["wrong-stored-action"]
 
 
+def test_a_clip_that_holds_nothing_back_shows_inside():
+    assert seen_inside(edited("ppo_normalised", ("torch.max(", "torch.min("))) == ["wrong-clip"]
+
+
 def test_a_target_that_is_left_out_of_the_update_shows_inside():
     case = edited("td3", ("            polyak(pi, pi_targ)\n", ""))
     assert seen_inside(case) == ["no-bootstrap"]

@@ -70,6 +70,15 @@ def never_stops(task):
             env.reset(), env.step(0)
 
 
+def swallows_everything(task):
+    env = gym.make(task.env)
+    while True:
+        try:
+            env.reset(), env.step(0)
+        except:  # noqa: E722
+            continue
+
+
 def never_resets(task):
     env = gym.make(task.env)
     env.reset()
@@ -101,6 +110,7 @@ def zeros(obs):
         (raises, "crash", "KeyError: 'key'", 3),
         (exits, "crash", "SystemExit: bye", 1),
         (never_stops, "ignores-budget", "stopped after 20,481", 4),
+        (swallows_everything, "ignores-budget", "stopped after 20,481", 4),
         (never_resets, "missing-reset", "without a reset", 4),
         (acts_with_nan, "not-finite", "an action is NaN", 2),
     ],
@@ -117,6 +127,8 @@ def test_a_failure_is_a_finding_with_its_line(train, name, words, line, capsys):
     [
         (None, "crash", "NoneType"),
         (Learned(lambda obs: torch.zeros(len(obs), 2)), "crash", "shape [4, 2]"),
+        (Learned(lambda obs: (zeros(obs), None)), "crash", "A `tuple` that does not fit"),
+        (Learned(torch.nn.Linear(3, 1)), "crash", "It never was"),
         (Learned(lambda obs: zeros(obs) + 0.5), "crash", "0 or 1, but got 0.5"),
         (Learned(zeros, lambda obs: torch.zeros(len(obs), 2)), "crash", "shape [4, 2]"),
         (Learned(zeros, lambda obs: zeros(obs) / 0), "not-finite", "a value is NaN"),
@@ -130,14 +142,14 @@ def test_a_wrong_result_is_a_finding(learned, name, words):
 @pytest.mark.parametrize("train", [spins, *[sleeps] * hasattr(signal, "SIGURG")])
 def test_a_hang_is_ended(train):
     (finding,) = checked(train, patience=0.2).findings
-    assert (finding.name, finding.title) == ("ignores-budget", "The program hangs.")
+    assert (finding.name, finding.title) == ("hang", "The program hangs.")
     assert 0 < finding.line - train.__code__.co_firstlineno < 3
 
 
 def test_a_hang_is_ended_in_any_thread():
     with ThreadPoolExecutor(1) as pool:
         report = pool.submit(check, spins, "discrete", patience=0.2).result(timeout=60)
-    assert report.findings[0].name == "ignores-budget"
+    assert report.findings[0].name == "hang"
 
 
 def test_ctrl_c_ends_the_check_and_not_just_one_run():

@@ -82,7 +82,7 @@ def _copy(name: str) -> None:
 def _check(chosen: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
     from rl_mind.check import check_file
 
-    print(f"Training {chosen.file} on tiny tasks, which may take a minute.", file=sys.stderr)
+    print(f"Checking {chosen.file}, which may take a minute.", file=sys.stderr)
     options = {name: getattr(chosen, name) for name in ("seed", "steps", "patience")}
     try:
         report = check_file(chosen.file, chosen.actions, **options)

@@ -1,31 +1,23 @@
 """The order of a check: a short run seen from inside, then longer ones judged from outside."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import get_args
 
 from rl_mind.experiment import derive_seed
 from rl_mind.support import number_between, whole_number
 
 from ._contract import Actions, Train
-from ._findings import finding
 from ._inside import Watch
+from ._ladder import Ladder, Outcome, first_budget
 from ._policy import judge_forks, judge_match
 from ._report import Finding, Report
-from ._tasks import Forks, Match, Probe, Values
-from ._trial import Program, Trial
+from ._tasks import Forks, Match, Values
+from ._trial import Program
 from ._values import judge_values
-from ._verdicts import Suspicion, confirmed
 
-RUNS = 4
-"""The most trials for one task. Each has twice the steps of the one before."""
-LONGEST_TARGET_PERIOD = 10_000
-"""The steps between copies of a target network that are still taken for a choice, not a bug."""
+# Findings from inside that may be the consequence of a bug that only shows outside.
+_MAY_COME_OF = {"wrong-stored-action": "action-not-scaled", "wrong-clip": "wrong-sign"}
 
-Judge = Callable[[Trial, Watch], Suspicion | None]
-
-_INSIDE = "Shapes, gradients, entropy and target networks, as far as a short run shows them."
+_INSIDE = "None of the bugs that show from inside, such as wrong shapes, appeared in a short run."
 _ACTIONS = "The policy learns which action suits which state."
 _VALUES = "The values follow the rewards, the discount, terminations and time limits."
 _FORKS = "The policy weighs a reward now against a later one as the discount says."
@@ -59,37 +51,42 @@ def check(
     steps = None if steps is None else whole_number("steps", steps, 1)
 
     watch, seen = _look_inside(program, seed, steps)
-    blind = tuple(
-        f"From inside, {subject}: they could not be followed." for subject in watch.blind_to
-    )
-    # A critic that is fed two scales may only be a policy that is not scaled, which shows outside.
-    if any(each.name != "wrong-stored-action" for each in seen):
-        return Report(tuple(seen), unchecked=(*blind, _LATER))
+    ladder = Ladder(program, watch, seed, steps or first_budget(watch))
+    if len(seen) == 1 and (cause := _MAY_COME_OF.get(seen[0].name)):
+        outside = ladder.climb(Match, judge_match).finding
+        seen = [outside] if outside and outside.name == cause else seen
+    if seen:
+        return Report(tuple(seen), unchecked=(_LATER,))
 
-    ladder = _Ladder(program, watch, seed, steps or _first_budget(watch))
+    outcomes = _look_outside(ladder)
+    right = [subject for subject, each in outcomes.items() if not (each.finding or each.doubt)]
+    if findings := [each.finding for each in outcomes.values() if each.finding]:
+        return Report((findings[0],), tuple(right), unchecked=(_LATER,))
+    doubts = tuple(each.doubt for each in outcomes.values() if each.doubt)
+    unchecked = [f"From inside, {each}, which could not be followed." for each in watch.blind_to]
+    if watch.rounds:
+        right.insert(0, _INSIDE)
+    else:
+        unchecked.append("All that shows only from inside, since no update was seen.")
+    if _VALUES not in outcomes:
+        unchecked.append(_NO_VALUE)
+    return Report((), tuple(right), doubts, tuple(unchecked))
+
+
+def _look_outside(ladder: Ladder) -> dict[str, Outcome]:
+    """What came of each task that was worth running, with causes before their consequences."""
     policy = ladder.climb(Match, judge_match)
-    if seen and not (policy.finding and policy.finding.name == "action-not-scaled"):
-        return Report(tuple(seen), unchecked=(*blind, _LATER))
-    outcomes = {_ACTIONS: policy}
-    # A policy that learns nothing may be the victim of wrong values.
-    if not policy.finding or (policy.finding.name == "not-trained" and policy.trial.updates.total):
-        if policy.trial.values is not None:
-            values = ladder.climb(Values, judge_values)
-            is_cause = not policy.finding or (
-                values.finding and values.finding.name != "not-trained"
-            )
-            outcomes = {_VALUES: values, **outcomes} if is_cause else outcomes
-        elif not policy.finding:
-            outcomes[_FORKS] = ladder.climb(Forks, judge_forks)
-
-    findings = [each.finding for each in outcomes.values() if each.finding][:1]
-    checked = [subject for subject, each in outcomes.items() if not (each.finding or each.doubt)]
-    doubts = [each.doubt for each in outcomes.values() if each.doubt and not findings]
-    unchecked = [*blind, *[_NO_VALUE] * (_FORKS in outcomes), *[_LATER] * bool(findings)]
-    inside = [_INSIDE] * bool(watch.rounds and not findings)
-    if not watch.rounds and not findings:
-        unchecked.insert(0, "All that shows only from inside, since no backward pass was seen.")
-    return Report(tuple(findings), (*inside, *checked), tuple(doubts), tuple(unchecked))
+    has_values = policy.last.values is not None
+    if not policy.finding:
+        if has_values:
+            return {_ACTIONS: policy, _VALUES: ladder.climb(Values, judge_values)}
+        return {_ACTIONS: policy, _FORKS: ladder.climb(Forks, judge_forks)}
+    # A policy that is updated, and yet learns nothing, may be following a wrong critic.
+    if policy.finding.name == "not-trained" and has_values and policy.last.trained["act"] != 0:
+        values = ladder.climb(Values, judge_values)
+        if values.finding:
+            return {_VALUES: values}
+    return {_ACTIONS: policy}
 
 
 def program_of(train: Train, actions: Actions, patience: float) -> Program:
@@ -107,84 +104,6 @@ def _look_inside(program: Program, seed: int, steps: int | None) -> tuple[Watch,
         trial = program.run(Match, derive_seed(seed, "inside", budget), budget, watch)
         if seen := watch.findings():
             return watch, seen
-        if trial.failure and trial.failure.name not in ("crash", "not-finite"):
-            break
-        if not trial.failure and watch.has_seen_some:
+        if not trial.may_be_unlucky and (trial.failure or watch.has_seen_some):
             break
     return watch, [trial.failure] if trial.failure else []
-
-
-def _first_budget(watch: Watch) -> int:
-    """Steps for some hundreds of updates, or for about a second's work if that comes first.
-
-    Work is counted in torch calls and not in seconds, so that a check always gives one result.
-    """
-    if len(watch.rounds) < 2:
-        return 4096
-    first, last = watch.rounds[0], watch.rounds[-1]
-    steps, rounds = last.steps - first.steps, len(watch.rounds) - 1
-    work = last.calls - first.calls + 30 * (last.updates - first.updates) + 2 * steps
-    wanted = max(min(600, 150_000 * rounds / work), 6) * steps / rounds
-    return 256 * math.ceil((first.steps + max(wanted, 1024)) / 256)
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    """Of all the trials on one task. With neither a finding nor a doubt, the answers were right."""
-
-    trial: Trial
-    finding: Finding | None = None
-    doubt: str | None = None
-
-
-@dataclass(frozen=True)
-class _Ladder:
-    program: Program
-    watch: Watch
-    seed: int
-    steps: int
-
-    def climb(self, task: type[Probe], judge: Judge) -> _Outcome:
-        """Train ever longer, on new seeds, until the answers are right or a suspicion holds."""
-        suspicions: list[Suspicion] = []
-        failures: list[Finding] = []
-        for run in range(RUNS):
-            steps = self.steps * 2**run
-            if run >= 2 and self._may_wait_for_a_copy(suspicions):
-                steps = max(steps, LONGEST_TARGET_PERIOD * 5 // 4)
-            trial = self.program.run(task, derive_seed(self.seed, task.__name__, run), steps)
-            # A single one may bring back the best weights.
-            if len(trial.updates.wrong_copies) > 1:
-                return _Outcome(trial, trial.updates.wrong_copies[0])
-            if trial.failure:
-                # A right program can be unlucky once, or find a budget too small.
-                if failures or trial.failure.name not in ("crash", "not-finite"):
-                    return _Outcome(trial, trial.failure)
-                failures.append(trial.failure)
-                continue
-            suspicion = judge(trial, self.watch)
-            if suspicion is None:
-                doubt = (
-                    f"One run failed, and a longer one did not. {failures[0].observed}"
-                    if failures
-                    else None
-                )
-                return _Outcome(trial, doubt=doubt)
-            suspicions.append(suspicion)
-            if found := confirmed(suspicions):
-                runs = f" This held in {suspicion.runs} runs, of up to {steps:,} steps."
-                return _Outcome(
-                    trial, replace(found, observed=found.observed + runs * (suspicion.runs > 1))
-                )
-        return _Outcome(
-            trial,
-            doubt=f"After {steps:,} steps, {suspicions[-1].facts['answers']}. The program may "
-            f"only be slow or noisy. To give it longer, check again with `steps={steps}`.",
-        )
-
-    def _may_wait_for_a_copy(self, suspicions: list[Suspicion]) -> bool:
-        """Hard copies, which DQN makes, can lie far apart."""
-        keys = [each.key or "" for each in suspicions[-1:]]
-        return self.program.actions == "discrete" and any(
-            x.startswith("no-bootstrap") for x in keys
-        )

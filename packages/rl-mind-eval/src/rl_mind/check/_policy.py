@@ -43,17 +43,18 @@ def judge_match(trial: Trial, watch: Watch) -> Suspicion | None:
     if slope.mean() < -0.75 or is_stuck:
         return Suspicion("wrong-sign", facts, runs=3 if slope.mean() > -0.75 else 2)
     if slope.mean() < (0.75 if is_discrete else 0.15):
-        return _untrained(trial, facts)
+        return _untrained(trial, watch, facts)
     return Suspicion(None, facts)
 
 
-def _untrained(trial: Trial, facts: dict[str, object]) -> Suspicion:
+def _untrained(trial: Trial, watch: Watch, facts: dict[str, object]) -> Suspicion:
     updates, total = trial.trained["act"], trial.updates.total
-    if not total:
-        return Suspicion("not-trained no-step", facts, runs=3)
-    if updates is not None and updates <= total / 100:
+    # Weights may be updated by hand, with no optimiser.
+    if not total and (not watch.rounds or trial.updates.has_changed_nothing()):
+        return Suspicion("not-trained no-step", facts)
+    if total and updates is not None and updates <= total / 100:
         return Suspicion("not-trained weights", facts | {"updates": updates, "total": total})
-    return Suspicion("not-trained", facts | {"total": total}, runs_for_nothing(total))
+    return Suspicion("not-trained", facts, runs_for_nothing(total))
 
 
 def _wrong_scale(moves: Numbers, best: Numbers, facts: dict[str, object]) -> Suspicion | None:
@@ -99,11 +100,18 @@ def _stale_observation(log: Numbers) -> str | None:
 
 
 def _grows_random(log: Numbers) -> bool:
-    """Were the first actions those of a fixed policy, and the last ones no better than chance?"""
+    """Did the agent at first repeat its action in a state, and in the end hardly ever?"""
     if len(log) < 1000:
         return False
-    early, late = _mean_moves(log[:120]), _mean_moves(log[-len(log) // 4 :])
-    return bool(np.abs(early).mean() > 0.55 and (late * Match.best(True)).mean() < 0.3)
+    windows = np.array_split(log[: len(log) // 2], min(len(log) // 400, 10))
+    early, late = max(map(_persistence, windows)), _persistence(log[-len(log) // 4 :])
+    return late < 0.25 and early > late + 0.3
+
+
+def _persistence(log: Numbers) -> float:
+    """1 if each discrete move is the last one made in that state, and 0 if moves are random."""
+    by_state = log[log[:, 0].argsort(kind="stable"), 3]
+    return float((by_state[1:] * by_state[:-1]).mean())
 
 
 def _in_env_units(moves: Numbers) -> Numbers:

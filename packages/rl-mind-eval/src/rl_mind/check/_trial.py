@@ -56,6 +56,39 @@ class Trial:
     mixes_rows: str | None = None
     trained: dict[str, int | None] = field(default_factory=dict)
 
+    @property
+    def may_be_unlucky(self) -> bool:
+        """Whether it failed in a way that another seed or a larger budget may cure."""
+        return self.failure is not None and self.failure.name in ("crash", "not-finite")
+
+
+@dataclass
+class _Referee:
+    """Is told of each step, and raises `Stop` when the trial must end."""
+
+    budget: int
+    watch: Watch | None
+    until: int
+    taken: int = 0
+    stops: list[Stop] = field(default_factory=list)
+
+    def on_step(self, copy: Probe) -> None:
+        if stop := Stop() if self.stops else self._reason(copy):
+            self.stops.append(stop)
+            raise stop
+
+    def _reason(self, copy: Probe) -> Stop | None:
+        self.taken += 1
+        if copy.steps_past_the_end > 50:
+            return Stop("missing-reset")
+        # With room for evaluations, and for a last rollout that overshoots.
+        if copy.steps > 3 * self.budget + 8192 or self.taken > 8 * self.budget + 131_072:
+            return Stop("ignores-budget", budget=self.budget, taken=self.taken)
+        is_over = self.taken == self.until or (
+            self.watch and self.watch.has_seen_enough(self.taken)
+        )
+        return Stop() if is_over else None
+
 
 @dataclass(frozen=True)
 class Program:
@@ -72,34 +105,34 @@ class Program:
 
         Training ends early, with no answers, when `watch` has seen enough or at step `until`.
         """
-        taken = 0
-
-        def on_step(copy: Probe) -> None:
-            nonlocal taken
-            taken += 1
-            if copy.steps_past_the_end > 50:
-                raise Stop("missing-reset")
-            # With room for evaluations, and for a last rollout that overshoots.
-            if copy.steps > 3 * steps + 8192 or taken > 8 * steps + 131_072:
-                raise Stop("ignores-budget", budget=steps, taken=taken)
-            if taken == until or (watch and watch.has_seen_enough(taken)):
-                raise Stop
-
-        setting, updates = Setting(self.actions, seed, on_step), Updates()
+        referee, updates = _Referee(steps, watch, until), Updates()
+        setting = Setting(self.actions, seed, referee.on_step)
         trial = Trial(steps, setting.copies, updates)
+
+        def progress() -> int | None:
+            """Updates count too, up to a point, for a program that learns after collecting."""
+            return (
+                None if len(referee.stops) > 100 else referee.taken + min(updates.total, 2 * steps)
+            )
+
+        learned = None
         try:
             with _isolated(seed), registered(task, setting) as name, updates.counted():
-                progress = lambda: taken + min(updates.total, 2 * steps)  # noqa: E731
-                with watchdog(progress, self.patience):
-                    with watch.watching() if watch else contextlib.nullcontext():
-                        learned = self.train(Task(name, seed, steps, GAMMA))
-                    self._question(learned, task, trial)
+                watching = watch.watching() if watch else contextlib.nullcontext()
+                with watching, watchdog(progress, self.patience):
+                    learned = self.train(Task(name, seed, steps, GAMMA))
+                if not referee.stops:
+                    with watchdog(progress, self.patience):
+                        self._question(learned, task, trial)
         except Stop as stop:
-            trial.failure = finding(stop.key, _place(stop), **stop.facts) if stop.key else None
+            referee.stops.append(stop)
         except Stalled as stall:
-            trial.failure = finding("ignores-budget hang", _place(stall), seconds=self.patience)
+            trial.failure = finding("hang", _place(stall), seconds=self.patience)
         except (Exception, SystemExit) as error:
-            trial.failure = _crash(error)
+            is_elsewhere = learned and not setting.copies and isinstance(error, RuntimeError)
+            trial.failure = finding("crash env") if is_elsewhere else _crash(error)
+        for first in referee.stops[:1]:  # Whatever the program then made of it.
+            trial.failure = finding(first.key, _place(first), **first.facts) if first.key else None
         return trial
 
     def _question(self, learned: Learned, task: type[Probe], trial: Trial) -> None:
@@ -108,8 +141,12 @@ class Program:
         states = torch.tensor(task.ROWS)
 
         def act(obs: torch.Tensor) -> Numbers:
-            actions = _numbers(learned.act(obs.clone()))
-            return np.array(task.moves(actions, self.actions == "discrete", len(obs)))
+            actions = learned.act(obs.clone())
+            try:
+                return np.array(task.moves(_numbers(actions), self.actions == "discrete", len(obs)))
+            except (TypeError, ValueError) as error:
+                kind = type(actions).__name__
+                raise Stop("crash act", rows=len(obs), kind=kind, error=error) from None
 
         def value(obs: torch.Tensor) -> Numbers:
             assert learned.value is not None

@@ -14,8 +14,8 @@ TOLERANCE = 0.15
 # Each state's value, as a share of a reward of 1, and how a finding calls it.
 RIGHT = {
     "prize": (1, "a state that pays 1 and ends the episode"),
-    "pays first": (1, "a state that pays 1, before one that pays nothing"),
-    "before prize": (GAMMA, "a state that pays nothing, before one that pays 1"),
+    "pays first": (1, "a state that pays 1 and leads to one that pays nothing"),
+    "before prize": (GAMMA, "a state that pays nothing and leads to one that pays 1"),
     "cut at prize": (GAMMA, "a state whose step meets the time limit in a state worth 1"),
     "after pay": (0, "a last state that pays nothing, after one that paid 1"),
     "after coin": (0, "a last state that pays nothing, after an unforeseen reward of 1"),
@@ -88,7 +88,7 @@ def _known_pattern(value: dict[str, float], wrong: set[str], offset: float) -> S
     if wrong & {"prize", "pays first"}:
         return None
     if near("before prize", 0) and near("cut at prize", 0):
-        return _about("no-bootstrap", "before prize", value, runs=3, drift=0.3)
+        return _about("no-bootstrap", "before prize", value, runs=3, drift=0.05)
     if "before prize" in wrong:
         is_alike = near("cut at prize", discount) or near("cut at prize", 0)
         if discount < 0 or offset > 0.3 or not is_alike:
@@ -117,7 +117,7 @@ def _about(
     right, words = RIGHT[state]
     got = f"{round(value[state], 2) + 0.0:.2f}"
     facts: dict[str, object] = {"state": words, "right": right, "got": got}
-    facts["answers"] = f"it valued {words} at {got}, where {right} is right"
+    facts["answers"] = f"a value that should be {right} was {got}"
     return Suspicion(key, facts, runs, {state: value[state] - right}, drift)
 
 

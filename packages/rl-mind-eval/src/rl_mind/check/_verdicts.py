@@ -40,6 +40,6 @@ def confirmed(suspicions: Sequence[Suspicion]) -> Finding | None:
         return None
     for answer, error in last.errors.items():
         before = [each.errors.get(answer, 0) for each in recent]
-        if all(x * error > 0 and abs(x) - abs(error) <= last.drift for x in before):
+        if all(x * error > 0 for x in before) and abs(before[0]) - abs(error) <= last.drift:
             return finding(last.key, **last.facts)
     return None if last.errors else finding(last.key, **last.facts)

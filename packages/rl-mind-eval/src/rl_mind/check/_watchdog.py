@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 
 
@@ -12,18 +13,19 @@ class Stalled(BaseException):
 
 
 @contextlib.contextmanager
-def watchdog(progress: Callable[[], int], patience: float) -> Iterator[None]:
-    """Raise `Stalled` in the block once `progress()` has stood still for `patience` seconds."""
+def watchdog(progress: Callable[[], int | None], patience: float) -> Iterator[None]:
+    """Raise `Stalled` in the block if `progress()` is None, or stands for `patience` seconds."""
     thread, done = threading.get_ident(), threading.Event()
     # A thread that sleeps or waits sees the exception only when a signal wakes it.
     can_wake = threading.current_thread() is threading.main_thread() and hasattr(signal, "SIGURG")
 
     def watch() -> None:
-        before, still = progress(), 0
-        while not done.wait(min(patience / 10, 3600)):
-            now = progress()
-            before, still = now, still + 1 if now == before else 0
-            if still >= 10:
+        before, since = progress(), time.monotonic()
+        while not done.wait(0.1):
+            if (now := progress()) != before:
+                before, since = now, time.monotonic()
+            elif now is None or time.monotonic() - since > patience:
+                # Again and again, since a bare `except` may swallow it.
                 raise_in = ctypes.pythonapi.PyThreadState_SetAsyncExc
                 raise_in(ctypes.c_ulong(thread), ctypes.py_object(Stalled))
                 if can_wake:

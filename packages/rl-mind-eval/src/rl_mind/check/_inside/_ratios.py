@@ -6,7 +6,7 @@ from torch.distributions import Normal
 from torch.optim import Optimizer
 
 from .._findings import Place
-from ._observer import Call, Observer, made_by, matrices
+from ._observer import Call, Observer, made_by, matrices, on_gradient
 from ._shapes import ACTIONS
 
 
@@ -19,7 +19,7 @@ class Ratios(Observer):
     def __init__(self) -> None:
         super().__init__()
         self._unsummed: torch.Size | None = None
-        self._has_clamped = self._has_stepped = False
+        self._has_clamped = self._has_stepped = self._minimises = False
         self._is_one: list[bool] = []
         self._place: Place | None = None
         self._first_weights: dict[Tensor, Tensor] = {}
@@ -42,9 +42,21 @@ class Ratios(Observer):
         if self._has_stepped:
             self._is_one.append(bool((ratio - 1).abs().max() < 1e-6))
         self._has_clamped, self._place = True, call.place
+        self._follow_clip(ratio, min(bounds), max(bounds), call.place)
+
+    def _follow_clip(self, ratio: Tensor, low: float, high: float, place: Place | None) -> None:
+        """Beyond the clip, the loss may pull a ratio back, but never push it on."""
+        beyond = (ratio.detach() > high).float() - (ratio.detach() < low).float()
+
+        def look(gradient: Tensor) -> None:
+            if self._minimises and (gradient * beyond < 0).any():
+                self.sighted("wrong-clip", place, times=3)
+
+        on_gradient(ratio, look)
 
     def before_step(self, optimizer: Optimizer) -> None:
         self._has_stepped = self._has_clamped
+        self._minimises = not optimizer.defaults.get("maximize")
 
     def on_env_step(self) -> None:
         self._has_clamped = self._has_stepped = False

@@ -55,6 +55,11 @@ class Updates:
         trained = {weight.shape for weight in self._counts}
         return any(weight.shape in trained for weight in self._still())
 
+    def has_changed_nothing(self) -> bool:
+        """Whether matrices ran, and all are as they were."""
+        values = self._first_values
+        return bool(values) and all(torch.equal(x, first) for x, first in values.items())
+
     def _still(self) -> list[Tensor]:
         """Those that ran about as often as updates were made, unlike a copy that was evaluated."""
         busy = [module for module, runs in self._runs.items() if runs >= max(self.total / 4, 20)]

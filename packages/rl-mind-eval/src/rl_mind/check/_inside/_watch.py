@@ -41,6 +41,7 @@ class Watch(TorchFunctionMode):
     """Watches one short run on `Match`.
 
     Attributes:
+        steps: How many the environments have taken in this process.
         rounds: One for each time that the program began to learn after stepping.
         draws_actions: Whether the policy seems to be a distribution.
         blind_to: The subjects of observers that could not follow this program.
@@ -56,17 +57,16 @@ class Watch(TorchFunctionMode):
         for observer in self._observers:
             for name in observer.calls:
                 self._wanted[name].append(observer)
-        self._steps = self._updates = self._calls = 0
-        self._is_observing = self._is_stepping = False
+        self.steps = self._updates = self._calls = 0
+        self._is_observing = self._is_stepping = self._uses_backward = False
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         backward = torch.autograd.backward
 
         def watched_backward(tensors: Any, *args: Any, **kwargs: Any) -> None:
-            if not self.rounds or self.rounds[-1].steps != self._steps:
-                self.rounds.append(Round(self._steps, self._updates, self._calls))
-            self._updates += 1
+            self._uses_backward = True
+            self._count_update()
             self._tell(self._observers, lambda x: x.before_backward(tensors_in([tensors])))
             with self._unobserved():
                 backward(tensors, *args, **kwargs)
@@ -84,7 +84,7 @@ class Watch(TorchFunctionMode):
 
     def has_seen_enough(self, steps: int) -> bool:
         """Call at each step of the environment, with the number so far."""
-        self._steps = steps
+        self.steps = steps
         self._tell(self._observers, lambda x: x.on_env_step())
         return len(self.rounds) > 1 and self._updates >= ENOUGH_UPDATES
 
@@ -130,7 +130,14 @@ class Watch(TorchFunctionMode):
 
         return watched
 
+    def _count_update(self) -> None:
+        if not self.rounds or self.rounds[-1].steps != self.steps:
+            self.rounds.append(Round(self.steps, self._updates, self._calls))
+        self._updates += 1
+
     def _before_step(self, optimizer: Optimizer, *_: object) -> None:
+        if not self._uses_backward:  # The gradients come from `torch.autograd.grad`.
+            self._count_update()
         self._tell(self._observers, lambda x: x.before_step(optimizer))
         self._is_stepping = True
 
