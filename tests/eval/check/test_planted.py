@@ -123,6 +123,19 @@ LOOKALIKES = {
     "a broadcast sum whose mean is the same": edited(
         "sac_fixed_alpha", ("(alpha * log_pi - min_q", "(alpha * log_pi[:, 0] - min_q")
     ),
+    "noise that is an outer product": edited(
+        "dqn_deque",
+        ("(q - target) **", "(q - target + noisy(q_net[2].weight)) **"),
+        (
+            "def learn(",
+            "noisy = lambda w: (w * (torch.rand(64, 1) * torch.rand(64))).mean()\ndef learn(",
+        ),
+    ),
+    "a target that is copied after each episode": edited(
+        "dqn_deque",
+        ("TRAIN_EVERY = 2", "TRAIN_EVERY = 10"),
+        ("step % TARGET_EVERY == 0", "terminated"),
+    ),
     "an objective that is maximised": edited(
         "a2c_nstep", ("eps=1e-5)", "eps=1e-5, maximize=True)"), ("loss.back", "(-loss).back")
     ),

@@ -214,7 +214,8 @@ class Match(Probe):
 
     def _begin(self, after_an_end: bool) -> Vector:
         self._stale, self._state = self._state, self._rng.randrange(4)
-        self._left, self._is_first = self._rng.randint(6, 10), True
+        # Some are long, so that a target that is copied after each episode is seen to lag.
+        self._left, self._is_first = self._rng.choice([*range(5, 10)] * 3 + [30]), True
         row: Vector = self.ROWS[self._state]
         return row
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from torch import Tensor
+from torch.nn import Parameter
 from torch.utils.weak import WeakIdKeyDictionary
 
 from .._findings import Place
@@ -102,7 +103,8 @@ class Shapes(Observer):
                 x.is_floating_point() for x in call.tensors
             ):
                 self._suspects[call.result] = confirms[0]
-        elif call.name in _PAIRWISE:
+        # What meets a weight is no target. A noisy layer's noise is an outer product, for one.
+        elif call.name in _PAIRWISE and not any(isinstance(x, Parameter) for x in call.tensors):
             on_gradient(call.result, lambda _: confirms[0]())
 
 
