@@ -75,6 +75,14 @@ def test_soft_update_moves_weights_and_statistics(tau):
     assert torch.equal(target.bound, source.bound)
 
 
+def test_soft_update_warns_at_the_callers_line_if_all_weights_are_shared():
+    network = nn.Linear(2, 1)
+    with pytest.warns(UserWarning, match="share all their weights.*deepcopy") as caught:
+        soft_update(network, network, 0.5)
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.filterwarnings("error")
 def test_soft_update_leaves_a_shared_layer_alone():
     shared = nn.Linear(2, 2)
     before = shared.weight.clone()

@@ -1,5 +1,7 @@
 """`check_file`, and `rl-mind check`."""
 
+import functools
+import re
 import sys
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from rl_mind.__main__ import main
 from rl_mind.check import check_file
 from rl_mind.experiment import UsageError
 from tests.benchmarks.planted import planted_bugs
+from workspace import ROOT
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +42,14 @@ def test_a_bug_in_a_copy_is_shown_with_its_line(capsys):
     out = capsys.readouterr().out
     assert out.count("stale-gradients") == 1
     assert "Where:        ppo.py:" in out and "Code:         optimizer.step()" in out
+
+
+def test_the_finding_in_the_readme_is_real():
+    path = copied("ppo", "rollout.terminated, rollout.truncated", "rollout.done, rollout.truncated")
+    shown = (ROOT / "README.md").read_text("utf-8").split("```text\n")[1].split("\n```")[0]
+    real = str(check_file(path, "discrete"))
+    without_numbers = functools.partial(re.sub, r"-?\d[\d.,]*|\s", "")
+    assert without_numbers(real).startswith(without_numbers(shown)), real
 
 
 def test_a_plain_file_may_import_its_neighbour(tmp_path, monkeypatch):

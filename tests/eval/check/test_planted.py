@@ -83,6 +83,26 @@ def test_a_wrong_stored_action_shows_inside(bug):
     assert seen_inside(BUGS[bug]) == ["wrong-stored-action"]
 
 
+def test_a_critic_that_is_copied_at_every_update_shows_inside():
+    copying = "        q_opt.step()\n        q_targ.load_state_dict(q.state_dict())\n"
+    assert seen_inside(edited("td3", ("        q_opt.step()\n", copying))) == ["target-not-delayed"]
+
+
+def test_soft_update_on_one_network_is_named_with_its_line():
+    case = edited("sac_learned_alpha", ("copy.deepcopy(critics)", "copy.copy(critics)"))
+    (finding,) = report_on(case, steps=400).findings
+    assert finding.name == "target-not-delayed"
+    assert "soft_update(" in case.source().splitlines()[finding.line - 1]
+
+
+def test_networks_that_are_built_anew_in_each_episode_are_not_trained():
+    again = "            state, _ = env.reset()\n"
+    rebuilt = "q_net = copy.deepcopy(target_net); optimizer = torch.optim.Adam(q_net.parameters())"
+    never = ("TARGET_EVERY = 100", "TARGET_EVERY = 10**9")
+    case = edited("dqn_deque", (again, f"{again}            {rebuilt}\n"), never)
+    assert [finding.name for finding in report_on(case).findings] == ["not-trained"]
+
+
 def test_a_clip_that_holds_nothing_back_shows_inside():
     assert seen_inside(edited("ppo_normalised", ("torch.max(", "torch.min("))) == ["wrong-clip"]
 

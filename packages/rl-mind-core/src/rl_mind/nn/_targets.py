@@ -1,5 +1,6 @@
 """Target networks."""
 
+import warnings
 from collections.abc import Iterable
 
 import torch
@@ -14,13 +15,16 @@ _REMEDY = "Make the target with copy.deepcopy(source)."
 def soft_update(source: nn.Module, target: nn.Module, tau: float) -> None:
     """Move `target` towards `source`, in place: `target = (1 - tau) * target + tau * source`.
 
-    Buffers, such as batch-norm statistics, follow too; integer ones are copied.
+    Buffers, such as batch-norm statistics, follow too; integer ones are copied. It warns if the
+    two networks share all their weights, since the target then cannot lag behind.
     """
     tau = number_between("tau", tau, 0, 1)
     source_weights, source_buffers = _contents(source)
     target_weights, target_buffers = _contents(target)
     # A layer that both networks share is up to date, and blending a constant would round it.
     pairs = [x for x in _paired("parameters", source_weights, target_weights) if x[0] is not x[1]]
+    if source_weights and not pairs:
+        warnings.warn(f"source and target share all their weights. {_REMEDY}", stacklevel=3)
     pairs += [x for x in _paired("buffers", source_buffers, target_buffers) if not torch.equal(*x)]
     for new, old in pairs if tau > 0 else ():
         if tau == 1 or not (old.is_floating_point() or old.is_complex()):

@@ -82,7 +82,7 @@ def _look_outside(ladder: Ladder) -> dict[str, Outcome]:
             return {_ACTIONS: policy, _VALUES: ladder.climb(Values, judge_values)}
         return {_ACTIONS: policy, _FORKS: ladder.climb(Forks, judge_forks)}
     # A policy that is updated, and yet learns nothing, may be following a wrong critic.
-    if policy.finding.name == "not-trained" and has_values and policy.last.trained["act"] != 0:
+    if policy.finding.name == "not-trained" and has_values and not policy.last.is_untrained("act"):
         values = ladder.climb(Values, judge_values)
         if values.finding:
             return {_VALUES: values}

@@ -52,7 +52,7 @@ def _untrained(trial: Trial, watch: Watch, facts: dict[str, object]) -> Suspicio
     # Weights may be updated by hand, with no optimiser.
     if not total and (not watch.rounds or trial.updates.has_changed_nothing()):
         return Suspicion("not-trained no-step", facts)
-    if total and updates is not None and updates <= total / 100:
+    if total and trial.is_untrained("act"):
         return Suspicion("not-trained weights", facts | {"updates": updates, "total": total})
     return Suspicion("not-trained", facts, runs_for_nothing(total))
 

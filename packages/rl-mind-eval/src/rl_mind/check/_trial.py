@@ -4,7 +4,6 @@ import contextlib
 import io
 import re
 import traceback
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -55,6 +54,11 @@ class Trial:
     values: Numbers | None = None
     mixes_rows: str | None = None
     trained: dict[str, int | None] = field(default_factory=dict)
+
+    def is_untrained(self, function: str) -> bool:
+        """Whether next to none of the optimisers' steps reached the weights of "act" or "value"."""
+        updates = self.trained[function]
+        return updates is not None and updates <= self.updates.total / 100
 
     @property
     def may_be_unlucky(self) -> bool:
@@ -194,7 +198,6 @@ def _isolated(seed: int) -> Iterator[None]:
         reseed_generators(seed)
         stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
         stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
-        stack.enter_context(warnings.catch_warnings(action="ignore"))
         stack.enter_context(torch.compiler.set_stance("force_eager"))
         stack.enter_context(torch.enable_grad())
         stack.callback(torch.set_num_threads, torch.get_num_threads())

@@ -123,7 +123,6 @@ def _about(
 
 def _unrelated(trial: Trial) -> Suspicion:
     facts: dict[str, object] = {"answers": "its values did not follow the rewards"}
-    facts |= {"steps": trial.steps, "updates": trial.trained["value"]}
-    if trial.trained["value"] == 0:
+    if trial.is_untrained("value"):
         return Suspicion("not-trained critic", facts, runs=3)
     return Suspicion("wrong-target unrelated", facts, runs=runs_for_nothing(trial.updates.total))

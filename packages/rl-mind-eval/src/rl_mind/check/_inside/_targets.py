@@ -8,7 +8,9 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from .._findings import Place
+from .._tasks import Match
 from ._observer import PRODUCTS, Call, Observer, weights_of
+from ._shapes import ACTIONS
 
 
 @dataclass
@@ -118,7 +120,9 @@ class Targets(Observer):
         frozen = [target for target, _ in targets if not target.changes]
         if frozen and any(target.changes >= 10 for target, _ in targets):
             self.sighted("no-bootstrap one", frozen[0].place)
-        # In units of one update. Twice the usual one allows for the larger first steps.
+        # An actor's copy may be for acting. A layer that takes a state and an action is a critic's.
+        targets = [x for x in targets if Match.size + ACTIONS in x[0].first.shape] or targets
+        # In units of one update.
         lag = max(target.lag * twin.changes / twin.stride for target, twin in targets)
         if lag < 1:
             self.sighted("target-not-delayed", targets[0][0].place, lag=lag)

@@ -1,6 +1,7 @@
 """What the optimisers do. This is cheap enough to follow in every trial."""
 
 import contextlib
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -47,8 +48,16 @@ class Updates:
             register_optimizer_step_pre_hook(self._count),
             register_module_forward_pre_hook(self._note),
             mock.patch.object(nn.Module, "load_state_dict", loading),
+            warnings.catch_warnings(action="ignore"),
         ):
+            # Only `soft_update` knows that it was given one network twice.
+            warnings.filterwarnings("always", "source and target share all their weights")
+            warnings.showwarning = self._on_warning
             yield
+
+    def _on_warning(self, message: object, *_: object, **__: object) -> None:
+        if "share all their weights" in str(message) and self.total:
+            self.wrong_copies.append(finding("target-not-delayed same", here()))
 
     def has_still_target(self) -> bool:
         """Whether a matrix never changed, though one of its shape was trained."""
