@@ -35,8 +35,8 @@ def test_a_notebook_gets_the_programs_text_escaped():
     assert "A &lt;b&gt;title" in page and "<code>a &lt; b</code>" in page
 
 
-def test_an_assertion_shows_the_finding():
+def test_an_assertion_under_pytest_shows_the_whole_finding():
     report = Report((FINDING,))
-    with pytest.raises(AssertionError, match="Usual repair: R"):
-        assert report.passed, str(report)
+    with pytest.raises(AssertionError, match=r"(?s)A <b>title.*(word\s+){60}Likely cause: C"):
+        assert report.passed, report
     assert pickle.loads(pickle.dumps(report)) == report

@@ -88,7 +88,8 @@ def _check(chosen: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
         report = check_file(chosen.file, chosen.actions, **options)
     except ValueError as error:  # The program's own errors are findings.
         parser.exit(2, f"error: {error}\n")
-    print(report)
+    encoding = sys.stdout.encoding or "utf-8"  # It may lack a character of the program's code.
+    print(report.encode(encoding, "backslashreplace").decode(encoding))
     if not report.passed:
         sys.exit(1)
 

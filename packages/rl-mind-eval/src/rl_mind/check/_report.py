@@ -4,7 +4,7 @@ import html
 import linecache
 import textwrap
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,10 @@ class Finding:
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
+class Report(str):
     """The result of `check`. Print it, or let a notebook show it.
+
+    It is also its own text, since pytest shortens any other message of an `assert`.
 
     Attributes:
         findings: The bugs, root cause first. Their consequences are left out.
@@ -68,6 +70,24 @@ class Report:
     undecided: tuple[str, ...] = ()
     unchecked: tuple[str, ...] = ()
 
+    def __new__(
+        cls,
+        findings: tuple[Finding, ...] = (),
+        checked: tuple[str, ...] = (),
+        undecided: tuple[str, ...] = (),
+        unchecked: tuple[str, ...] = (),
+    ) -> Self:
+        parts = [_headline(findings, undecided), *map(str, findings)]
+        for heading, items in _lists(checked, undecided, unchecked):
+            parts.append("\n".join([f"{heading}:", *(_wrapped("  - ", item) for item in items)]))
+        return super().__new__(cls, "\n\n".join(parts))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Report, (self.findings, self.checked, self.undecided, self.unchecked)
+
+    def __repr__(self) -> str:
+        return str(self)
+
     @property
     def passed(self) -> bool:
         """Whether no bug was found. That holds for an undecided check too: see `verdict`."""
@@ -78,18 +98,10 @@ class Report:
         """Unlike `passed`, it tells a check that left a question open from one that did not."""
         return "failed" if self.findings else "undecided" if self.undecided else "passed"
 
-    def __str__(self) -> str:
-        parts = [self._headline(), *map(str, self.findings)]
-        for heading, items in self._lists():
-            parts.append("\n".join([f"{heading}:", *(_wrapped("  - ", item) for item in items)]))
-        return "\n\n".join(parts)
-
-    __repr__ = __str__  # So that a prompt shows it too.
-
     def _repr_html_(self) -> str:
         colour = {"passed": "#2e8b57", "undecided": "#c98a00", "failed": "#d1453b"}[self.verdict]
         cell = 'style="text-align:left;vertical-align:top;padding:2px 12px 2px 0"'
-        parts = [f"<p><b>{self._headline()}</b></p>"]
+        parts = [f"<p><b>{_headline(self.findings, self.undecided)}</b></p>"]
         for finding in self.findings:
             parts.append(f"<p><code>{finding.name}</code>: {_marked(finding.title)}</p><table>")
             for label, text in finding._rows():
@@ -97,22 +109,24 @@ class Report:
                 label = label.replace(" ", "&nbsp;")
                 parts.append(f"<tr><th {cell}>{label}</th><td {cell}>{text}</td></tr>")
             parts.append("</table>")
-        for heading, items in self._lists():
+        for heading, items in _lists(self.checked, self.undecided, self.unchecked):
             bullets = "".join(f"<li>{_marked(item)}</li>" for item in items)
             parts.append(f"<p><b>{heading}</b></p><ul>{bullets}</ul>")
         style = f"border-left:4px solid {colour};padding-left:12px;max-width:56em"
         return f'<div style="{style}">{"".join(parts)}</div>'
 
-    def _headline(self) -> str:
-        if count := len(self.findings):
-            return f"Failed: found {'a bug' if count == 1 else f'{count} bugs'}."
-        if self.undecided:
-            return "Undecided: no bug was found, but not every question got an answer."
-        return "Passed: no bug was found."
 
-    def _lists(self) -> list[tuple[str, tuple[str, ...]]]:
-        lists = {"Right": self.checked, "Undecided": self.undecided, "Not checked": self.unchecked}
-        return [(heading, items) for heading, items in lists.items() if items]
+def _headline(findings: tuple[Finding, ...], undecided: tuple[str, ...]) -> str:
+    if count := len(findings):
+        return f"Failed: found {'a bug' if count == 1 else f'{count} bugs'}."
+    if undecided:
+        return "Undecided: no bug was found, but not every question got an answer."
+    return "Passed: no bug was found."
+
+
+def _lists(*lists: tuple[str, ...]) -> list[tuple[str, tuple[str, ...]]]:
+    headed = zip(("Right", "Undecided", "Not checked"), lists, strict=True)
+    return [(heading, items) for heading, items in headed if items]
 
 
 def _wrapped(start: str, text: str) -> str:

@@ -16,12 +16,15 @@ RIGHT = {
     "prize": (1, "a state that pays 1 and ends the episode"),
     "pays first": (1, "a state that pays 1 and leads to one that pays nothing"),
     "before prize": (GAMMA, "a state that pays nothing and leads to one that pays 1"),
-    "cut at prize": (GAMMA, "a state whose step meets the time limit in a state worth 1"),
+    "cut at prize": (
+        GAMMA,
+        "a state from which the time limit cuts off a reward of 1, a step later",
+    ),
     "after pay": (0, "a last state that pays nothing, after one that paid 1"),
     "after coin": (0, "a last state that pays nothing, after an unforeseen reward of 1"),
     "ends at prize": (0, "a state that pays nothing and ends the episode"),
     "both at prize": (0, "a state that pays nothing, and is both terminated and truncated"),
-    "pays at cut": (1, "a state that pays 1 as it meets the time limit in a state worth 0"),
+    "pays at cut": (1, "a state that pays 1, after which the time limit cuts off nothing"),
 }
 
 BOOTSTRAPPED = {"pays first", "before prize", "cut at prize", "pays at cut"}
