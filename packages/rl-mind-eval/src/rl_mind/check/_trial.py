@@ -56,9 +56,10 @@ class Trial:
     trained: dict[str, int | None] = field(default_factory=dict)
 
     def is_untrained(self, function: str) -> bool:
-        """Whether next to none of the optimisers' steps reached the weights of "act" or "value"."""
+        """Whether the weights of "act" or "value" were never updated, or built again and again."""
         updates = self.trained[function]
-        return updates is not None and updates <= self.updates.total / 100
+        is_rebuilt = self.updates.matrices > 100 and (updates or 0) <= self.updates.total / 20
+        return updates == 0 or is_rebuilt
 
     @property
     def may_be_unlucky(self) -> bool:
@@ -88,10 +89,8 @@ class _Referee:
         # With room for evaluations, and for a last rollout that overshoots.
         if copy.steps > 3 * self.budget + 8192 or self.taken > 8 * self.budget + 131_072:
             return Stop("ignores-budget", budget=self.budget, taken=self.taken)
-        is_over = self.taken == self.until or (
-            self.watch and self.watch.has_seen_enough(self.taken)
-        )
-        return Stop() if is_over else None
+        has_seen_enough = self.watch and self.watch.has_seen_enough(self.taken)
+        return Stop() if has_seen_enough or self.taken == self.until else None
 
 
 @dataclass(frozen=True)
@@ -115,9 +114,9 @@ class Program:
 
         def progress() -> int | None:
             """Updates count too, up to a point, for a program that learns after collecting."""
-            return (
-                None if len(referee.stops) > 100 else referee.taken + min(updates.total, 2 * steps)
-            )
+            if len(referee.stops) > 100:  # The program swallows them.
+                return None
+            return referee.taken + min(updates.total, 2 * steps)
 
         learned = None
         try:

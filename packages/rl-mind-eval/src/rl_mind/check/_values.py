@@ -37,9 +37,7 @@ def judge_values(trial: Trial, watch: Watch) -> Suspicion | None:
     gaps = dict(zip(Values.TWINS, (twins[:, 0] - twins[:, 1]) / 2, strict=True))
     unit = gaps["unit"]
     if _is_paid_late(gaps):
-        return Suspicion(
-            "wrong-target late", {"answers": "its values were those of earlier rewards"}
-        )
+        return Suspicion("wrong-target late", {"answers": "its values followed earlier rewards"})
     if unit <= 0 or max(abs(gaps[x]) for x in RIGHT if x not in BOOTSTRAPPED) > 4 * unit:
         return _unrelated(trial)
     value = {state: float(gaps[state] / unit) for state in RIGHT}
@@ -54,10 +52,8 @@ def judge_values(trial: Trial, watch: Watch) -> Suspicion | None:
     offset = abs(twins[Values.TWINS.index("unit")].mean() / unit)
     if suspicion := _known_pattern(value, wrong, offset):
         return suspicion
-    if (
-        len(wrong) > 4
-        and np.corrcoef([*value.values()], [x for x, _ in RIGHT.values()])[0, 1] < 0.5
-    ):
+    likeness = np.corrcoef([*value.values()], [right for right, _ in RIGHT.values()])[0, 1]
+    if len(wrong) > 4 and likeness < 0.5:
         return _unrelated(trial)
     noise = np.median(np.abs([*errors.values()]))
     clear = {x: errors[x] for x in RIGHT if x in wrong and abs(errors[x]) > min(3 * noise, 0.5)}
@@ -81,12 +77,9 @@ def _known_pattern(value: dict[str, float], wrong: set[str], offset: float) -> S
         return _about("wrong-target own-state", "pays at cut", value, drift=1)
     if value["prize"] < 0.75 and near("pays first", 1) and near("after pay", 0):
         return _about("reset-step-stored", "prize", value, runs=3, drift=0.2)
+    is_right_within_episodes = not wrong & {"prize", "after coin", "before prize"}
     for state in ("after pay", "pays at cut"):
-        if value[state] < RIGHT[state][0] - 0.2 and not wrong & {
-            "prize",
-            "after coin",
-            "before prize",
-        }:
+        if is_right_within_episodes and value[state] < RIGHT[state][0] - 0.2:
             return _about("bootstraps-from-next-episode return", state, value, drift=0.2)
     if wrong & {"prize", "pays first"}:
         return None
@@ -96,10 +89,9 @@ def _known_pattern(value: dict[str, float], wrong: set[str], offset: float) -> S
         is_alike = near("cut at prize", discount) or near("cut at prize", 0)
         if discount < 0 or offset > 0.3 or not is_alike:
             return None
-        is_high = discount > GAMMA  # A low one may be a slow target network, catching up.
-        return _about(
-            "wrong-discount", "before prize", value, *((2, 0.15) if is_high else (3, 0.06))
-        )
+        # A low one may be a slow target network that is catching up.
+        runs, drift = (2, 0.15) if discount > GAMMA else (3, 0.06)
+        return _about("wrong-discount", "before prize", value, runs, drift)
     # The rest are bugs at an episode's end. If other states are off too, it may all be noise.
     if any(abs(value[x] - RIGHT[x][0]) > 0.2 for x in RIGHT if not x.endswith(" at prize")):
         return None

@@ -25,12 +25,13 @@ class Updates:
 
     Attributes:
         total: How many steps there were.
+        matrices: How many different weight matrices they updated.
         wrong_copies: A finding for each time that a trained network was loaded from itself, or
             from a network that was not trained.
     """
 
     def __init__(self) -> None:
-        self.total = 0
+        self.total = self.matrices = 0
         self.wrong_copies: list[Finding] = []
         self._counts = WeakIdKeyDictionary()
         self._runs: Counter[nn.Module] = Counter()
@@ -99,7 +100,8 @@ class Updates:
         self.total += 1
         for weight in weights_of(optimizer):
             if weight.ndim > 1 and weight.grad is not None:
-                self._counts[weight] = self._counts.get(weight, 0) + 1
+                self._counts[weight] = count = self._counts.get(weight, 0) + 1
+                self.matrices += count == 1
 
     def behind(
         self, questions: Mapping[str, Callable[[Tensor], object]], obs: Tensor
