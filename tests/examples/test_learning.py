@@ -8,7 +8,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Discrete
 
-from rl_mind.experiment import TrainingRun, parse_flags
+from rl_mind.experiment import RunResult, TrainingRun, parse_flags
 
 GAMMA, LIMIT = 0.8, 3
 ROOMS = torch.eye(2)
@@ -93,7 +93,8 @@ def test_finds_the_best_actions_and_their_values(command, tmp_path, monkeypatch)
     name, *flags = f"{command} --gamma {GAMMA} --eval-episodes 2 --quiet".split()
     example, state = importlib.import_module(f"rl_mind.examples.{name}"), {}
     # What matters here is the last actor and its critic, which only the run is given.
-    monkeypatch.setattr(TrainingRun, "finish", lambda x, _: state.update(x._state))
+    finished = RunResult({}, None, tmp_path)
+    monkeypatch.setattr(TrainingRun, "finish", lambda x, _: state.update(x._state) or finished)
     example.train(parse_flags(example.Config, args=[*flags, "--out", str(tmp_path)]))
 
     with torch.no_grad():

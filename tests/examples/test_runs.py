@@ -31,6 +31,7 @@ COMMANDS = [
     f"td3 {OFF_POLICY} --env CartPoleContinuous-v1 --policy-delay 5 --normalize",
     f"sac {OFF_POLICY}",
     f"tqc {OFF_POLICY} --env CartPoleContinuous-v1",
+    "imitation --steps 384 --num-envs 2 --rollout-steps 2 --updates 32 --batch-size 8 --hidden 8",
     "q_learning --steps 384 --size 4",
 ]
 

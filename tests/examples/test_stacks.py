@@ -8,11 +8,11 @@ import pytest
 import torch
 
 from rl_mind.__main__ import main
-from rl_mind.experiment import TrainingRun, UsageError, load_best, play
+from rl_mind.experiment import RunResult, TrainingRun, UsageError, load_best, play
 from rl_mind.stacking import check_independence
 from tests.examples.test_runs import COMMANDS, build, logged, run
 
-STACKED = [x for x in COMMANDS if not x.startswith(("reinforce", "q_learning"))]
+STACKED = [x for x in COMMANDS if not x.startswith(("reinforce", "imitation", "q_learning"))]
 NEURAL = [*COMMANDS[:-1], "recurrent_ppo --steps 384", "drqn --steps 1024 --warmup 600"]
 
 
@@ -23,7 +23,9 @@ def each(commands):
 @pytest.fixture
 def untested(monkeypatch):
     """Without the final test and its picture, which take longer than the training."""
-    monkeypatch.setattr(TrainingRun, "finish", lambda run, *_, **__: run._evaluator)
+    monkeypatch.setattr(
+        TrainingRun, "finish", lambda run, *_, **__: RunResult({}, run._evaluator, run.folder)
+    )
 
 
 @each(STACKED)

@@ -24,6 +24,8 @@ _EXPORTS = {
     ],
     "data": [
         "Episode",
+        "FrameStackBuffer",
+        "FrameStore",
         "NStepAccumulator",
         "NStepTransitions",
         "PrioritizedBatch",
@@ -35,13 +37,20 @@ _EXPORTS = {
         "SequenceBuffer",
         "Sequences",
         "Transitions",
+        "load_dataset",
         "minibatches",
         "n_step_transitions",
         "sample_mixed",
+        "save_dataset",
     ],
-    "env": ["EnvStep", "VecEnv", "VecEnvLike", "stacked_env"],
+    "env": ["EnvStep", "VecEnv", "VecEnvLike", "WithInfo", "stacked_env"],
     "stacking": ["LeakError", "Stack", "check_independence"],
-    "collectors": ["EpisodeCollector", "RolloutCollector", "TransitionCollector"],
+    "collectors": [
+        "EpisodeCollector",
+        "FinishedEpisodes",
+        "RolloutCollector",
+        "TransitionCollector",
+    ],
     "evaluation": [
         "CriticBias",
         "EvalResult",
@@ -57,8 +66,11 @@ _EXPORTS = {
         "EnsembleMLP",
         "MaskedCategorical",
         "RNNState",
+        "RewardNormalizer",
         "RunningNormalizer",
         "TanhGaussian",
+        "build_cnn",
+        "build_encoder",
         "build_mlp",
         "orthogonal_init",
         "rnn_step",
@@ -96,6 +108,7 @@ if TYPE_CHECKING:
     import rl_mind.collectors as _collectors
     import rl_mind.core as _core
     import rl_mind.data as _data
+    import rl_mind.datasets as _datasets
     import rl_mind.env as _env
     import rl_mind.env_support as _env_support
     import rl_mind.envs as _envs
@@ -129,6 +142,7 @@ if TYPE_CHECKING:
     collectors = _collectors
     core = _core
     data = _data
+    datasets = _datasets
     env = _env
     env_support = _env_support
     envs = _envs

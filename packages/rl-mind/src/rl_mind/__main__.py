@@ -45,13 +45,15 @@ def main(args: Sequence[str] | None = None) -> None:
     play.add_argument("--episodes", type=int, help="how many to play (default: 100)")
     play.add_argument("--video", action="store_true", help="also record one as an mp4")
     play.add_argument("--seed", type=int, help="which one of a stack (default: the first)")
+    play.add_argument("--save", type=Path, metavar="FILE", help="keep the episodes as a dataset")
+    play.add_argument("--minari", metavar="ID", help="keep them as a local Minari dataset")
     chosen = parser.parse_args(args or ["--help"])
     if chosen.command == "copy":
         _copy(chosen.name)
     elif chosen.command == "check":
         _check(chosen, check)
     else:
-        _play(chosen.folder, chosen.episodes, chosen.video, chosen.seed)
+        _play(chosen)
 
 
 def _train(flags: list[str]) -> None:
@@ -94,16 +96,17 @@ def _check(chosen: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
         sys.exit(1)
 
 
-def _play(folder: Path | None, episodes: int | None, video: bool, seed: int | None) -> None:
+def _play(chosen: argparse.Namespace) -> None:
     import gymnasium
 
     from rl_mind.checkpoint import CheckpointError
     from rl_mind.experiment import TEST_EPISODES, UsageError, play
 
     sys.path.append(str(Path.cwd()))  # The run's script may import files that lay beside it.
-    episodes = TEST_EPISODES if episodes is None else episodes
+    episodes = TEST_EPISODES if chosen.episodes is None else chosen.episodes
+    options = {name: getattr(chosen, name) for name in ("video", "seed", "save", "minari")}
     try:
-        print(json.dumps(play(folder, episodes=episodes, video=video, seed=seed)))
+        print(json.dumps(play(chosen.folder, episodes=episodes, **options)))
     except (UsageError, CheckpointError, gymnasium.error.Error) as error:
         sys.exit(f"error: {error}")
     except ModuleNotFoundError as error:

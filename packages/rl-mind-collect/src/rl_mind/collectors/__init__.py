@@ -1,7 +1,8 @@
 """Run an actor in an environment and record what happens: as steps, rollouts or episodes."""
 
 from rl_mind.collectors._episodes import EpisodeCollector
+from rl_mind.collectors._finished import FinishedEpisodes
 from rl_mind.collectors._rollouts import RolloutCollector
 from rl_mind.collectors._transitions import TransitionCollector
 
-__all__ = ["EpisodeCollector", "RolloutCollector", "TransitionCollector"]
+__all__ = ["EpisodeCollector", "FinishedEpisodes", "RolloutCollector", "TransitionCollector"]

@@ -76,7 +76,9 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
             obs, state = copy_tree(env.reset()), initial_state
             # With same-step resets, a fresh start is like the moment after an ending.
             ended = torch.full((env.num_envs,), bool(env.same_step_reset), device="cpu")
+            self._tally.start(env.num_envs)
             self._remember(obs, state, ended)
+        self._tally.steps = self.steps
 
         while True:
             # The actor works on copies, and we keep a copy: it may change or reuse its tensors.
@@ -89,8 +91,14 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
             # Where `obs` is the first of an episode, the actor must have forgotten the last one.
             begins = ended if env.same_step_reset else step.after_end
             state = cleared_state(actor, next_state, where=begins)
+            self._tally_step(step, ended)
             self._remember(obs, state, ended)
             yield step
+
+    def _tally_step(self, step: Step[ActT, ObsT], ended: Tensor) -> None:
+        """Add the step to the returns that `pop_finished` will give."""
+        only_resets = None if self.env.same_step_reset else step.after_end
+        self._tally.add(step.outcome.reward, ended, only_resets)
 
 
 def gather(

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import torch
+from torch import Tensor
 
-from rl_mind.collectors._base import Collector, gather
+from rl_mind.collectors._base import Collector, Step, gather
 from rl_mind.data import Episode, Rollout
 from rl_mind.env import VecEnvLike
 from rl_mind.support import ActT, AnyActorLike, ObsT, Tree, map_tensors, whole_number
@@ -60,8 +61,14 @@ class EpisodeCollector(Collector[ActT, ObsT]):
                 raise endless_episode(late, self.max_steps)
         rollout = gather(steps)
         episodes = [_cut(rollout, spans[k], k % copies) for k in range(n_episodes)]
-        self.steps += sum(map(len, episodes))
+        for k in spans:  # In the order in which they ended.
+            self.steps += len(episodes[k])
+            row = episodes[k].cumulated_reward, len(episodes[k]), self.steps, k % copies
+            self._tally.record(*([number] for number in row))
         return episodes
+
+    def _tally_step(self, step: Step[ActT, ObsT], ended: Tensor) -> None:
+        """Copies play on while they wait for the others, so `collect` says which episodes count."""
 
 
 def endless_episode(copies: Sequence[int], max_steps: int) -> RuntimeError:

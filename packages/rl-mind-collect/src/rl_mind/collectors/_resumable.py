@@ -1,14 +1,17 @@
 """Where a collector's episodes stand: kept between calls, and saved in checkpoints."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Generic
 
 import torch
 from torch import Tensor
 
+from rl_mind.collectors._finished import FinishedEpisodes, Tally
 from rl_mind.collectors._sharing import claim, env_state, last_user, load_env_state, position
 from rl_mind.core import TensorStruct
 from rl_mind.env import VecEnvLike
+from rl_mind.env._backends._vendors import check_not_vector_env
 from rl_mind.support import (
     ObsT,
     StateDict,
@@ -29,6 +32,7 @@ class Resumable(Generic[ObsT]):
     _clock = 0  # Counts every step and every fresh start.
 
     def __init__(self, env: VecEnvLike[ObsT]) -> None:
+        check_not_vector_env(env)
         self.env = env
         self.steps = 0
         self._current: ObsT | None = None
@@ -40,8 +44,15 @@ class Resumable(Generic[ObsT]):
         """Make the next `collect` start fresh episodes."""
         self._forget()
 
+    def pop_finished(self) -> FinishedEpisodes:
+        """The episodes that have ended since the last call: at most the latest 100,000.
+
+        An episode that a fresh start breaks off has not ended, and is left out.
+        """
+        return self._tally.pop()
+
     def state_dict(self) -> StateDict:
-        """The step count, the environment and the actor's memory, but not its weights."""
+        """The counts, the environment and the actor's memory, but not its weights."""
         return {
             "collector": self._kind,
             "steps": self.steps,
@@ -50,6 +61,7 @@ class Resumable(Generic[ObsT]):
             "obs": to_plain(self._current) if self._left_at == position(self.env, self) else None,
             "state": to_plain(self._state),
             "ended": self._ended,
+            "tally": self._tally.state_dict(),
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -58,16 +70,22 @@ class Resumable(Generic[ObsT]):
         device = getattr(self.env, "device", "cpu")
         saved = [from_plain(state[key]) for key in ("obs", "state", "ended")]
         restored = [map_tensors(lambda x: x.to(device, copy=True), tree) for tree in saved]
-        steps = state["steps"]
+        steps, tally = state["steps"], Tally()
+        if "tally" in state:
+            tally.load_state_dict(state["tally"])
         if not load_env_state(self.env, state["env"]):
             restored[0] = None
-        self.steps, self._clock = steps, state.get("clock", 0)
+        self.steps, self._clock, self._tally = steps, state.get("clock", 0), tally
         self._current, self._state, self._ended = restored
         self._adopt_env()
 
     def after_load(self, objects: Mapping[str, object]) -> None:
         """Called by `checkpoint.load`: others that share the env restored it to the same point."""
         self._adopt_env()
+
+    @functools.cached_property
+    def _tally(self) -> Tally:
+        return Tally()  # Made on first use, since an older pickle has none.
 
     def _forget(self) -> None:
         self._current = None
@@ -105,12 +123,26 @@ class Resumable(Generic[ObsT]):
     def _obs(self, obs: ObsT | None) -> None:
         self._current, self._state, self._ended = copy_tree(obs), None, None
         self._clock += 1
+        self._tally.start(self.env.num_envs)
         self._adopt_env()
 
 
 def is_collecting(env: VecEnvLike[Tree]) -> bool:
     """Whether the last to claim `env` was a collector, which still exists."""
     return isinstance(last_user(env), Resumable)
+
+
+def watch_finished(collector: Resumable[Any]) -> Callable[[], FinishedEpisodes]:
+    """A second `pop_finished` for `collector`, from now on, which takes nothing from its own."""
+    seen = collector._tally.count
+
+    def pop() -> FinishedEpisodes:
+        nonlocal seen
+        episodes = collector._tally.since(min(seen, collector._tally.count))
+        seen = collector._tally.count
+        return episodes
+
+    return pop
 
 
 def _layout(state: TensorStruct | None) -> list[tuple[str, torch.Size]]:

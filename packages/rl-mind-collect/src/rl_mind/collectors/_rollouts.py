@@ -10,6 +10,7 @@ from rl_mind.collectors._base import Collector, gather
 from rl_mind.core import StateT, TensorStruct
 from rl_mind.data import RecurrentRollout, Rollout
 from rl_mind.env import VecEnvLike
+from rl_mind.env._backends._vendors import SAME_STEP_REMEDY
 from rl_mind.support import (
     ActorLike,
     ActT,
@@ -48,8 +49,8 @@ class RolloutCollector(Collector[ActT, ObsT], Generic[ActT, MaybeStateT, ObsT]):
         actor: RecurrentActorLike[ActT, StateT, ObsT],
     ) -> None: ...
     def __init__(self, env: VecEnvLike[Tree], actor: AnyActorLike[ActT, ObsT]) -> None:
-        _check_reset_mode(env)
         super().__init__(env, actor)
+        _check_reset_mode(env)
 
     @overload
     def collect(
@@ -82,7 +83,13 @@ class RolloutCollector(Collector[ActT, ObsT], Generic[ActT, MaybeStateT, ObsT]):
 
 def _check_reset_mode(env: VecEnvLike[Tree]) -> None:
     if not env.same_step_reset:
+        remedy = ""
+        if getattr(env, "backend", None) == "native":
+            remedy = (
+                ". If the environment can reset single copies, give same_step_reset=True to "
+                f"VecEnv.from_vector. If not, it will refuse. {SAME_STEP_REMEDY}"
+            )
         raise ValueError(
             "RolloutCollector needs a VecEnv built with same_step_reset=True: with next-step "
-            "resets, some rows of a rollout would not be real steps"
+            f"resets, some rows of a rollout would not be real steps{remedy}"
         )

@@ -51,8 +51,8 @@ class GymView(VectorEnv[Any, Any, Any]):
         copies = self._engine.real_copies()
         if not isinstance(copies, SyncCopies):
             raise RuntimeError(
-                'with backend="async" the copies live in other processes. Use gym_env.call, '
-                'get_attr and set_attr, or backend="sync".'
+                f'with backend="{copies.name}" the copies live in other processes, or in another '
+                'library. Use gym_env.call, get_attr and set_attr, or backend="sync".'
             )
         return copies.envs
 

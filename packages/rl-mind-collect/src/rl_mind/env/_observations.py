@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -11,13 +11,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rl_mind.core import TensorStruct, make_struct
-from rl_mind.support import tuple_key
+from rl_mind.support import is_image, tuple_key
 
 ToTensors = Callable[[Any], Any]
 """Takes batched observations that nobody else holds, and may reuse their memory."""
 
+KeepDtype = bool | Literal["images"]
 
-def observation_converter(space: Space[Any], keep_dtype: bool = False, key: str = "") -> ToTensors:
+
+def observation_converter(
+    space: Space[Any], keep_dtype: KeepDtype = False, key: str = ""
+) -> ToTensors:
     """A function from Gymnasium's batched observations to the tensors that `VecEnv` gives.
 
     It may reuse their memory. Errors call `space` the part `key` of a larger one.
@@ -26,7 +30,8 @@ def observation_converter(space: Space[Any], keep_dtype: bool = False, key: str 
         return partial(_to_tensor, np.dtype(np.int64), space.start if space.start else None)
     if isinstance(space, spaces.Box | spaces.MultiBinary | spaces.MultiDiscrete):
         start = space.start if isinstance(space, spaces.MultiDiscrete) else None
-        return partial(_to_tensor, np.dtype(space.dtype) if keep_dtype else None, start)
+        keeps = is_image(space) if keep_dtype == "images" else keep_dtype
+        return partial(_to_tensor, np.dtype(space.dtype) if keeps else None, start)
     if is_index_tuple(space):
         return partial(_to_indices, index_tuple_as_one(space).start)
     if isinstance(space, spaces.Dict | spaces.Tuple):

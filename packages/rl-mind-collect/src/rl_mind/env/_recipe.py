@@ -31,6 +31,24 @@ _HOW_TO_INSTALL = (
 
 
 @dataclass(frozen=True)
+class GivenVector:
+    """Takes the place of a factory, for a vector environment that the user has made."""
+
+    envs: GymVectorEnv
+
+    @property
+    def label(self) -> str:
+        base = self.envs.unwrapped
+        return str(getattr(base.spec, "id", None) or type(base).__name__)
+
+    def __call__(self) -> Env:
+        raise TypeError(
+            "a VecEnv made by from_vector cannot make a single copy, which a video needs. Use "
+            "record_video(actor, env_name, directory, wrappers)."
+        )
+
+
+@dataclass(frozen=True)
 class Recipe:
     """All that `VecEnv` was told about its copies."""
 
@@ -48,6 +66,8 @@ class Recipe:
         """A name for messages and saved states."""
         if isinstance(self.source, str | EnvSpec):
             return self.source if isinstance(self.source, str) else self.source.id
+        if isinstance(self.source, GivenVector):
+            return self.source.label
         return "an environment from a factory"
 
     @property
@@ -102,18 +122,23 @@ def make_gym_env(
     elif callable(source):
         takes_mode = rendering and "render_mode" in inspect.signature(source).parameters
         env = source(**{**kwargs, **(rendering if takes_mode else {})})
-        if not isinstance(env, gym.Env):
-            raise TypeError(f"the factory must return a gymnasium.Env, got {env!r}")
+        if not isinstance(env, gym.Env) or isinstance(env, VectorEnv):
+            raise TypeError(f"the factory must return a gymnasium.Env, got {env!r}{_hint(env)}")
         if rendering and not takes_mode:
             env.unwrapped.render_mode = render_mode
     else:
         raise TypeError(
             "env_name must be a Gymnasium id or a function that makes an environment, "
-            f"got {source!r}"
+            f"got {source!r}{_hint(source)}"
         )
     for wrapper in wrappers:
         env = wrapper(env)
     return env
+
+
+def _hint(given: object) -> str:
+    is_vector = isinstance(given, VectorEnv)
+    return ". For a vector environment, use VecEnv.from_vector(envs)." if is_vector else ""
 
 
 @functools.cache

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, Literal, Self
+from typing import Any, Generic, Literal, Self, cast
 
 import torch
 from gymnasium import Space, spaces
@@ -12,13 +12,16 @@ from rl_mind.env._arguments import numeric_arguments, other_arguments
 from rl_mind.env._backends._choice import make_backend
 from rl_mind.env._backends._protocol import BackendName, Info
 from rl_mind.env._backends._restoring import saved_state
+from rl_mind.env._backends._vendors import chosen_same_step
 from rl_mind.env._engine import Engine, Seed, seeds_per_copy
 from rl_mind.env._gym_view import GymView, engine_behind
+from rl_mind.env._info import InfoKeys, InfoReader, WithInfo
 from rl_mind.env._interface import EnvStep
-from rl_mind.env._observations import float_dtype, observation_converter
+from rl_mind.env._observations import KeepDtype, float_dtype, observation_converter
 from rl_mind.env._overridable import overridable_property
-from rl_mind.env._recipe import Env, EnvSource, GymVectorEnv, Recipe, Wrapper
+from rl_mind.env._recipe import Env, EnvSource, GivenVector, GymVectorEnv, Recipe, Wrapper
 from rl_mind.support import (
+    ObsT,
     ObsT_co,
     StateDict,
     Tree,
@@ -52,7 +55,8 @@ class VecEnv(Generic[ObsT_co]):
         backend: `"auto"` takes a batched simulator when one gives exactly the same numbers, else
             `"sync"`, which steps real copies in turn. `"async"` steps them in worker processes.
         device: Where the returned tensors go.
-        keep_dtype: Keep the observation space's dtype, so that uint8 images stay uint8.
+        keep_dtype: Keep the observation space's dtype, so that uint8 images stay uint8. With
+            `"images"`, only images keep theirs.
         num_workers: For `"async"`. By default one per core.
         worker_timeout: For `"async"`: the seconds to wait for a worker, or `None` for ever.
         **kwargs: For `gymnasium.make`, or for the function.
@@ -60,10 +64,12 @@ class VecEnv(Generic[ObsT_co]):
     Attributes:
         observation_space: One copy's observation space.
         action_space: One copy's action space.
-        backend: How the copies are stepped now: `"batched"`, `"sync"` or `"async"`.
+        backend: How the copies are stepped now: `"batched"`, `"sync"`, `"async"` or `"native"`.
         device: Where the returned tensors are.
         info: The info of the last step or reset, in Gymnasium's vector layout.
     """
+
+    _info_reader: InfoReader | None = None
 
     def __init__(
         self,
@@ -73,9 +79,9 @@ class VecEnv(Generic[ObsT_co]):
         same_step_reset: bool = False,
         wrappers: Sequence[Wrapper] = (),
         *,
-        backend: Literal["auto"] | BackendName = "auto",
+        backend: Literal["auto", "batched", "sync", "async"] = "auto",
         device: torch.device | str = "cpu",
-        keep_dtype: bool = False,
+        keep_dtype: KeepDtype = False,
         num_workers: int | None = None,
         worker_timeout: float | None = 60.0,
         **kwargs: Any,
@@ -104,15 +110,48 @@ class VecEnv(Generic[ObsT_co]):
             self._view.close()
             raise
 
+    @classmethod
+    def from_vector(
+        cls,
+        envs: GymVectorEnv,
+        *,
+        seed: Seed = None,
+        same_step_reset: bool | None = None,
+        keep_dtype: KeepDtype = False,
+        device: torch.device | str = "cpu",
+    ) -> Self:
+        """Take over a `gymnasium.make_vec` result, ale-py's `AtariVectorEnv` or an EnvPool.
+
+        By default it resets as `envs` does. `same_step_reset=True` also works over next-step
+        resets, if `envs` can reset single copies and has no wrapper. The other arguments are
+        `VecEnv`'s. Unless `envs` has a `state_dict`, a checkpoint resumes with fresh episodes.
+        """
+        same_step, source = chosen_same_step(envs, same_step_reset), GivenVector(envs)
+        env = cls(source, envs.num_envs, seed, same_step, keep_dtype=keep_dtype, device=device)
+        env.env_name = source.label
+        return env
+
+    def observe_info(self: "VecEnv[ObsT]", keys: InfoKeys) -> "VecEnv[WithInfo[ObsT]]":
+        """Make every observation a `WithInfo` with these `keys` of `info`, and return this env.
+
+        An observation has the info of the reset or the step that gave it. For a key that some of
+        those lack, give a default, as in `{"is_success": False}`.
+        """
+        self._info_reader = InfoReader(keys)
+        self._engine.moves += 1  # A collector may hold an observation of the old kind.
+        return cast("VecEnv[WithInfo[ObsT]]", self)
+
     def reset(self, *, seed: Seed = None, options: Info | None = None) -> ObsT_co:
         """Start an episode in every copy, and return the observations `[B, ...]`."""
         self._check_open()
         if seed is None and not self._seeded:
             seed = self._seeds
-        arrays, _ = self._engine.reset(seed, options)
+        arrays, info = self._engine.reset(seed, options)
         self._seeded = True
-        obs: ObsT_co = self._to_tensors(arrays)
-        return map_tensors(lambda tensor: tensor.to(self._output_device), obs)
+        obs = self._to_tensors(arrays)
+        if self._info_reader is not None:
+            obs = self._info_reader.with_info(obs, info, self.num_envs)
+        return cast(ObsT_co, map_tensors(lambda tensor: tensor.to(self._output_device), obs))
 
     def step(self, actions: Tree) -> EnvStep[ObsT_co]:
         """Apply `actions` `[B, ...]`. Unfit ones raise before any copy steps.
@@ -129,6 +168,9 @@ class VecEnv(Generic[ObsT_co]):
             terminated=torch.from_numpy(terminated),
             truncated=torch.from_numpy(truncated),
         )
+        if self._info_reader is not None:
+            info = self._engine.backend.last_info()
+            step = self._info_reader.with_infos(step, info, self.same_step_reset)
         return step if self._output_device.type == "cpu" else step.to(self._output_device)
 
     def close(self) -> None:
@@ -234,8 +276,9 @@ class VecEnv(Generic[ObsT_co]):
         settings = self._settings()
         if "other_arguments" not in state:  # As in 1.0.0.
             del settings["other_arguments"]
-        check_settings(self, state, **settings)
-        seeds, seeded = list(state["seeds"]), state["seeded"]
+        check_settings(self, {"info_keys": [], **state}, **settings)
+        shift, seeded = state.get("seed_shift", 0), state["seeded"]
+        seeds = [None if seed is None else seed + shift for seed in state["seeds"]]
         # Copies that could not be restored have gone back to their generators, if those were saved.
         has_generators = self._engine.load_state_dict(state) or bool(state.get("copies"))
         self._seeds, self._seeded = seeds, seeded and has_generators
@@ -254,6 +297,7 @@ class VecEnv(Generic[ObsT_co]):
             "env_name": self._engine.recipe.label,
             "num_envs": self.num_envs,
             "same_step_reset": self.same_step_reset,
+            "info_keys": [*self._info_reader.defaults] if self._info_reader else [],
         }
 
     def _check_open(self) -> None:

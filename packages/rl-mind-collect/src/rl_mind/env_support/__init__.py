@@ -1,20 +1,26 @@
 """The helpers that collectors and the evaluator share, for stepping loops of your own."""
 
 from rl_mind.collectors._episodes import DEFAULT_MAX_STEPS, endless_episode
-from rl_mind.collectors._resumable import is_collecting
+from rl_mind.collectors._resumable import is_collecting, watch_finished
 from rl_mind.collectors._sharing import claim, env_state, load_env_state
 from rl_mind.env._actions import action_converter
 from rl_mind.env._backends._layout import batch_rows
-from rl_mind.env._observations import observation_converter
+from rl_mind.env._backends._vendors import check_not_vector_env
+from rl_mind.env._info import InfoKeys, InfoReader
+from rl_mind.env._observations import KeepDtype, observation_converter
 from rl_mind.env._recipe import Env, EnvSource, Wrapper, make_gym_env
 
 __all__ = [
     "DEFAULT_MAX_STEPS",
     "Env",
     "EnvSource",
+    "InfoKeys",
+    "InfoReader",
+    "KeepDtype",
     "Wrapper",
     "action_converter",
     "batch_rows",
+    "check_not_vector_env",
     "claim",
     "endless_episode",
     "env_state",
@@ -22,4 +28,5 @@ __all__ = [
     "load_env_state",
     "make_gym_env",
     "observation_converter",
+    "watch_finished",
 ]

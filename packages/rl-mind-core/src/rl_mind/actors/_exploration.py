@@ -3,13 +3,14 @@
 They return a plain `Action`: a `log_prob` would no longer describe the action taken.
 """
 
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from rl_mind.actors._masks import Mask, check_mask, draw_legal, legal_actions
 from rl_mind.core import Action, Actor, RecurrentActor
 from rl_mind.core._checks import number_between, whole_number
 from rl_mind.core._memory import is_recurrent
@@ -77,18 +78,28 @@ class EpsilonGreedy(_Wrapper[ObsT_contra]):
         epsilon: From 0 to 1. Assign the attribute to anneal it, or to give each copy a rate of its
             own, as a tensor `[B]`.
         n_actions: The number of actions.
+        mask: Gives the legal actions `[B, n_actions]` of observations. Random actions are then
+            legal ones, and it is an error if the actor's are not.
     """
 
+    _mask: Mask | None = None  # For older pickles.
+
     def __init__(
-        self, actor: ActorLike[Action, ObsT_contra], epsilon: float, n_actions: int
+        self,
+        actor: ActorLike[Action, ObsT_contra],
+        epsilon: float,
+        n_actions: int,
+        *,
+        mask: Mask | None = None,
     ) -> None:
         super().__init__(actor)
+        self._mask = check_mask(mask)
         self.epsilon: float | Tensor = number_between("epsilon", epsilon, 0, 1)
         self.n_actions = whole_number("n_actions", n_actions)
 
     def forward(self, obs: ObsT_contra) -> Action:
         """Actions `[B]`, some of them random."""
-        return _sometimes_random(self.actor(obs).value, self.epsilon, self.n_actions)
+        return _sometimes_random(self, self.actor(obs).value, obs)
 
 
 class RecurrentEpsilonGreedy(RecurrentActor[Action, MemoryT, ObsT_contra]):
@@ -98,13 +109,18 @@ class RecurrentEpsilonGreedy(RecurrentActor[Action, MemoryT, ObsT_contra]):
     hear of the random ones: let it explore in its own `forward` instead.
     """
 
+    _mask: Mask | None = None  # For older pickles.
+
     def __init__(
         self,
         actor: RecurrentActorLike[Action, MemoryT, ObsT_contra],
         epsilon: float,
         n_actions: int,
+        *,
+        mask: Mask | None = None,
     ) -> None:
         super().__init__()
+        self._mask = check_mask(mask)
         self.actor = cast("RecurrentActor[Action, MemoryT, ObsT_contra]", actor)
         self.epsilon: float | Tensor = number_between("epsilon", epsilon, 0, 1)
         self.n_actions = whole_number("n_actions", n_actions)
@@ -116,14 +132,17 @@ class RecurrentEpsilonGreedy(RecurrentActor[Action, MemoryT, ObsT_contra]):
     def forward(self, obs: ObsT_contra, state: MemoryT) -> tuple[Action, MemoryT]:
         """Actions `[B]`, some of them random, and the next state."""
         action, state = self.actor(obs, state)
-        return _sometimes_random(action.value, self.epsilon, self.n_actions), state
+        return _sometimes_random(self, action.value, obs), state
 
     def act(self, obs: ObsT_contra, state: MemoryT) -> tuple[Tensor, MemoryT]:
         """The wrapped actor's evaluation actions, undisturbed."""
         return self.actor.act(obs, state)
 
 
-def _sometimes_random(value: Tensor, epsilon: float | Tensor, n_actions: int) -> Action:
+def _sometimes_random(
+    explorer: EpsilonGreedy[Any] | RecurrentEpsilonGreedy[Any, Any], value: Tensor, obs: object
+) -> Action:
+    epsilon, n_actions = explorer.epsilon, explorer.n_actions
     if value.is_floating_point():
         raise TypeError(
             f"epsilon-greedy needs integer actions, got {value.dtype}: take the argmax of the "
@@ -132,4 +151,12 @@ def _sometimes_random(value: Tensor, epsilon: float | Tensor, n_actions: int) ->
     if isinstance(epsilon, Tensor):
         epsilon = epsilon.to(value.device).reshape(-1, *[1] * (value.ndim - 1))
     explores = torch.rand(value.shape, device=value.device) < epsilon
-    return Action(torch.where(explores, torch.randint_like(value, n_actions), value))
+    if explorer._mask is None:
+        return Action(torch.where(explores, torch.randint_like(value, n_actions), value))
+    legal = legal_actions(explorer._mask, obs, (*value.shape, n_actions))
+    if not legal.gather(-1, value[..., None].long()).all():
+        raise ValueError(
+            "the actor chose an action that the mask forbids. Mask its values too, as in "
+            "values.masked_fill(~legal, -torch.inf).argmax(-1), since it is evaluated alone."
+        )
+    return Action(torch.where(explores, draw_legal(legal).to(value.dtype), value))

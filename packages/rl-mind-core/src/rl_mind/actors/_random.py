@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rl_mind.actors._masks import Mask, check_mask, draw_legal, legal_actions
 from rl_mind.core import Action, Actor, make_struct
 from rl_mind.core._keyed import tuple_key
 from rl_mind.core._tree import count_rows, map_tensors, named_tensors
@@ -19,16 +20,26 @@ class RandomActor(Actor[Action]):
     Args:
         action_space: One copy's space, as in `env.action_space`.
         actor: If given, `act` passes through to it. Otherwise `act` is random too.
+        mask: For a Discrete space: gives the legal actions `[B, n_actions]` of observations.
     """
 
-    def __init__(self, action_space: object, actor: Actor | None = None) -> None:
+    _mask: Mask | None = None  # For older pickles.
+
+    def __init__(
+        self, action_space: Any, actor: Actor | None = None, *, mask: Mask | None = None
+    ) -> None:
         super().__init__()
         _draw(action_space, 0)  # Refuses an unfit space now, and consumes no random number.
-        self.action_space = action_space
+        if mask is not None and (not hasattr(action_space, "n") or action_space.shape):
+            raise TypeError(f"a mask needs a Discrete action_space, got {action_space}")
+        self.action_space, self._mask = action_space, check_mask(mask)
         self.actor = actor
 
     def forward(self, obs: Any) -> Action:
         """Random actions `[B, ...]`, on the device of `obs`."""
+        if self._mask is not None:
+            shape = count_rows(obs), int(self.action_space.n)
+            return Action(draw_legal(legal_actions(self._mask, obs, shape)))
         device = named_tensors(obs)[0][1].device
         value = _draw(self.action_space, count_rows(obs))
         return Action(map_tensors(lambda tensor: tensor.to(device), value))

@@ -17,6 +17,7 @@ from ._codec import decode, encode
 FORMAT = "rl-mind checkpoint"
 VERSION = 1
 _MANIFEST = "manifest.json"
+_SAVE = "checkpoint.save"
 
 
 class CheckpointError(ValueError):
@@ -52,14 +53,14 @@ def write(path: Path, records: Mapping[str, Mapping[str, Any]]) -> None:
         raise
 
 
-def read(path: Path, names: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """Return the named records, whose checksums have been verified."""
+def read(path: Path, names: Iterable[str], writer: str = _SAVE) -> dict[str, dict[str, Any]]:
+    """Return the named records, whose checksums have been verified. Errors name their `writer`."""
     with path.open("rb") as file:
         if file.read(2) != b"PK":
-            raise _foreign(path)
+            raise _foreign(path, writer)
         try:
             with zipfile.ZipFile(file) as archive:
-                return _read_records(archive, path, names)
+                return _read_records(archive, path, names, writer)
         except (CheckpointError, MemoryError):
             raise
         except Exception as error:  # Damage surfaces as almost any error of zipfile or NumPy.
@@ -69,11 +70,11 @@ def read(path: Path, names: Iterable[str]) -> dict[str, dict[str, Any]]:
 
 
 def _read_records(
-    archive: zipfile.ZipFile, path: Path, names: Iterable[str]
+    archive: zipfile.ZipFile, path: Path, names: Iterable[str], writer: str
 ) -> dict[str, dict[str, Any]]:
     manifest = json.loads(archive.read(_MANIFEST)) if _MANIFEST in archive.namelist() else None
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-        raise _foreign(path)
+        raise _foreign(path, writer)
     if manifest["version"] > VERSION:
         raise CheckpointError(
             f"{path} has format version {manifest['version']}, and this release reads up to "
@@ -90,6 +91,8 @@ def _read_records(
     objects = manifest["objects"]
     records = {}
     for name in names:
+        if name not in objects and writer != _SAVE:
+            raise _foreign(path, writer)
         if name not in objects:
             held = ", ".join(other for other in objects if other.isidentifier())
             raise CheckpointError(
@@ -99,9 +102,10 @@ def _read_records(
     return records
 
 
-def _foreign(path: Path) -> CheckpointError:
+def _foreign(path: Path, writer: str) -> CheckpointError:
+    kind = "checkpoint" if writer == _SAVE else "dataset"
     return CheckpointError(
-        f"{path} is not an rl-mind checkpoint. Give a file written by checkpoint.save "
+        f"{path} is not an rl-mind {kind}. Give a file written by {writer} "
         "(one written by torch.save opens with torch.load)."
     )
 

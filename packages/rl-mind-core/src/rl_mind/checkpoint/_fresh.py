@@ -7,6 +7,7 @@ from contextvars import ContextVar
 
 # A context, not an argument, since users' own `load_state_dict`s stand between us and the env.
 _reasons: ContextVar[list[str] | None] = ContextVar("reasons", default=None)
+_count: ContextVar[int] = ContextVar("count", default=0)
 
 
 class InexactResumeWarning(UserWarning):
@@ -30,28 +31,37 @@ def allow_fresh_episodes() -> Iterator[None]:
     finally:
         _reasons.reset(token)
     if reasons:
-        warnings.warn(
-            "This run resumes with fresh episodes, so it is no longer bit-exact; everything else "
-            f"is restored. The reason: {reasons[0]}",
-            InexactResumeWarning,
-            stacklevel=3,
-        )
+        _warn(reasons[0])
 
 
-def fall_back(error: Exception) -> None:
+def fall_back(error: Exception, *, expected: bool = False) -> None:
     """Report that an environment cannot be saved or restored, and raise `error`.
 
-    Under `checkpoint.allow_fresh_episodes` it returns instead, and the caller starts afresh.
+    Under `checkpoint.allow_fresh_episodes` it returns instead, and the caller starts afresh. So
+    it does, with a warning, if that is `expected` of an environment that never can be restored.
     """
-    if (reasons := _reasons.get()) is None:
+    if (reasons := _reasons.get()) is not None:
+        reasons.append(str(error))
+    elif expected:
+        _warn(str(error))
+    else:
         error.args = (f"{error} To go on with fresh episodes, {_REMEDY}",)
         raise error
-    reasons.append(str(error))
+    _count.set(_count.get() + 1)
 
 
 def fallbacks() -> int:
-    """How many times `fall_back` has returned in the current block."""
-    return len(_reasons.get() or ())
+    """How many times `fall_back` has returned."""
+    return _count.get()
+
+
+def _warn(reason: str) -> None:
+    warnings.warn(
+        "This run resumes with fresh episodes, so it is no longer bit-exact; everything else "
+        f"is restored. The reason: {reason}",
+        InexactResumeWarning,
+        stacklevel=4,
+    )
 
 
 _REMEDY = "save and load inside `with checkpoint.allow_fresh_episodes():`."

@@ -13,7 +13,7 @@ _LARGE = 2**24
 
 @contextmanager
 def offering(tensors: Iterable[Tensor]) -> Iterator[None]:
-    """Within the block, `moved_into` may use up these tensors, which nobody else holds."""
+    """In the block, `moved_into` and `release` may use up these tensors, held by nobody else."""
     token = _offered.set({id(tensor): tensor for tensor in tensors if tensor.nbytes >= _LARGE})
     try:
         yield
@@ -23,11 +23,19 @@ def offering(tensors: Iterable[Tensor]) -> Iterator[None]:
 
 def moved_into(column: Tensor, rows: Tensor) -> Tensor:
     """A tensor like the untouched `column` `[capacity, ...]` that begins with `rows` `[N, ...]`."""
-    is_offered = _offered.get({}).pop(id(rows), None) is not None
     fits = (rows.shape, rows.dtype, rows.device) == (column.shape, column.dtype, column.device)
-    if is_offered and fits and not torch.is_inference(rows):
+    if fits and not torch.is_inference(rows) and _take(rows):
         return rows
     column[: len(rows)] = rows.detach()
-    if is_offered:
-        rows.data = rows.new_empty(0)  # Frees them before the next column is filled.
+    release(rows)
     return column
+
+
+def release(tensor: Tensor) -> None:
+    """Free a tensor that has been copied, if it was offered, to make room for the next."""
+    if _take(tensor):
+        tensor.data = tensor.new_empty(0)
+
+
+def _take(tensor: Tensor) -> bool:
+    return _offered.get({}).pop(id(tensor), None) is not None

@@ -21,11 +21,14 @@ def to_plain(tree: object) -> Any:
     return {"class": type(tree).__name__, "module": type(tree).__module__, "fields": fields}
 
 
-def from_plain(plain: object) -> Any:
-    """Undo `to_plain`. Classes are looked up among those already defined, never imported."""
+def from_plain(plain: object, *, strict: bool = True) -> Any:
+    """Undo `to_plain`. Classes are looked up among those already defined, never imported.
+
+    One that is not found is an error, or unless `strict` gives way to `make_struct`.
+    """
     if not isinstance(plain, Mapping):
         return plain
-    fields = {key: from_plain(value) for key, value in plain["fields"].items()}
+    fields = {key: from_plain(value, strict=strict) for key, value in plain["fields"].items()}
     if "class" not in plain:
         return make_struct(fields)
     matches = [
@@ -33,6 +36,8 @@ def from_plain(plain: object) -> Any:
         for cls in _subclasses(TensorStruct)
         if cls.__name__ == plain["class"] and set(field_names(cls)) == set(fields)
     ]
+    if not matches and not strict:
+        return make_struct(fields)
     if not matches:
         raise ValueError(
             f"the saved state holds a struct {plain['class']}{tuple(fields)} from "

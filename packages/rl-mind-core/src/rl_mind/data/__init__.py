@@ -1,6 +1,9 @@
 """Containers of experience, and the buffers that replay it."""
 
 from rl_mind.data._batches import Episode, RecurrentRollout, Rollout, Transitions
+from rl_mind.data._datasets import load_dataset, save_dataset
+from rl_mind.data._frame_buffer import FrameStackBuffer
+from rl_mind.data._frame_store import FrameStore
 from rl_mind.data._nstep import NStepAccumulator, NStepTransitions, n_step_transitions
 from rl_mind.data._prioritized import PrioritizedBatch, PrioritizedBuffer
 from rl_mind.data._ring import ReplayBuffer, RingBuffer
@@ -9,6 +12,8 @@ from rl_mind.data._sequences import SequenceBuffer, Sequences
 
 __all__ = [
     "Episode",
+    "FrameStackBuffer",
+    "FrameStore",
     "NStepAccumulator",
     "NStepTransitions",
     "PrioritizedBatch",
@@ -20,7 +25,9 @@ __all__ = [
     "SequenceBuffer",
     "Sequences",
     "Transitions",
+    "load_dataset",
     "minibatches",
     "n_step_transitions",
     "sample_mixed",
+    "save_dataset",
 ]

@@ -125,6 +125,13 @@ class Episode(Generic[ActT_co, ObsT_co]):
         last = map_tensors(lambda tensor: tensor[None], self.final_obs)
         return join_trees(torch.cat, [self.obs, last], "obs")
 
+    def transitions(self) -> Transitions[ActT_co, ObsT_co]:
+        """Its `[T, ...]` steps, in order, for a replay buffer."""
+        terminated = torch.zeros_like(self.reward, dtype=torch.bool)
+        terminated[-1:] = self.terminated
+        next_obs = map_tensors(lambda tensor: tensor[1:], self.all_obs)
+        return Transitions(self.obs, self.action, self.reward, next_obs, terminated)
+
 
 def check_rollout(rollout: object) -> None:
     """Refuse anything but a `[T, B]` rollout."""

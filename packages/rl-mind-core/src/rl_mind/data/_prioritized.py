@@ -94,6 +94,10 @@ class PrioritizedBuffer(Generic[RowsT]):
         device = named_tensors(data)[0][1].device
         return PrioritizedBatch(data, weights.to(device, torch.float32), ids.to(device))
 
+    def rows(self) -> RowsT:
+        """A copy of all the rows `[len(self), ...]`, oldest first."""
+        return self._ring.rows()
+
     def update_priorities(self, ids: Tensor, errors: Tensor) -> None:
         """Give the rows `ids` `[N]` the priorities `abs(errors)` `[N]`, usually TD errors.
 

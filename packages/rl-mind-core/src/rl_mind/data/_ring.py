@@ -66,6 +66,11 @@ class RingBuffer(Generic[RowsT]):
         index = torch.randint(0, self._size, (batch_size,), generator=self._generator, device="cpu")
         return take_rows(storage, index)
 
+    def rows(self) -> RowsT:
+        """A copy of all the rows `[len(self), ...]`, oldest first."""
+        index = torch.arange(self._pos - self._size, self._pos, device="cpu") % self.capacity
+        return take_rows(self._filled_storage("take the rows of"), index)
+
     def state_dict(self) -> StateDict:
         """The filled rows (as views), the write position and the buffer's own generator."""
         rows = None if self._storage is None else self._storage[: self._size]
@@ -111,9 +116,9 @@ class RingBuffer(Generic[RowsT]):
 
         return commit
 
-    def _filled_storage(self) -> RowsT:
+    def _filled_storage(self, use: str = "sample from") -> RowsT:
         if self._storage is None or self._size == 0:
-            raise ValueError("cannot sample from an empty buffer: add transitions first")
+            raise ValueError(f"cannot {use} an empty buffer: add transitions first")
         return self._storage
 
 

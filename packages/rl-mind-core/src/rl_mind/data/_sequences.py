@@ -133,6 +133,12 @@ class SequenceBuffer(Generic[RolloutT]):
         steps = map_tensors(lambda column: column[row, copy], rows.steps)
         return Sequences(steps, valid, valid & (offset >= 0), self.burn_in)
 
+    def rows(self) -> RolloutT:
+        """A copy of all the steps `[T, B, ...]`, oldest first. A gap counts as a truncation."""
+        rows = self._ring.rows()
+        rows.steps.truncated[:-1] |= (rows.age[1:] == 0) & ~rows.steps.terminated[:-1]
+        return rows.steps
+
     def state_dict(self) -> StateDict:
         """The stored steps (as views) and the buffer's own generator."""
         return {**self._settings(), "ring": self._ring.state_dict(), "stop": self._stop}

@@ -73,7 +73,10 @@ class StackedPrioritizedBuffer(PrioritizedBuffer[RowsT]):
 
     def sample(self, batch_size: int, beta: float = 0.4) -> PrioritizedBatch[RowsT]:
         batches = [buffer.sample(batch_size, beta) for buffer in self._buffers]
-        return join_trees(lambda parts: torch.stack(parts, 1).flatten(0, 1), batches, "batch")
+        return join_trees(_in_turns, batches, "batch")
+
+    def rows(self) -> RowsT:
+        return join_trees(_in_turns, [buffer.rows() for buffer in self._buffers], "rows")
 
     def update_priorities(self, ids: Tensor, errors: Tensor) -> None:
         size = len(self._buffers)
@@ -90,3 +93,7 @@ class StackedPrioritizedBuffer(PrioritizedBuffer[RowsT]):
         check_settings(self, {"members": 1, **state}, members=len(self._buffers))
         for buffer, own in zip(self._buffers, state["buffers"], strict=True):
             buffer.load_state_dict(own)
+
+
+def _in_turns(parts: list[Tensor]) -> Tensor:
+    return torch.stack(parts, 1).flatten(0, 1)

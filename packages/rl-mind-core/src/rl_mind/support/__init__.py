@@ -29,6 +29,7 @@ from rl_mind.core._typing import (
     Tree,
 )
 from rl_mind.data._span import set_span
+from rl_mind.nn._encoder import is_image, is_vector
 
 __all__ = [
     "ActT",
@@ -55,7 +56,9 @@ __all__ = [
     "first_state",
     "from_plain",
     "generators_preserved",
+    "is_image",
     "is_recurrent",
+    "is_vector",
     "join_trees",
     "keyed_items",
     "map_tensors",

@@ -6,6 +6,7 @@ from types import ModuleType
 _DISTRIBUTIONS = {
     "IPython": "ipython",
     "PIL": "pillow",
+    "ale_py": "ale-py",
     "cs_lab": "cs-lab",
     "imageio_ffmpeg": "imageio-ffmpeg",
 }

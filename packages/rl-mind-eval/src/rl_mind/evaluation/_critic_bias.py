@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from rl_mind.collectors import EpisodeCollector
-from rl_mind.core import Action, RecurrentActor, TensorStruct
+from rl_mind.core import Action
 from rl_mind.data import Episode
 from rl_mind.env import VecEnvLike
-from rl_mind.evaluation._measuring import measuring
-from rl_mind.support import AnyActor, Tree, as_recurrent, join_trees, number_between
+from rl_mind.evaluation._measuring import Evaluating, measuring
+from rl_mind.support import AnyActor, Tree, join_trees, number_between
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ def critic_biases(
     if not 0 < max_tail < 1:
         raise ValueError(f"max_tail must be strictly between 0 and 1, got {max_tail!r}")
     with measuring(actor, critic):
-        episodes = EpisodeCollector(env, _Evaluating(actor)).collect(env.num_envs)
+        episodes = EpisodeCollector(env, Evaluating(actor)).collect(env.num_envs)
         counts = [_steps_that_count(episodes[n::members], gamma, max_tail) for n in range(members)]
         groups = (episodes[start : start + members] for start in range(0, len(episodes), members))
         values = [own for group in groups for own in _values(group, critic)]
@@ -144,18 +144,3 @@ def _pairs(episode: Episode[Action, Tree], q_values: list[float], gamma: float) 
     for time in reversed(range(len(episode) - 1)):
         returns[time] += gamma * returns[time + 1]
     return torch.tensor([q_values, returns], dtype=torch.float64, device="cpu").T
-
-
-class _Evaluating(RecurrentActor[Action, TensorStruct, Tree]):
-    """Shows a collector the evaluation behaviour of `actor`."""
-
-    def __init__(self, actor: AnyActor[Action, Tree]) -> None:
-        super().__init__()
-        self.actor = as_recurrent(actor)
-
-    def initial_state(self, batch_size: int) -> TensorStruct:
-        return self.actor.initial_state(batch_size)
-
-    def forward(self, obs: Tree, state: TensorStruct) -> tuple[Action, TensorStruct]:
-        value, state = self.actor.act(obs, state)
-        return Action(value), state

@@ -14,12 +14,21 @@ from torch import Tensor
 
 from rl_mind.core import RecurrentActor
 from rl_mind.env import VecEnvLike
-from rl_mind.env_support import DEFAULT_MAX_STEPS, claim, env_state, is_collecting, load_env_state
+from rl_mind.env_support import (
+    DEFAULT_MAX_STEPS,
+    InfoKeys,
+    InfoReader,
+    check_not_vector_env,
+    claim,
+    env_state,
+    is_collecting,
+    load_env_state,
+)
 from rl_mind.evaluation._best_actor import ActorT, rebuild, saved_form
 from rl_mind.evaluation._copying import copy_actor
 from rl_mind.evaluation._measuring import measuring
-from rl_mind.evaluation._play import play_returns
-from rl_mind.evaluation._results import EvalResult, History
+from rl_mind.evaluation._play import Played, play_episodes
+from rl_mind.evaluation._results import EvalResult, History, with_episodes
 from rl_mind.support import ActT, AnyActor, StateDict, Tree, check_settings, complete, whole_number
 
 if TYPE_CHECKING:
@@ -46,10 +55,13 @@ class Evaluator(Generic[ActT, ActorT]):
         fixed_starts: Use the same start states at every evaluation.
         max_steps: An episode that lasts longer raises an error, rather than never returning.
         cut: Cut such an episode instead, with a warning, and count its rewards so far.
-        metrics: Gives extra numbers about the actor, by name, to store with each result.
+        metrics: Gives extra numbers about the actor, by name, to store with each result. It is
+            called after all episodes, when `env.info` is no longer theirs: use `info_keys`.
         score: Ranks the results to pick the best actor. By default, their mean return.
         ties: Which of two actors with equal scores is the best. The first to get full marks on a
             few episodes is often still fragile, so the examples keep the `"latest"`.
+        info_keys: The keys of `info` to read at each episode's last step, as for
+            `VecEnv.observe_info`. The mean of each that is a number becomes a metric.
 
     Attributes:
         history: The results of `run_if_needed`, in order.
@@ -57,6 +69,8 @@ class Evaluator(Generic[ActT, ActorT]):
     """
 
     _ties, _cut = "earliest", False  # For pickles made before there was a choice.
+    _info_reader: InfoReader | None = None
+    _played: Played | None = None  # By the last `run`, whose callers get only the returns.
 
     def __init__(
         self,
@@ -71,7 +85,13 @@ class Evaluator(Generic[ActT, ActorT]):
         metrics: Callable[[Any], Mapping[str, float]] | None = None,
         score: Callable[[EvalResult], float] | None = None,
         ties: Literal["earliest", "latest"] = "earliest",
+        info_keys: InfoKeys = (),
     ) -> None:
+        check_not_vector_env(env)
+        if info_keys:
+            if not hasattr(env, "info"):
+                raise TypeError(f"info_keys needs {type(env).__name__} to have VecEnv's info")
+            self._info_reader = InfoReader(info_keys)
         if ties not in ("earliest", "latest"):
             raise ValueError(f'ties must be "earliest" or "latest", got {ties!r}')
         if not every >= 0:
@@ -117,9 +137,13 @@ class Evaluator(Generic[ActT, ActorT]):
         # Each evaluation gets random numbers of its own, for an actor that samples.
         with measuring(actor, stream=self._runs_done):
             obs = env.reset() if self._start_seed is None else env.reset(seed=self._start_seed)
-            returns = play_returns(env, obs, actor, self._max_steps, self._cut)
-        self._runs_done += 1
-        return returns
+            played = play_episodes(env, obs, actor, self._max_steps, self._cut, self._info_reader)
+        self._runs_done, self._played = self._runs_done + 1, played
+        return played.returns
+
+    def evaluate(self, actor: AnyActor[ActT, Any]) -> EvalResult:
+        """As `run`, with the episodes' lengths and final info, and the metrics."""
+        return self._result_at(self._last_eval_step, actor)
 
     def run_if_needed(self, steps: int, actor: ActorT | RecurrentActor[ActT]) -> EvalResult | None:
         """Evaluate and record, if `every` steps have passed since the last time; else `None`."""
@@ -210,13 +234,24 @@ class Evaluator(Generic[ActT, ActorT]):
                 self.best_actor = actor
 
     def _result_at(self, steps: int, actor: AnyActor[Any, Any]) -> EvalResult:
+        self._played = None
         rewards = torch.as_tensor(self.run(actor), device="cpu").detach().clone()
+        played = self._played
         measured: Mapping[str, float] = {}
         if self._measure_metrics is not None:
             with measuring(actor):
                 measured = self._measure_metrics(actor)
         metrics = {name: float(value) for name, value in measured.items()}
-        return EvalResult(steps, rewards, False, metrics=metrics)
+        return self._detailed(EvalResult(steps, rewards, False, metrics=metrics), played)
+
+    @staticmethod
+    def _detailed(
+        result: EvalResult, played: Played | None, rows: slice = slice(None)
+    ) -> EvalResult:
+        if played is None or played.returns[rows].shape != result.rewards.shape:
+            return result  # A subclass has played in its own way.
+        final_info = {key: values[rows].clone() for key, values in played.final_info.items()}
+        return with_episodes(result, played.lengths[rows].clone(), final_info)
 
 
 def _start_seed(env: VecEnvLike[Tree]) -> list[int] | int:

@@ -6,7 +6,15 @@ from collections.abc import Iterator
 import torch
 from torch import nn
 
-from rl_mind.support import complete, generators_preserved, reseed_generators
+from rl_mind.core import Action, RecurrentActor, TensorStruct
+from rl_mind.support import (
+    AnyActor,
+    Tree,
+    as_recurrent,
+    complete,
+    generators_preserved,
+    reseed_generators,
+)
 
 
 @contextlib.contextmanager
@@ -45,3 +53,18 @@ def _networks(model: object) -> list[nn.Module]:
     """`model` if it is a module, else the modules that it holds."""
     parts = [model] if isinstance(model, nn.Module) else getattr(model, "__dict__", {}).values()
     return [part for part in parts if isinstance(part, nn.Module)]
+
+
+class Evaluating(RecurrentActor[Action, TensorStruct, Tree]):
+    """Shows a collector the evaluation behaviour of `actor`."""
+
+    def __init__(self, actor: AnyActor[Action, Tree]) -> None:
+        super().__init__()
+        self.actor = as_recurrent(actor)
+
+    def initial_state(self, batch_size: int) -> TensorStruct:
+        return self.actor.initial_state(batch_size)
+
+    def forward(self, obs: Tree, state: TensorStruct) -> tuple[Action, TensorStruct]:
+        value, state = self.actor.act(obs, state)
+        return Action(value), state

@@ -2,38 +2,58 @@
 
 import math
 import warnings
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from rl_mind.core import Action
 from rl_mind.env import EnvStep, VecEnvLike
-from rl_mind.env_support import endless_episode
+from rl_mind.env_support import InfoReader, endless_episode
 from rl_mind.support import AnyActor, ObsT, as_recurrent, first_state
 
 
-def play_returns(
-    env: VecEnvLike[ObsT], obs: ObsT, actor: AnyActor[Action, ObsT], max_steps: int, cut: bool
-) -> Tensor:
-    """The float32 returns `[num_envs]` of the episodes that have just begun with `obs`.
+@dataclass(frozen=True)
+class Played:
+    """One episode of each copy. Every tensor is `[num_envs, ...]`."""
 
-    An episode that outlasts `max_steps` is an error, or with `cut` counts for its rewards so far.
+    returns: Tensor
+    lengths: Tensor
+    final_info: dict[str, Tensor]
+
+
+def play_episodes(
+    env: VecEnvLike[ObsT],
+    obs: ObsT,
+    actor: AnyActor[Action, ObsT],
+    max_steps: int,
+    cut: bool,
+    reader: InfoReader | None,
+) -> Played:
+    """Play out the episodes that have just begun with `obs`.
+
+    An episode that outlasts `max_steps` is an error, or with `cut` counts as it stands.
     """
     actor = as_recurrent(actor)
     state = first_state(actor, env.num_envs)
     returns = [0.0] * env.num_envs  # Python floats, since long episodes would drift in float32.
-    playing = list(range(env.num_envs))
+    lengths, playing = [0] * env.num_envs, list(range(env.num_envs))
+    infos: dict[int, dict[str, Tensor]] = {}
     for time in range(1, max_steps + 1):
         action, state = actor.act(obs, state)
         step = env.step(action)
         rewards, ended = step.reward.tolist(), _ended(step)
         for copy in playing:
-            returns[copy] += rewards[copy]
+            returns[copy], lengths[copy] = returns[copy] + rewards[copy], time
             if not math.isfinite(returns[copy]):
                 raise ValueError(
                     f"copy {copy} of the environment gave the reward {rewards[copy]} at step "
                     f"{time} of its evaluation episode. Rewards must be finite."
                 )
+        if reader is not None:
+            # Now, since a copy that has ended plays on while it waits for the others.
+            infos |= _infos(env, reader, [x for x in playing if ended[x]], env.same_step_reset)
         playing = [copy for copy in playing if not ended[copy]]
         if not playing:
             break
@@ -46,7 +66,22 @@ def play_returns(
             "another length, make the environment with max_episode_steps=...",
             stacklevel=3,
         )
-    return torch.tensor(returns, dtype=torch.float32, device="cpu")
+    final_info = {}
+    if reader is not None:
+        infos |= _infos(env, reader, playing, were_reset=False)
+        final_info = {x: torch.stack([infos[n][x] for n in sorted(infos)]) for x in reader.defaults}
+    totals = torch.tensor(returns, dtype=torch.float32, device="cpu")
+    return Played(totals, torch.tensor(lengths, device="cpu"), final_info)
+
+
+def _infos(
+    env: Any, reader: InfoReader, copies: list[int], were_reset: bool
+) -> dict[int, dict[str, Tensor]]:
+    """By copy, the info of the step that was just taken."""
+    if not copies:
+        return {}
+    found = (reader.read_final if were_reset else reader.read)(env.info, copies)
+    return {copy: {key: x[row] for key, x in found.items()} for row, copy in enumerate(copies)}
 
 
 def _ended(step: EnvStep[ObsT]) -> list[bool]:

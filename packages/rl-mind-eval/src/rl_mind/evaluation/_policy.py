@@ -11,7 +11,14 @@ from gymnasium import Space, spaces
 from gymnasium.vector.utils import batch_space, iterate
 
 from rl_mind.core import Action, TensorStruct
-from rl_mind.env_support import action_converter, batch_rows, observation_converter
+from rl_mind.env_support import (
+    InfoKeys,
+    InfoReader,
+    KeepDtype,
+    action_converter,
+    batch_rows,
+    observation_converter,
+)
 from rl_mind.evaluation._measuring import measuring
 from rl_mind.support import AnyActor, as_recurrent, first_state, map_tensors
 
@@ -21,7 +28,8 @@ def actor_policy(
     action_space: Space[Any],
     *,
     observation_space: Space[Any] | None = None,
-    keep_dtype: bool = False,
+    keep_dtype: KeepDtype = False,
+    info_keys: InfoKeys = (),
 ) -> "ActorPolicy":
     """A function from one Gymnasium observation to the action that `actor.act` chooses.
 
@@ -35,32 +43,39 @@ def actor_policy(
         observation_space: The environment's. By default it is inferred from each observation,
             which is right unless a discrete space has a `start` other than 0.
         keep_dtype: As for `VecEnv`.
+        info_keys: As for `VecEnv.observe_info`. The function then takes `obs` and `info`.
     """
-    return ActorPolicy(actor, action_space, observation_space, keep_dtype)
+    reader = InfoReader(info_keys) if info_keys else None
+    return ActorPolicy(actor, action_space, observation_space, keep_dtype, reader)
 
 
 class ActorPolicy:
     """The function that `actor_policy` returns."""
+
+    _reader: InfoReader | None = None
 
     def __init__(
         self,
         actor: AnyActor[Action, Any],
         action_space: Space[Any],
         observation_space: Space[Any] | None,
-        keep_dtype: bool,
+        keep_dtype: KeepDtype,
+        reader: InfoReader | None = None,
     ) -> None:
-        self._actor = actor
+        self._actor, self._reader = actor, reader
         self._state: TensorStruct | None = None
         self._observation_space, self._keep_dtype = observation_space, keep_dtype
         self._to_arrays = action_converter(action_space, 1)
         self._batched_actions = batch_space(action_space, 1)
         self._calls = 0
 
-    def __call__(self, obs: Any) -> Any:
-        """The action for one observation."""
+    def __call__(self, obs: Any, info: Mapping[str, Any] | None = None) -> Any:
+        """The action for one observation, and the `info` that came with it."""
         space = _space_of(obs) if self._observation_space is None else self._observation_space
         to_tensors = observation_converter(space, self._keep_dtype)
         batch = to_tensors(batch_rows(space, [obs]))
+        if self._reader is not None:
+            batch = self._reader.with_info(batch, [dict(info or {})], 1)
         device = _device_of(self._actor)
         self._calls += 1
         with measuring(self._actor, stream=self._calls):

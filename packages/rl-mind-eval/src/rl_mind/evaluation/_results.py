@@ -1,7 +1,7 @@
 """What an evaluation gives."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from html import escape
 from typing import Any
 
@@ -18,12 +18,17 @@ class EvalResult:
         rewards: `[num_envs]`, the return of each episode.
         is_best: Whether it beat all earlier evaluations.
         metrics: The evaluator's extra measurements, by name.
+        lengths: `[num_envs]`, the number of steps in each episode, if that was recorded.
+        final_info: For each of the evaluator's `info_keys`, its value `[num_envs, ...]` at the last
+            step of each episode.
     """
 
     step: int
     rewards: Tensor
     is_best: bool
     metrics: dict[str, float] = field(default_factory=dict, kw_only=True)
+    lengths: Tensor | None = field(default=None, kw_only=True, compare=False)
+    final_info: dict[str, Tensor] = field(default_factory=dict, kw_only=True, compare=False)
 
     @property
     def mean(self) -> float:
@@ -39,8 +44,14 @@ class EvalResult:
         )
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
-        # Results pickled by rl-mind 0.4.0 have no metrics.
-        vars(self).update({"metrics": {}, **state})
+        # Results pickled by rl-mind 0.4.0 have no metrics, and those of 1.0.0 no final info.
+        vars(self).update({"metrics": {}, "lengths": None, "final_info": {}, **state})
+
+
+def with_episodes(result: EvalResult, lengths: Tensor, final_info: dict[str, Tensor]) -> EvalResult:
+    """`result` with these fields, and among its metrics the mean of each info that is a number."""
+    means = {key: float(x.double().mean()) for key, x in final_info.items() if x.ndim == 1}
+    return replace(result, metrics=means | result.metrics, lengths=lengths, final_info=final_info)
 
 
 class History(list[EvalResult]):

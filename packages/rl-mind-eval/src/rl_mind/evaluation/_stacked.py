@@ -12,7 +12,7 @@ from torch import Tensor
 
 from rl_mind.core import Action
 from rl_mind.env import VecEnvLike
-from rl_mind.env_support import DEFAULT_MAX_STEPS
+from rl_mind.env_support import DEFAULT_MAX_STEPS, InfoKeys, check_not_vector_env
 from rl_mind.evaluation._copying import copy_actor
 from rl_mind.evaluation._critic_bias import CriticBias, critic_biases
 from rl_mind.evaluation._evaluator import Evaluator, ScalarWriter, _start_seed
@@ -64,14 +64,17 @@ class StackedEvaluator(Evaluator[Action, Any]):
         metrics: Metrics | None = None,
         score: Callable[[EvalResult], float] | None = None,
         ties: Literal["earliest", "latest"] = "earliest",
+        info_keys: InfoKeys = (),
     ) -> None:
+        check_not_vector_env(env)
         if env.num_envs % len(stack):
             raise ValueError(
                 f"{env.num_envs} copies cannot be shared among {len(stack)} members. Make the "
                 "environment with stacked_env."
             )
         options: dict[str, Any] = {"max_steps": max_steps, "cut": cut, "score": score, "ties": ties}
-        super().__init__(env, every, run_dir, writer, fixed_starts=fixed_starts, **options)
+        options |= {"fixed_starts": fixed_starts, "info_keys": info_keys}
+        super().__init__(env, every, run_dir, writer, **options)
         self.stack, self._metrics = stack, metrics
         self._first_seeds = _start_seed(env) if len(stack) > 1 else 0
         self._histories = [History() for _ in stack.seeds]
@@ -165,7 +168,8 @@ class StackedEvaluator(Evaluator[Action, Any]):
 
     def _results_at(self, steps: int, actor: Any) -> tuple[EvalResult, list[EvalResult]]:
         """The pooled result, and each member's."""
-        size, rewards = len(self.stack), self.run(actor)
+        self._played = None
+        size, rewards, played = len(self.stack), self.run(actor), self._played
         metrics: dict[str, list[float]] = {}
         if self._metrics is not None:
             with measuring(actor):
@@ -174,9 +178,13 @@ class StackedEvaluator(Evaluator[Action, Any]):
                     if len(metrics[name]) != size:
                         raise ValueError(f"metrics must give {size} numbers for {name!r}: {values}")
         means = {name: sum(values) / size for name, values in metrics.items()}
-        return EvalResult(steps, rewards, False, metrics=means), [
+        results = [
             EvalResult(steps, own.clone(), False, metrics={k: x[n] for k, x in metrics.items()})
             for n, own in enumerate(rewards.view(-1, size).T)
+        ]
+        pooled = self._detailed(EvalResult(steps, rewards, False, metrics=means), played)
+        return pooled, [
+            self._detailed(result, played, slice(n, None, size)) for n, result in enumerate(results)
         ]
 
     def _ranked(self, seed: int, result: EvalResult, history: History) -> EvalResult:

@@ -6,8 +6,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
+
 from rl_mind.core import Action
-from rl_mind.env_support import Env, EnvSource, Wrapper
+from rl_mind.env_support import Env, EnvSource, InfoKeys, KeepDtype, Wrapper
 from rl_mind.evaluation._measuring import measuring
 from rl_mind.evaluation._mp4 import write_mp4
 from rl_mind.evaluation._policy import actor_policy
@@ -26,7 +28,7 @@ def record_video(
     *,
     reset_seed: int | None = 0,
     fps: float | None = None,
-    keep_dtype: bool = False,
+    keep_dtype: KeepDtype = False,
     **kwargs: Any,
 ) -> Path:
     """Record one episode of `actor.act` in a new environment, and return the mp4's path.
@@ -69,7 +71,8 @@ def visualize(
         )
     prepare_pygame()
     with measuring(actor), closing(env.make_copy(render_mode="rgb_array")) as copy:
-        frames = _frames(actor, copy, seed, env.keep_dtype)
+        reader = getattr(env, "_info_reader", None)
+        frames = _frames(actor, copy, seed, env.keep_dtype, reader.defaults if reader else ())
         if is_notebook() and not video:
             animate_frames(history_of(frames, trimmer), fps, width)
             return None
@@ -79,9 +82,26 @@ def visualize(
 
 
 def _frames(
-    actor: AnyActor[Action, Any], env: Env, seed: int | None, keep_dtype: bool
+    actor: AnyActor[Action, Any],
+    env: Env,
+    seed: int | None,
+    keep_dtype: KeepDtype,
+    info_keys: InfoKeys = (),
 ) -> Iterator[Frame]:
+    options: dict[str, Any] = {"keep_dtype": keep_dtype, "info_keys": info_keys}
     policy = actor_policy(
-        actor, env.action_space, observation_space=env.observation_space, keep_dtype=keep_dtype
+        actor, env.action_space, observation_space=env.observation_space, **options
     )
+    if info_keys:
+        return episode_frames(_InfoInObservation(env), lambda pair: policy(*pair), seed)
     return episode_frames(env, policy, seed)
+
+
+class _InfoInObservation(gym.Wrapper[Any, Any, Any, Any]):
+    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
+        obs, info = self.env.reset(**options)
+        return (obs, info), info
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        return (obs, info), reward, terminated, truncated, info

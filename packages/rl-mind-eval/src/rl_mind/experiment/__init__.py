@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ._training._play import load_best, play
     from ._training._run import TEST_EPISODES, RunResult, TrainingRun
     from ._training._spaces import require_spaces
+    from ._training._standard import standard_env
 else:
     # These need torch, which a script that only launches a sweep should not wait for.
     _LAZY = {
@@ -33,6 +34,7 @@ else:
         "_play": ["load_best", "play"],
         "_run": ["TEST_EPISODES", "RunResult", "TrainingRun"],
         "_spaces": ["require_spaces"],
+        "_standard": ["standard_env"],
     }
 
     def __getattr__(name: str) -> object:
@@ -71,5 +73,6 @@ __all__ = [
     "play",
     "require_spaces",
     "seed_everything",
+    "standard_env",
     "sweep",
 ]

@@ -10,18 +10,24 @@ a better one. An n-step target includes exploring actions, so it is a little pes
 """
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 import rl_mind.envs  # noqa: F401  (registers GridWorld and CartPoleContinuous-v1)
 from rl_mind.actors import EpsilonGreedy
 from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Action, Actor
-from rl_mind.data import NStepAccumulator, NStepTransitions, PrioritizedBuffer, RingBuffer
-from rl_mind.env import VecEnv, stacked_env
+from rl_mind.data import (
+    FrameStore,
+    NStepAccumulator,
+    NStepTransitions,
+    PrioritizedBuffer,
+    RingBuffer,
+)
+from rl_mind.env import VecEnv
 from rl_mind.evaluation import StackedEvaluator
 from rl_mind.experiment import (
     TEST_EPISODES,
@@ -35,17 +41,19 @@ from rl_mind.experiment import (
     derive_seed,
     main,
     require_spaces,
+    standard_env,
 )
-from rl_mind.nn import RunningNormalizer, build_mlp, soft_update
+from rl_mind.nn import RunningNormalizer, build_encoder, soft_update
 from rl_mind.stacking import Stack
+from rl_mind.support import is_vector
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config(StackConfig):
-    """Train double DQN."""
+    """Train double DQN. Atari's games, such as ALE/Pong-v5, have defaults of their own."""
 
     env: str = "CartPole-v1"
-    """A Gymnasium id, with vector observations and discrete actions."""
+    """A Gymnasium id, with discrete actions. Observations are vectors, images or dicts."""
     steps: Count = 49_920
     """How many environment steps to train for."""
     num_envs: Count = 16
@@ -62,6 +70,8 @@ class Config(StackConfig):
     """Steps before learning starts."""
     capacity: Count = 100_000
     """How many transitions the replay buffer keeps."""
+    stacked_frames: bool = field(default=False, metadata={"omit_default": True})
+    """The observations are stacks of frames, so replay can keep each frame once."""
     batch_size: Count = 128
     """Transitions in each gradient step."""
     hidden: tuple[Count, ...] = (64, 64)
@@ -84,14 +94,43 @@ class Config(StackConfig):
     """Episodes in each."""
 
 
+ATARI = Config(
+    steps=10_000_000,
+    num_envs=8,
+    rollout_steps=256,
+    updates=256,
+    n_step=3,
+    warmup=20_000,
+    capacity=1_000_000,
+    stacked_frames=True,
+    batch_size=32,
+    hidden=(512,),
+    lr=1e-4,
+    reward_scale=1.0,
+    final_epsilon=0.01,
+    boldest_epsilon=0.1,
+    exploration_steps=250_000,
+    eval_every=100_000,
+    eval_episodes=8,
+)
+
+
+def tuned(config: Config) -> Config | None:
+    """The defaults for the environment that the command line names."""
+    return ATARI if config.env.startswith("ALE/") else None
+
+
 class QNetwork(Actor[Action]):
     """Takes the action that it values most."""
 
     def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
         super().__init__()
-        self.normalizer = RunningNormalizer(env.observation_dim)
+        space = env.observation_space
+        self.normalizer = (
+            RunningNormalizer(env.observation_dim) if is_vector(space) else nn.Identity()
+        )
         # Normalised layers keep values from running away as they chase their own targets.
-        self.net = build_mlp([env.observation_dim, *hidden, env.n_actions], layer_norm=True)
+        self.net = build_encoder(space, [*hidden, env.n_actions], layer_norm=True)
 
     def forward(self, obs: Tensor) -> Action:
         return Action(self.net(self.normalizer(obs)).argmax(-1))
@@ -126,11 +165,11 @@ def state_value(network: QNetwork, obs: Tensor) -> Tensor:
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
     """`copies` of the environment for each seed, with other episodes for each `use`."""
     seeds = [derive_seed(seed, use) for seed in config.each_seed]
-    return stacked_env(config.env, copies, seeds, device=config.device)
+    return standard_env(config.env, copies, seeds, training=use == "train", device=config.device)
 
 
 def make_actor(config: Config, env: VecEnv) -> QNetwork:
-    require_spaces(env, observations="vector", actions="discrete")
+    require_spaces(env, observations=["vector", "image", "dict"], actions="discrete")
     return QNetwork(env, config.hidden)
 
 
@@ -146,6 +185,10 @@ def train(config: Config) -> RunResult:
         buffer = stack.buffer(PrioritizedBuffer[NStepTransitions](config.capacity))
     else:
         buffer = stack.buffer(RingBuffer[NStepTransitions](config.capacity))
+    frames = None
+    if config.stacked_frames:  # The accumulator and the buffer then hold only ids of frames.
+        kept = len(stack) * (config.capacity + config.n_step * config.num_envs)
+        frames = FrameStore(kept, n_stack=(env.observation_space.shape or [1])[0])
     explorer = EpsilonGreedy(network, 1.0, env.n_actions)
     final_epsilon = torch.linspace(config.final_epsilon, config.boldest_epsilon, config.num_envs)
     final_epsilon = final_epsilon.repeat_interleave(len(stack))
@@ -155,7 +198,7 @@ def train(config: Config) -> RunResult:
 
     def learn(batch: NStepTransitions, weights: Tensor | float) -> Tensor:
         """Take a gradient step, and return the errors `[N]`."""
-        error = td_error(network, target_network, batch, config)
+        error = td_error(network, target_network, frames.unpack(batch) if frames else batch, config)
         loss = q_loss(error, weights)
         optimizer.zero_grad()
         stack.backward(loss)
@@ -169,15 +212,16 @@ def train(config: Config) -> RunResult:
         "accumulator": accumulator,
         "buffer": buffer,
         "collector": collector,
-    }
+    } | ({"frames": frames} if frames else {})
     with TrainingRun("dqn", config, evaluator, network, **state) as run:
         while run.running(steps := collector.steps // len(stack)):  # It also evaluates and saves.
             left = max(1 - steps / config.exploration_steps, 0)
             explorer.epsilon = final_epsilon + left * (1 - final_epsilon)
             run.log(epsilon=explorer.epsilon.mean())
             rollout = collector.collect(config.rollout_steps)
-            network.normalizer.update(rollout.obs)
-            buffer.add(accumulator.push(rollout))
+            if isinstance(network.normalizer, RunningNormalizer):
+                network.normalizer.update(rollout.obs)
+            buffer.add(accumulator.push(frames.pack(rollout) if frames else rollout))
             if len(buffer) <= min(config.warmup, config.capacity - 1):  # A full buffer will do.
                 continue
             for _ in range(config.updates):
@@ -194,4 +238,4 @@ def train(config: Config) -> RunResult:
 
 
 if __name__ == "__main__":
-    main(train, Config)
+    main(train, Config, tuned)

@@ -8,11 +8,12 @@ weights initialised orthogonally, and the gradient of both networks together cli
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import torch
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Space
 from torch import Tensor, nn
 from torch.distributions import Categorical, Distribution, Independent, Normal
 
@@ -20,7 +21,7 @@ import rl_mind.envs  # noqa: F401  (registers GridWorld and CartPoleContinuous-v
 from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Actor, StochasticAction, TensorStruct
 from rl_mind.data import Rollout
-from rl_mind.env import VecEnv, stacked_env
+from rl_mind.env import VecEnv
 from rl_mind.evaluation import StackedEvaluator
 from rl_mind.experiment import (
     TEST_EPISODES,
@@ -34,18 +35,26 @@ from rl_mind.experiment import (
     derive_seed,
     main,
     require_spaces,
+    standard_env,
 )
-from rl_mind.nn import ActionScaler, RunningNormalizer, build_mlp, orthogonal_init
+from rl_mind.nn import (
+    ActionScaler,
+    RewardNormalizer,
+    RunningNormalizer,
+    build_encoder,
+    orthogonal_init,
+)
 from rl_mind.returns import gae
 from rl_mind.stacking import Stack
+from rl_mind.support import is_vector
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config(StackConfig):
-    """Train PPO. Acrobot-v1, Pendulum-v1 and LunarLander-v3 have tuned defaults of their own."""
+    """Train PPO. Acrobot, Pendulum, LunarLander, Hopper and MinAtar have tuned defaults."""
 
     env: str = "CartPole-v1"
-    """A Gymnasium id, with vector observations."""
+    """A Gymnasium id, whose observations are vectors, images or dicts."""
     steps: Count = 32_768
     """How many environment steps to train for."""
     num_envs: Count = 32
@@ -74,8 +83,10 @@ class Config(StackConfig):
     """Longer gradients are shortened to this."""
     reward_scale: Scale = 0.05
     """Multiplies the rewards, so that the critic's targets are of order 1."""
+    normalize_rewards: bool = field(default=False, metadata={"omit_default": True})
+    """Scale the rewards by the spread of the returns instead, which needs no tuning."""
     normalize: bool = True
-    """Standardise the observations by their running mean and variance."""
+    """Standardise vector observations by their running mean and variance."""
     eval_every: Count = 4096
     """Steps between evaluations."""
     eval_episodes: Count = 16
@@ -85,6 +96,7 @@ class Config(StackConfig):
 TUNED = {
     config.env: config
     for config in [
+        Config(),
         Config(env="Acrobot-v1", steps=122_880, eval_every=8192),
         Config(
             env="Pendulum-v1",
@@ -108,13 +120,39 @@ TUNED = {
             eval_every=61_440,
             eval_episodes=12,
         ),
+        Config(
+            env="Hopper-v5",
+            steps=999_424,
+            num_envs=16,
+            rollout_steps=128,
+            epochs=10,
+            batch_size=256,
+            lr=1e-3,
+            normalize_rewards=True,
+            eval_every=40_960,
+            eval_episodes=8,
+        ),
+        Config(
+            env="MinAtar/",
+            steps=1_998_848,
+            rollout_steps=64,
+            epochs=3,
+            hidden=(128,),
+            lr=2e-3,
+            entropy_bonus=0.01,
+            normalize_rewards=True,
+            eval_every=40_960,
+            eval_episodes=32,
+        ),
     ]
 }
 
 
 def tuned(config: Config) -> Config | None:
     """The defaults for the environment that the command line names."""
-    return TUNED.get(config.env)
+    found = TUNED.get(config.env) or TUNED.get(config.env.partition("/")[0] + "/")
+    # Where no scale has been tuned or given, the normaliser finds one.
+    return found or Config(normalize_rewards=config.reward_scale == Config.reward_scale)
 
 
 @dataclass(frozen=True)
@@ -124,22 +162,26 @@ class Draw(StochasticAction):
     raw: Tensor
 
 
-def network(sizes: list[int], output_gain: float) -> nn.Module:
-    return orthogonal_init(build_mlp(sizes, nn.Tanh()), output_gain=output_gain)
+def network(inputs: int | Space[Any], sizes: list[int], output_gain: float) -> nn.Module:
+    """An MLP, after convolutions if the observations hold images. Those usually go with ReLU."""
+    activation = nn.Tanh() if isinstance(inputs, int) or is_vector(inputs) else nn.ReLU()
+    return orthogonal_init(build_encoder(inputs, sizes, activation), output_gain=output_gain)
 
 
 class Policy(Actor[Draw]):
     """What the two kinds of policy share. The normaliser is saved and evaluated with it."""
 
-    def __init__(self, config: Config, inputs: int, outputs: int) -> None:
+    def __init__(self, config: Config, inputs: int | Space[Any], outputs: int) -> None:
         super().__init__()
-        self.normalizer = RunningNormalizer(inputs) if config.normalize else nn.Identity()
+        self.normalizer: nn.Module = nn.Identity()
+        if config.normalize and isinstance(inputs, int):
+            self.normalizer = RunningNormalizer(inputs)
         # A small last layer starts the policy off near uniform.
-        self.net = network([inputs, *config.hidden, outputs], output_gain=0.01)
+        self.net = network(inputs, [*config.hidden, outputs], output_gain=0.01)
 
     @abstractmethod
     def distribution(self, features: Tensor) -> Distribution:
-        """Over the actions, given normalised observations `[N, observation_dim]`."""
+        """Over the actions, given normalised observations `[N, ...]`."""
 
 
 class CategoricalPolicy(Policy):
@@ -159,7 +201,7 @@ class CategoricalPolicy(Policy):
 class GaussianPolicy(Policy):
     """Draws in units where the action's bounds are -1 and 1."""
 
-    def __init__(self, config: Config, inputs: int, space: Box) -> None:
+    def __init__(self, config: Config, inputs: int | Space[Any], space: Box) -> None:
         super().__init__(config, inputs, space.shape[0])
         self.log_std = nn.Parameter(torch.zeros(space.shape))
         self.scaler = ActionScaler(space)
@@ -196,7 +238,7 @@ def prepare(
     features = policy.normalizer(rollout.obs)
     value = critic(features).squeeze(-1)
     next_value = critic(policy.normalizer(rollout.next_obs)).squeeze(-1)
-    reward = rollout.reward * config.reward_scale
+    reward = rollout.reward * (1 if config.normalize_rewards else config.reward_scale)
     advantage = gae(
         reward, value, next_value, rollout.terminated, rollout.truncated, config.gamma, config.lam
     )
@@ -229,22 +271,26 @@ def state_value(policy: Policy, critic: nn.Module, obs: Tensor) -> Tensor:
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
     """`copies` of the environment for each seed, with other episodes for each `use`."""
     seeds = [derive_seed(seed, use) for seed in config.each_seed]
-    return stacked_env(config.env, copies, seeds, device=config.device)
+    return standard_env(config.env, copies, seeds, training=use == "train", device=config.device)
 
 
 def make_actor(config: Config, env: VecEnv) -> Policy:
-    require_spaces(env, observations="vector", actions=["discrete", "bounded vector"])
+    require_spaces(
+        env, observations=["vector", "image", "dict"], actions=["discrete", "bounded vector"]
+    )
+    inputs = env.observation_dim if is_vector(env.observation_space) else env.observation_space
     if isinstance(env.action_space, Box):
-        return GaussianPolicy(config, env.observation_dim, env.action_space)
-    return CategoricalPolicy(config, env.observation_dim, env.n_actions)
+        return GaussianPolicy(config, inputs, env.action_space)
+    return CategoricalPolicy(config, inputs, env.n_actions)
 
 
 def train(config: Config) -> RunResult:
     stack = Stack(config.each_seed)  # An agent for each seed. Their rows take turns in a batch.
     env = make_env(config, config.num_envs, "train")
     policy = stack.module(make_actor, config, env).to(config.device)
-    sizes = [env.observation_dim, *config.hidden, 1]
-    critic = stack.module(network, sizes, output_gain=1.0).to(config.device)
+    sizes = [*config.hidden, 1]
+    critic = stack.module(network, env.observation_space, sizes, output_gain=1.0).to(config.device)
+    scaler = stack.module(RewardNormalizer, config.gamma).to(config.device)
     weights = [*policy.parameters(), *critic.parameters()]
     optimizer = torch.optim.Adam(weights, config.lr, eps=1e-5, fused=True)
     collector = RolloutCollector(env, policy)
@@ -252,6 +298,7 @@ def train(config: Config) -> RunResult:
     evaluator = StackedEvaluator(stack, eval_env, config.eval_every, ties="latest", cut=True)
 
     state = {"critic": critic, "optimizer": optimizer, "collector": collector}
+    state |= {"reward_normalizer": scaler} if config.normalize_rewards else {}
     with TrainingRun("ppo", config, evaluator, policy, **state) as run:
         while run.running(steps := collector.steps // len(stack)):  # It also evaluates and saves.
             remaining = 1 - steps / config.steps
@@ -259,6 +306,9 @@ def train(config: Config) -> RunResult:
             clip = config.clip * (remaining if config.anneal_clip else 1)
 
             rollout = collector.collect(config.rollout_steps)
+            if config.normalize_rewards:
+                scaler.update(rollout.reward, rollout.done)
+                rollout = replace(rollout, reward=scaler(rollout.reward))
             samples = prepare(rollout, policy, critic, config, stack)
             for _ in range(config.epochs):
                 for batch in stack.minibatches(samples, config.batch_size):

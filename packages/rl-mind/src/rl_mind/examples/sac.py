@@ -5,7 +5,7 @@ which weighs the two, is learned. As in TD3, the lower of two critics makes the 
 """
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import torch
@@ -15,7 +15,8 @@ import rl_mind.envs  # noqa: F401  (registers GridWorld and CartPoleContinuous-v
 from rl_mind.actors import RandomActor
 from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action, Actor
-from rl_mind.data import ReplayBuffer, Transitions
+from rl_mind.data import ReplayBuffer, Transitions, sample_mixed
+from rl_mind.datasets import load_demonstrations
 from rl_mind.env import VecEnv, stacked_env
 from rl_mind.evaluation import StackedEvaluator
 from rl_mind.experiment import (
@@ -63,6 +64,8 @@ class Config(StackConfig):
     """How far the target networks follow at each of their updates."""
     temperature: Scale = 0.2
     """The first weight of the entropy. It is then learned."""
+    demonstrations: str | None = field(default=None, metadata={"omit_default": True})
+    """A dataset's file, or a local Minari id. Half of each batch then comes from it."""
     eval_every: Count = 1000
     """Steps between evaluations."""
     eval_episodes: Count = 32
@@ -152,6 +155,14 @@ def make_actor(config: Config, env: VecEnv) -> Policy:
     return Policy(env, config.hidden)
 
 
+def demonstration_buffer(source: str, env: VecEnv, stack: Stack) -> ReplayBuffer:
+    """A dataset's steps, for each seed. Sampling them apart follows Ball et al. (2023)."""
+    steps = load_demonstrations(source, env)
+    buffer = stack.buffer(ReplayBuffer(len(steps)))
+    buffer.add(steps.map(lambda rows: rows.repeat_interleave(len(stack), 0)))
+    return buffer
+
+
 def train(config: Config) -> RunResult:
     stack = Stack(config.each_seed)  # An agent for each seed. Their rows take turns in a batch.
     env = make_env(config, config.num_envs, "train")
@@ -164,6 +175,11 @@ def train(config: Config) -> RunResult:
     policy_optimizer = torch.optim.Adam(policy_weights, config.lr, fused=True)
     critic_optimizer = torch.optim.Adam(critic.parameters(), config.lr, fused=True)
     buffer = stack.buffer(ReplayBuffer(config.capacity))
+    sample = buffer.sample
+    if config.demonstrations:
+        sample = partial(
+            sample_mixed, demonstration_buffer(config.demonstrations, env, stack), buffer
+        )
     warmup = config.warmup * len(stack)  # The collector counts the steps of all seeds.
     collector = TransitionCollector(env, RandomActor(env.action_space))
     eval_env = make_env(config, config.eval_episodes, "eval")
@@ -184,7 +200,7 @@ def train(config: Config) -> RunResult:
                 collector.actor = policy
             buffer.add(collector.collect(1))
             for _ in range(config.updates if collector.steps > warmup else 0):
-                batch = buffer.sample(config.batch_size)
+                batch = sample(config.batch_size)
                 temperature = stack.per_row(log_temperature.detach().exp(), len(batch))
                 target = td_target(batch, policy, target_critic, temperature, config.gamma)
                 action = policy.scaler.unscale(batch.action.value)

@@ -3,10 +3,11 @@
 import os
 
 from rl_mind.env._backends._async import AsyncCopies
+from rl_mind.env._backends._native import Native
 from rl_mind.env._backends._protocol import Backend
 from rl_mind.env._backends._simulator import Simulator
 from rl_mind.env._backends._sync import SyncCopies
-from rl_mind.env._recipe import Recipe
+from rl_mind.env._recipe import GivenVector, Recipe
 from rl_mind.support import number_between, whole_number
 
 
@@ -14,6 +15,8 @@ def make_backend(
     recipe: Recipe, num_envs: int, name: str, num_workers: int | None, worker_timeout: float | None
 ) -> Backend:
     """The back end that `VecEnv`'s arguments describe."""
+    if isinstance(recipe.source, GivenVector):
+        return Native(recipe.source.envs, recipe.same_step_reset)
     if name not in ("auto", "batched", "sync", "async"):
         raise ValueError(f'backend must be "auto", "batched", "sync" or "async", got {name!r}')
     if num_workers is not None and name != "async":

@@ -48,6 +48,17 @@ def merge_infos(infos: Sequence[Info]) -> Info:
     return merged
 
 
+def split_info(info: Info, num_envs: int) -> list[Info]:
+    """Undo `merge_infos`. A key without a mask is taken to come from every copy."""
+    infos: list[Info] = [{} for _ in range(num_envs)]
+    for key, column in info.items():
+        if not (key.startswith("_") and key[1:] in info):
+            values = split_info(column, num_envs) if isinstance(column, dict) else column
+            for index in np.flatnonzero(info.get(f"_{key}", [True] * num_envs)):
+                infos[index][key] = values[index]
+    return infos
+
+
 def _column(given: Mapping[int, object], num_envs: int) -> NDArray[Any]:
     """`[num_envs, ...]`, with each value in its copy's row: numbers if possible, else objects."""
     first = next(iter(given.values()))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rl_mind.env._recipe import Recipe
 from rl_mind.support import StateDict
 
-BackendName = Literal["batched", "sync", "async"]
+BackendName = Literal["batched", "sync", "async", "native"]
 Info = dict[str, Any]
 Seeds = Sequence[int | None]
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rl_mind.checkpoint import InexactResumeWarning
+from rl_mind.env._backends._native import Native
 from rl_mind.env._backends._protocol import Backend, Copies
 from rl_mind.env._backends._replay import without_episodes
 from rl_mind.env._backends._simulator import Simulator
@@ -29,6 +30,12 @@ def restore_backend(
 
     It is a new one, so that a failure leaves the `current` one as it was.
     """
+    if "native" in state:
+        if not isinstance(current, Native):
+            raise ValueError("this state was saved from a VecEnv made by from_vector: use one")
+        if not (is_exact := current.load(state["native"])):
+            fall_back(ValueError(f"{recipe.label} has no state_dict to save."), expected=True)
+        return current, is_exact
     if "unsaved" in state:
         fall_back(ValueError(f"the environment cannot be restored: {state['unsaved']}"))
         return current, False

@@ -11,7 +11,7 @@ import typing
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 
 class UsageError(ValueError):
@@ -59,6 +59,9 @@ class RunConfig:
     Each field is a flag, with its docstring as the help. A number is checked against the `Between`
     in its field's type, if there is one.
     """
+
+    steps_label: ClassVar[str] = "environment steps"
+    """What the run's picture calls its steps."""
 
     steps: Count
     """How many environment steps to train for."""

@@ -1,6 +1,7 @@
 """A training script's command line."""
 
 import argparse
+import contextlib
 import dataclasses
 import json
 import sys
@@ -12,9 +13,10 @@ import torch
 
 from rl_mind._extras import require
 from rl_mind.checkpoint import CheckpointError
+from rl_mind.notebook import outputs_directory
 
-from ._config import ConfigT, NetworkConfig, UsageError, config_from
-from ._folder import CONFIG, stored_settings
+from ._config import ConfigT, NetworkConfig, RunConfig, UsageError, config_from
+from ._folder import CONFIG, newest_first, stored_settings
 from ._run import RunResult
 
 
@@ -36,10 +38,26 @@ def parse_flags(
     cli = require("tyro", "Reading flags").cli
     defaults = _of_resumed_run(config_type, args)
     if defaults is None and tuned is not None:
-        defaults = tuned(cli(config_type, args=args, prog=prog))
+        untuned = cli(config_type, args=args, prog=prog)
+        # A run may have begun in a release that had no such defaults.
+        defaults = None if _resumes_as_it_is(untuned) else tuned(untuned)
     given = {} if defaults is None else {"default": defaults}
     config: ConfigT = cli(config_type, args=args, prog=prog, **given)
     return config
+
+
+def _resumes_as_it_is(config: RunConfig) -> bool:
+    """Whether `config` is to resume a run under `outputs/` that has just its settings."""
+    if config.out or not config.resume:
+        return False
+    settings = config.settings()
+    for folder in newest_first(outputs_directory().glob("*")):
+        with contextlib.suppress(UsageError):  # It may be another script's.
+            stored = stored_settings(folder)
+            names = stored.keys() - {"example", "steps"}
+            if names <= settings.keys() and stored.get("env") == settings.get("env"):
+                return all(settings[name] == stored[name] for name in names)
+    return False
 
 
 def _of_resumed_run(config_type: type[ConfigT], args: Sequence[str] | None) -> ConfigT | None:

@@ -15,6 +15,8 @@ import torch
 from torch import nn
 
 from rl_mind import checkpoint
+from rl_mind.data import save_dataset
+from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator
 from rl_mind.evaluation._best_actor import rebuild, saved_form
 from rl_mind.notebook import outputs_directory
@@ -24,7 +26,7 @@ from .._seeding import seed_everything
 from ._config import RunConfig, StackConfig, UsageError, config_from
 from ._folder import BEST, CHECKPOINT, CONFIG, SCRIPT, best_of, newest_first, stored_settings
 from ._migration import weights_for
-from ._run import TEST_EPISODES, played_returns
+from ._run import TEST_EPISODES, check_can_record, played_returns
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 _NEEDED = ("Config", "make_env", "make_actor")
@@ -62,6 +64,8 @@ def play(
     episodes: int = TEST_EPISODES,
     video: bool = False,
     seed: int | None = None,
+    save: str | os.PathLike[str] | None = None,
+    minari: str | None = None,
 ) -> dict[str, float]:
     """Test a run's best actor, as `rl-mind play` does, and return `mean_return` and `episodes`.
 
@@ -72,22 +76,47 @@ def play(
         episodes: How many to play.
         video: Also record one, as an mp4 under the folder's `videos/`.
         seed: Which member of a stack plays. By default, the first.
+        save: A new file in which to keep the episodes, as `save_dataset` does.
+        minari: The id of a new local Minari dataset in which to keep them.
     """
     if episodes < 1:
         raise UsageError(f"--episodes must be 1 or more, got {episodes}.")
+    if save is not None and Path(save).exists():
+        raise UsageError(f"--save {save} already exists. Choose another name.")
     folder = _latest_run() if folder is None else Path(folder)
     with generators_preserved():
         script, config = _script_and_config(folder, seed)
         seed_everything(config.seed)
         with script.make_env(config, episodes, "test") as env:
             actor = _best_like(script.make_actor(config, env), folder, seed)
-            mean = round(played_returns(actor, env).mean().item(), 6)
-            summary = {"mean_return": mean, "episodes": episodes}
+            if video:
+                check_can_record(env)
+            if save is None and minari is None:
+                mean = played_returns(actor, env).mean().item()
+            else:
+                mean = _play_and_keep(actor, env, save, minari)
+            summary = {"mean_return": round(mean, 6), "episodes": episodes}
             if video:
                 evaluator = Evaluator(env, every=0, run_dir=folder)
                 evaluator.best_actor = actor
                 evaluator.visualize_best(video=True)
     return summary
+
+
+def _play_and_keep(
+    actor: Any, env: VecEnv[Any], file: str | os.PathLike[str] | None, minari: str | None
+) -> float:
+    from rl_mind.datasets import record_episodes, to_minari
+
+    episodes = record_episodes(env, actor, env.num_envs)
+    try:
+        if minari is not None:
+            to_minari(minari, episodes, env)
+        if file is not None:
+            save_dataset(file, episodes)
+    except (OSError, ImportError, ValueError) as error:
+        raise UsageError(f"Cannot keep the episodes: {error}") from error
+    return sum(episode.cumulated_reward for episode in episodes) / len(episodes)
 
 
 def _latest_run() -> Path:

@@ -23,7 +23,8 @@ from rl_mind.evaluation import Evaluator, MemberRecord, StackedEvaluator
 from rl_mind.support import AnyActor, Tree, atomic_write
 
 from . import _folder
-from ._config import NetworkConfig, RunConfig
+from ._config import NetworkConfig, RunConfig, UsageError
+from ._episodes import EpisodeLog, draw_training
 from ._folder import BEST, CHECKPOINT, RESULT, SCRIPT
 from ._migration import load_checkpoint
 
@@ -31,6 +32,7 @@ TEST_EPISODES = 100
 """How many episodes the examples, and `play`, test the best actor on."""
 
 SECONDS_BETWEEN_CHECKPOINTS = 60
+SHARE_OF_TIME_FOR_CHECKPOINTS = 0.05
 LOGS_PER_RUN = 200
 
 
@@ -82,7 +84,8 @@ class TrainingRun:
         evaluator: Gets the run's folder and TensorBoard writer. With a `StackedEvaluator`, steps
             are those of one member.
         actor: The actor to evaluate.
-        **state: All else that training changes, as for `checkpoint.save`.
+        **state: All else that training changes, as for `checkpoint.save`. The episodes of any
+            collector among them are logged and drawn.
 
     Attributes:
         folder: Where the run's files go.
@@ -109,6 +112,8 @@ class TrainingRun:
         self._next_log = 0
         self._in_block = self._stopping = self._loop_ended = False
         self._script = _folder.script_of(config, actor)
+        if config.video:
+            check_can_record(evaluator.env)
         # Asked for now, so that nobody trains for an hour and then lacks one of them.
         require("tensorboard", "A training run")
         self._tqdm = require("tqdm.auto", "A training run")
@@ -125,8 +130,11 @@ class TrainingRun:
         elif self._config.resume:
             _say(f"{self.folder} was stopped before its first checkpoint, so it starts again.")
         steps = self._first_step = self._progress["steps"]
-        self._saved_at = time.monotonic()
-        self._began = self._saved_at - self._progress["seconds"]
+        self._began = time.monotonic() - self._progress["seconds"]
+        self._next_save = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
+        seeds = self._stacked.stack.seeds if self._stacked else ()
+        curve = self._progress.setdefault("training_returns", [])
+        self._episodes = EpisodeLog(self._state.values(), seeds, curve)
         with contextlib.ExitStack() as stack:
             self._interrupted = stack.enter_context(checkpoint.defer_interrupt())
             if isinstance(self._config, NetworkConfig) and self._config.precision != "highest":
@@ -177,6 +185,10 @@ class TrainingRun:
         finished = steps >= total or self._stopping
         self._evaluate(last=finished)
         self._bar.update(min(steps, total) - self._bar.n)
+        interrupted = self._interrupted.is_set()
+        self._loop_ended = finished or interrupted
+        if steps >= self._next_log or self._loop_ended:
+            self._episodes.write(self._writer, steps)
         if steps >= self._next_log:
             self._next_log = steps + total // LOGS_PER_RUN
             for name, value in self._scalars.items():
@@ -186,9 +198,7 @@ class TrainingRun:
                     steps,
                 )
 
-        interrupted = self._interrupted.is_set()
-        self._loop_ended = finished or interrupted
-        if self._loop_ended or time.monotonic() - self._saved_at > SECONDS_BETWEEN_CHECKPOINTS:
+        if self._loop_ended or time.monotonic() > self._next_save:
             self._save()
         if interrupted:
             self._bar.close()
@@ -231,6 +241,8 @@ class TrainingRun:
             _folder.write(self.folder / RESULT, f"{json.dumps(summary)}\n".encode())
         figure = self._figures.Figure(figsize=(6, 3.6), layout="constrained")
         axes = plots.learning_curves(runs, ax=figure.subplots())
+        draw_training(axes, self._progress["training_returns"])
+        axes.set_xlabel(self._config.steps_label)
         task = f" on {test_env.env_name}" if isinstance(test_env.env_name, str) else ""
         axes.set_title(f"{self._name}{task}, {label}")
         figure.savefig(self.folder / "curve.png", dpi=120)
@@ -271,7 +283,8 @@ class TrainingRun:
         has_trained = self._progress["steps"] > self._first_step
         if self._is_resumed and not has_trained:
             return  # The folder still describes the run as it is.
-        self._progress["seconds"] = time.monotonic() - self._began
+        started = time.monotonic()
+        self._progress["seconds"] = started - self._began
         (self.folder / RESULT).unlink(missing_ok=True)  # That of a run since extended.
         with checkpoint.allow_fresh_episodes():
             checkpoint.save(self.folder / CHECKPOINT, **self._state)
@@ -285,7 +298,17 @@ class TrainingRun:
             if actor is not None:
                 with atomic_write(self.folder / name) as file:
                     torch.save(actor.state_dict(), file)
-        self._saved_at = time.monotonic()
+        # A buffer of several gigabytes takes long to write, so it is saved less often.
+        pause = (time.monotonic() - started) / SHARE_OF_TIME_FOR_CHECKPOINTS
+        self._next_save = time.monotonic() + max(SECONDS_BETWEEN_CHECKPOINTS, pause)
+
+
+def check_can_record(env: object) -> None:
+    if isinstance(env, VecEnv) and env.backend == "native":
+        raise UsageError(
+            f"{env.env_name} runs in a vector environment of its own library, which cannot record "
+            "a video. Leave out --video."
+        )
 
 
 def played_returns(actor: AnyActor[Action, Any], env: VecEnv[Tree]) -> Tensor:

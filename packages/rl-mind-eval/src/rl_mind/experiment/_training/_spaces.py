@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Dict, Discrete, Tuple
 
 from rl_mind.env import VecEnv
-from rl_mind.support import Tree
+from rl_mind.support import Tree, is_image
 
 from ._config import UsageError
 
-SpaceKind = Literal["discrete", "vector", "bounded vector"]
+SpaceKind = Literal["discrete", "vector", "bounded vector", "image", "dict"]
 
 
 def require_spaces(
@@ -22,7 +22,8 @@ def require_spaces(
     """Raise a `UsageError` unless each of the spaces of `env` is of a kind given for it.
 
     `"discrete"` is a Discrete space, `"vector"` a Box of one dimension, and `"bounded vector"`
-    such a Box with finite bounds.
+    such a Box with finite bounds. `"image"` is what `build_encoder` gives a CNN, and `"dict"` a
+    Dict or a Tuple.
     """
     for side, space, wanted in (
         ("observations", env.observation_space, observations),
@@ -34,11 +35,15 @@ def require_spaces(
                 f"This algorithm needs {' or '.join(kinds)} {side}, but those of {env.env_name} "
                 f"are {space}. Choose another environment, or another algorithm. Of the examples, "
                 "for vector observations, dqn takes discrete actions, sac continuous ones and ppo "
-                "both; q_learning takes discrete observations."
+                "both. dqn and ppo also take images and dicts; q_learning takes discrete states."
             )
 
 
 def _kinds_of(space: object) -> set[SpaceKind]:
     if isinstance(space, Box) and len(space.shape) == 1:
         return {"vector", "bounded vector"} if space.is_bounded() else {"vector"}
+    if isinstance(space, Dict | Tuple):
+        return {"dict"}
+    if is_image(space):
+        return {"image"}
     return {"discrete"} if isinstance(space, Discrete) else set()

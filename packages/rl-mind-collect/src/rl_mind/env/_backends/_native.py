@@ -1,0 +1,131 @@
+"""The back end that steps someone else's vector environment, given to `VecEnv.from_vector`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space, iterate
+from numpy.typing import NDArray
+
+from rl_mind.env._backends._layout import batch_rows, merge_infos, snapshot, split_info
+from rl_mind.env._backends._protocol import BackendName, Batch, Info, Outcome, Seeds
+from rl_mind.env._backends._simulator import final_observations
+from rl_mind.env._backends._vendors import is_a, reset_mode, seed_argument
+from rl_mind.env._recipe import GymVectorEnv, Recipe
+from rl_mind.support import StateDict
+
+_FOREIGN_STATE = "this state was not saved from a VecEnv made by from_vector: build one as it was"
+
+
+class Native:
+    """With `same_step_reset`, it resets the copies that end, unless the environment does."""
+
+    name: BackendName = "native"
+
+    def __init__(self, envs: GymVectorEnv, same_step_reset: bool) -> None:
+        self._envs = envs
+        self.single_observation_space = envs.single_observation_space
+        self.single_action_space = envs.single_action_space
+        self._batched_space = batch_space(envs.single_observation_space, envs.num_envs)
+        self.metadata, self.render_mode = dict(envs.metadata), envs.render_mode
+        self._resets_itself = reset_mode(envs) is AutoresetMode.SAME_STEP
+        self._same_step = same_step_reset
+        self._info: Any = {}
+        self._endings: dict[int, tuple[object, Info]] = {}  # What our own resets have replaced.
+        self._steps = 0
+
+    def reset(self, *, seed: Seeds, options: Info | None) -> tuple[Batch, Info]:
+        if options and "reset_mask" in options:
+            raise ValueError("a VecEnv made by from_vector resets all copies: leave out reset_mask")
+        obs, self._info = self._envs.reset(seed=seed_argument(self._envs, seed), options=options)
+        self._endings = {}
+        return snapshot(obs), self._info
+
+    def advance(self, actions: Batch) -> Outcome:
+        given, *outputs, self._info = self._envs.step(snapshot(actions))
+        obs, next_obs, reward = snapshot(given), snapshot(given), np.array(outputs[0], np.float64)
+        terminated, truncated = np.array(outputs[1], bool), np.array(outputs[2], bool)
+        self._endings, self._steps = {}, self._steps + len(reward)
+        if self._same_step and (ended := terminated | truncated).any():
+            if self._resets_itself:
+                next_obs = self._replaced(next_obs, self._finals(ended))
+            else:
+                obs = self._replaced(obs, self._reset_ended(ended, next_obs))
+        return obs, next_obs, reward, terminated, truncated
+
+    def last_info(self) -> Info:
+        info: Info = merge_infos(self._info) if isinstance(self._info, list) else self._info
+        if not self._endings:
+            return info
+        infos = split_info(info, self._envs.num_envs)
+        for index, (final_obs, first_info) in self._endings.items():
+            infos[index] = {"final_obs": final_obs, "final_info": infos[index]} | first_info
+        return merge_infos(infos)
+
+    def state_dict(self) -> StateDict:
+        if self._can_be_saved():
+            return {"native": self._method("state_dict")()}
+        # Later seeds, so that a resumed run does not play its first episodes again.
+        return {"native": None, "seed_shift": self._steps}
+
+    def load(self, state: StateDict | None) -> bool:
+        """Restore what `state_dict` gave under `"native"`, and say if that was possible."""
+        self._endings, self._steps = {}, 0
+        if is_exact := state is not None and self._can_be_saved():
+            self._method("load_state_dict")(state)
+        return is_exact
+
+    def real_copies(self, recipe: Recipe, *, started: bool) -> Self:
+        return self
+
+    def new_copies(self, recipe: Recipe) -> Self:
+        raise ValueError(_FOREIGN_STATE)
+
+    def replay(self, states: Sequence[StateDict]) -> None:
+        raise ValueError(_FOREIGN_STATE)
+
+    def call(self, name: str, args: Sequence[object], kwargs: Mapping[str, object]) -> list[Any]:
+        return list(self._method("call")(name, *args, **kwargs))
+
+    def set_attr(self, name: str, values: Sequence[object]) -> None:
+        self._method("set_attr")(name, values)
+
+    def close(self) -> None:
+        self._envs.close()
+
+    def _can_be_saved(self) -> bool:
+        return hasattr(self._envs, "state_dict") and hasattr(self._envs, "load_state_dict")
+
+    def _method(self, name: str) -> Any:
+        return getattr(self._envs if hasattr(self._envs, name) else self._envs.unwrapped, name)
+
+    def _finals(self, ended: NDArray[np.bool_]) -> dict[int, object]:
+        finals = final_observations(self._info, ended)
+        if missing := [index for index in np.flatnonzero(ended).tolist() if index not in finals]:
+            raise RuntimeError(
+                f'the environment ended copies {missing} with no info["final_obs"], so their '
+                "next_obs is unknown. Build it with next-step resets."
+            )
+        return finals
+
+    def _reset_ended(self, ended: NDArray[np.bool_], reached: Batch) -> dict[int, object]:
+        """By copy, the first observations of the new episodes."""
+        self._info = snapshot(self._info)  # The reset may reuse its memory.
+        obs, info = self._envs.reset(options={"reset_mask": ended.copy()})
+        # EnvPool answers for those copies alone.
+        is_part = is_a(self._envs, "EnvPoolMixin")
+        copies = info["env_id"].tolist() if is_part else range(len(ended))
+        firsts = zip(copies, self._rows(obs), split_info(info, len(copies)), strict=True)
+        finals, found = self._rows(reached), {}
+        for index, first, first_info in firsts:
+            if ended[index]:
+                found[index], self._endings[index] = first, (snapshot(finals[index]), first_info)
+        return found
+
+    def _replaced(self, batch: Batch, rows: Mapping[int, object]) -> Batch:
+        merged = [rows.get(index, row) for index, row in enumerate(self._rows(batch))]
+        return batch_rows(self.single_observation_space, merged)
+
+    def _rows(self, batch: Batch) -> list[object]:
+        return list(iterate(self._batched_space, batch))

@@ -1,0 +1,97 @@
+"""What differs between the vector environments of Gymnasium, ale-py and EnvPool.
+
+Classes are known by name, since importing one needs a package that may be missing.
+"""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+from rl_mind.env._backends._protocol import Seeds
+from rl_mind.env._recipe import GymVectorEnv
+
+# These honour `reset_mask`. Others may ignore it and reset every copy, as CartPole's does.
+_RESET_SINGLE_COPIES = (
+    *("SyncVectorEnv", "AsyncVectorEnv", "AtariVectorEnv", "EnvPoolMixin"),
+    *("BatchedEnv", "GymView"),
+)
+
+
+def is_a(envs: object, *names: str) -> bool:
+    return any(cls.__name__ in names for cls in type(envs).__mro__)
+
+
+def is_vector_env(env: object) -> bool:
+    """Whether `env` is one of Gymnasium's kind, and not a `VecEnv` or a class like it."""
+    return isinstance(env, VectorEnv) and not hasattr(env, "same_step_reset")
+
+
+def check_not_vector_env(env: object) -> None:
+    """Refuse a Gymnasium vector environment where a `VecEnv` is expected."""
+    if is_vector_env(env):
+        raise TypeError(
+            f"expected a VecEnv, got the Gymnasium vector environment {type(env).__name__}. "
+            "Wrap it: VecEnv.from_vector(envs)."
+        )
+
+
+def reset_mode(envs: GymVectorEnv) -> AutoresetMode:
+    # The attribute first: ale-py writes its mode into a `metadata` that other classes share.
+    base = envs.unwrapped
+    mode = getattr(base, "autoreset_mode", None) or _own_metadata(base).get("autoreset_mode")
+    if mode is None:
+        raise ValueError(
+            f"{type(base).__name__} does not say when it resets. Set its autoreset_mode to one of "
+            "gymnasium.vector.AutoresetMode."
+        )
+    return AutoresetMode(mode)
+
+
+def _own_metadata(base: GymVectorEnv) -> dict[str, Any]:
+    return {} if base.metadata is VectorEnv.metadata else base.metadata
+
+
+def chosen_same_step(envs: Any, same_step_reset: bool | None) -> bool:
+    """Whether to give same-step resets. Refuses an environment that would give false steps."""
+    if not is_vector_env(envs):
+        raise TypeError(
+            f"from_vector takes a Gymnasium vector environment, got {envs!r}. For an id, or a "
+            "function that makes one copy, use VecEnv(env_name, num_envs)."
+        )
+    base, mode = envs.unwrapped, reset_mode(envs)
+    name = type(base).__name__
+    if getattr(base, "is_async", False) or 0 < getattr(base, "batch_size", 0) < base.num_envs:
+        raise ValueError(f"this {name} steps only some copies at a time: leave out its batch_size")
+    if is_a(base, "AsyncVectorEnv") and not base.shared_memory and mode is AutoresetMode.NEXT_STEP:
+        raise ValueError(
+            "without shared memory, an AsyncVectorEnv that is reset just after an episode's end "
+            "skips a step. Build it with shared_memory=True, or with same-step resets."
+        )
+    if mode is not AutoresetMode.NEXT_STEP and same_step_reset is False:
+        raise ValueError(f"this {name} has {mode}: leave out same_step_reset=False")
+    same_step = bool(same_step_reset) or mode is not AutoresetMode.NEXT_STEP
+    can_reset_one = mode is AutoresetMode.DISABLED or is_a(base, *_RESET_SINGLE_COPIES)
+    if same_step and mode is not AutoresetMode.SAME_STEP and not (can_reset_one and envs is base):
+        cause = (
+            "Vector wrappers may lose count" if can_reset_one else f"{name} is not known to obey"
+        )
+        raise ValueError(f"{cause} when single copies are reset. {SAME_STEP_REMEDY}")
+    return same_step
+
+
+SAME_STEP_REMEDY = (
+    "For same-step resets, use VecEnv(env_id, num_envs, same_step_reset=True, wrappers=[...]). "
+    "TransitionCollector and EpisodeCollector also take next-step resets."
+)
+
+
+def seed_argument(envs: GymVectorEnv, seeds: Seeds) -> Any:
+    """One seed for each copy, in a form that the `reset` of `envs` takes."""
+    if all(seed is None for seed in seeds):
+        return None
+    if is_a(envs.unwrapped, "AtariVectorEnv"):
+        return np.array([-1 if seed is None else seed % 2**31 for seed in seeds], np.int32)
+    first = seeds[0]
+    is_run = first is not None and list(seeds) == list(range(first, first + len(seeds)))
+    return first if is_run else list(seeds)  # Some take only one number.

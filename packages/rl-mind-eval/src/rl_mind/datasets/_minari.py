@@ -1,0 +1,128 @@
+"""Episodes to and from Minari's datasets."""
+
+import contextlib
+import shutil
+import warnings
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium.envs.registration import EnvSpec
+
+from rl_mind._extras import require
+from rl_mind.core import Action, make_struct
+from rl_mind.data import Episode
+from rl_mind.env import VecEnv, WithInfo
+from rl_mind.env_support import (
+    InfoKeys,
+    InfoReader,
+    KeepDtype,
+    action_converter,
+    check_not_vector_env,
+    observation_converter,
+)
+from rl_mind.support import Tree, copy_tree, keyed_items, map_tensors
+
+
+def to_minari(
+    dataset_id: str, episodes: Iterable[Episode[Any, Any]], env: VecEnv[Tree], **metadata: Any
+) -> Any:
+    """Store `episodes` as a new local Minari dataset, without loss, and return it.
+
+    Of an action, only its `value` is kept. The info of `WithInfo` observations becomes `infos`.
+
+    Args:
+        dataset_id: Such as `"cartpole/expert-v0"`. It must be new.
+        episodes: As an `EpisodeCollector` or `record_episodes` gives them.
+        env: The environment that they were played in, for its spaces and its spec.
+        **metadata: For `minari.create_dataset_from_buffers`, such as `author` or `description`.
+    """
+    minari = require("minari", "A Minari dataset")
+    check_not_vector_env(env)
+    minari.dataset.minari_dataset.parse_dataset_id(dataset_id)  # Minari does so only later.
+    make_buffer = minari.data_collector.EpisodeBuffer
+    buffers = [make_buffer(**_fields(episode, env)) for episode in episodes]
+    if not buffers:
+        raise ValueError("episodes is empty: a dataset needs at least one")
+    spaces = {"observation_space": env.observation_space, "action_space": env.action_space}
+    options = {"env": _spec_of(env), "jpeg_encoding": False, **spaces, **metadata}
+    folder = minari.storage.get_dataset_path(dataset_id)
+    with contextlib.ExitStack() as undo, warnings.catch_warnings():
+        if not folder.exists():  # Half a dataset would load, and would block its id.
+            undo.callback(shutil.rmtree, folder, ignore_errors=True)
+        warnings.filterwarnings("ignore", ".* is (set to )?None")  # One for each absent metadata.
+        dataset = minari.create_dataset_from_buffers(dataset_id, buffers, **options)
+        undo.pop_all()
+    return dataset
+
+
+def from_minari(
+    dataset: Any, *, keep_dtype: KeepDtype = False, info_keys: InfoKeys = ()
+) -> list[Episode[Action, Any]]:
+    """The episodes of a Minari dataset, with the tensors that a `VecEnv` would have given.
+
+    An episode that ends with no termination counts as cut short. One with a flag before its end is
+    split there.
+
+    Args:
+        dataset: A `minari.MinariDataset`, or the id of a local one. Nothing is downloaded.
+        keep_dtype: As for `VecEnv`.
+        info_keys: As for `VecEnv.observe_info`.
+    """
+    if isinstance(dataset, str):
+        dataset = require("minari", "A Minari dataset").load_dataset(dataset)
+    to_obs = observation_converter(dataset.observation_space, keep_dtype)
+    to_actions = observation_converter(dataset.action_space)
+    reader = InfoReader(info_keys) if info_keys else None
+    episodes: list[Episode[Action, Any]] = []
+    for data in dataset.iterate_episodes():
+        obs = to_obs(data.observations)
+        if reader is not None:
+            obs = WithInfo(obs, make_struct(reader.read(data.infos or {}, range(len(data) + 1))))
+        episodes += _split(data, obs, Action(to_actions(data.actions)))
+    return episodes
+
+
+def _split(data: Any, obs: Any, action: Action) -> Iterator[Episode[Action, Any]]:
+    reward = torch.tensor(data.rewards, dtype=torch.get_default_dtype(), device="cpu").flatten()
+    if len(obs) != len(reward) + 1 or len(action) != len(reward):
+        raise ValueError(
+            f"episode {data.id} of the dataset has {len(obs)} observations, {len(action)} actions "
+            f"and {len(reward)} rewards. It needs one more observation than it has steps."
+        )
+    ends = np.flatnonzero(np.logical_or(data.terminations, data.truncations)) + 1
+    for start, end in pairwise(sorted({0, *ends.tolist(), len(reward)})):
+        steps = obs[start:end], action[start:end], reward[start:end]
+        yield Episode(*steps, copy_tree(obs[end]), bool(data.terminations[end - 1]))
+
+
+def _fields(episode: Episode[Any, Any], env: VecEnv[Tree]) -> dict[str, Any]:
+    if not isinstance(episode, Episode):
+        raise TypeError(f"episodes must hold Episodes, got a {type(episode).__name__}")
+    obs, infos = map_tensors(lambda tensor: tensor.detach().cpu(), episode.all_obs), {}
+    if isinstance(obs, WithInfo):
+        obs, infos = obs.value, {key: x.numpy() for key, x in keyed_items(obs.info).items()}
+    steps = len(episode)
+    is_last = np.arange(steps) == steps - 1
+    return {
+        "observations": action_converter(env.observation_space, steps + 1, "obs")(obs),
+        "actions": action_converter(env.action_space, steps)(episode.action.value),
+        "rewards": episode.reward.double().numpy(force=True),
+        "terminations": is_last & episode.terminated,
+        "truncations": is_last & (not episode.terminated),
+        "infos": infos,
+    }
+
+
+def _spec_of(env: VecEnv[Tree]) -> EnvSpec | None:
+    """What makes the environment again, if it has an id and arguments that JSON can hold."""
+    if env.backend == "native":
+        return None
+    with contextlib.closing(env.make_copy()) as copy, contextlib.suppress(TypeError, ValueError):
+        if copy.spec is not None and all(
+            x.kwargs is not None for x in copy.spec.additional_wrappers
+        ):
+            return EnvSpec.from_json(copy.spec.to_json())
+    return None

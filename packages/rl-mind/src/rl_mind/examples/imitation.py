@@ -1,0 +1,205 @@
+"""Behaviour cloning, then DAgger (Ross et al., 2011).
+
+Cloning fits a policy to an expert's actions, on the expert's own episodes. One mistake then takes
+it to states that it has never seen. DAgger lets the policy play, asks the expert what it would have
+done in each state, and adds the answers to the data.
+
+The expert follows GridWorld's shortest paths, or is the best actor of the run that --expert names.
+With --demonstrations and no expert to ask, the policy is only cloned.
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rl_mind.collectors import TransitionCollector
+from rl_mind.core import Action, Actor, TensorStruct
+from rl_mind.data import RingBuffer, Transitions
+from rl_mind.datasets import load_demonstrations, record_episodes
+from rl_mind.env import VecEnv
+from rl_mind.envs import random_obstacles
+from rl_mind.evaluation import Evaluator
+from rl_mind.experiment import (
+    TEST_EPISODES,
+    Count,
+    NetworkConfig,
+    RunResult,
+    Scale,
+    Share,
+    TrainingRun,
+    UsageError,
+    derive_seed,
+    load_best,
+    main,
+    require_spaces,
+    seed_everything,
+    standard_env,
+)
+from rl_mind.nn import ActionScaler, RunningNormalizer, build_encoder
+from rl_mind.support import is_recurrent, is_vector
+
+GRID = "GridWorld-Tabular-v0"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(NetworkConfig):
+    """Imitate an expert."""
+
+    steps_label = "gradient steps"
+
+    env: str = GRID
+    """A Gymnasium id. The grid is 10×10, with 20 obstacles, and any cell can be the start."""
+    steps: Count = 3000
+    """How many gradient steps to take."""
+    expert: Path | None = None
+    """The folder of a trained run. Its script.py is run, as by rl-mind play."""
+    demonstrations: str | None = None
+    """A dataset's file, or a local Minari id. By default, the expert's episodes are recorded."""
+    episodes: Count = 3
+    """How many are recorded."""
+    cloning: Share = 0.2
+    """The share of the steps that come before DAgger. With 1 there is no DAgger."""
+    num_envs: Count = 16
+    """How many copies of the environment the policy plays in."""
+    rollout_steps: Count = 16
+    """Steps of each copy in a round of DAgger."""
+    updates: Count = 20
+    """Gradient steps in a round."""
+    capacity: Count = 100_000
+    """How many labelled states to keep, or more if the demonstrations have more."""
+    batch_size: Count = 128
+    """States in each gradient step."""
+    hidden: tuple[Count, ...] = (64, 64)
+    """Layer widths of the policy."""
+    lr: Scale = 3e-3
+    """The learning rate."""
+    eval_every: Count = 100
+    """Gradient steps between evaluations."""
+    eval_episodes: Count = 32
+    """Episodes in each."""
+
+
+@dataclass(frozen=True)
+class Labelled(TensorStruct):
+    """States `[N, ...]`, and the expert's action in each."""
+
+    obs: Tensor
+    action: Tensor
+
+
+class Policy(Actor[Action]):
+    """Gives a continuous action, or the logits of a discrete one."""
+
+    def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
+        super().__init__()
+        space = env.observation_space
+        self.normalizer = (
+            RunningNormalizer(env.observation_dim) if is_vector(space) else nn.Identity()
+        )
+        outputs = env.action_dim if env.is_continuous else env.n_actions
+        self.net = build_encoder(space, [*hidden, outputs])
+        self.scaler = ActionScaler(env.action_space) if env.is_continuous else None
+
+    def forward(self, obs: Tensor) -> Action:
+        outputs = self.net(self.normalizer(obs))
+        return Action(self.scaler(outputs.clamp(-1, 1)) if self.scaler else outputs.argmax(-1))
+
+
+class ShortestPaths(Actor[Action]):
+    """In each cell of a GridWorld, the move to the neighbour that is nearest to the goal."""
+
+    def __init__(self, env: VecEnv) -> None:
+        super().__init__()
+        grid: Any = env.make_copy().unwrapped
+        distances = grid.grid_map.distances.flatten()[grid.rules.next_cell]  # `[cells, 4]`.
+        self.moves = torch.tensor(distances.argmin(-1), device=env.device)
+
+    def forward(self, obs: Tensor) -> Action:
+        return Action(self.moves[obs])
+
+
+def cloning_loss(policy: Policy, batch: Labelled) -> Tensor:
+    """The squared error of a continuous action, or the cross-entropy of a discrete one."""
+    outputs = policy.net(policy.normalizer(batch.obs))
+    if policy.scaler:
+        return nn.functional.mse_loss(outputs, policy.scaler.unscale(batch.action))
+    return nn.functional.cross_entropy(outputs, batch.action)
+
+
+def make_env(config: Config, copies: int, use: str) -> VecEnv:
+    """Copies of the environment, with seeds of their own for each `use`."""
+    seed = derive_seed(config.seed, use)
+    if config.env != GRID:
+        return standard_env(config.env, copies, [seed], device=config.device)
+    anywhere = np.ones((10, 10))
+    mask = random_obstacles(10, 10, 0.2, seed=derive_seed(config.seed, "map"))
+    grid: dict[str, Any] = {"obstacle_mask": mask, "pos_agent": anywhere, "step_reward": -0.01}
+    return VecEnv(GRID, copies, seed, same_step_reset=True, device=config.device, **grid)
+
+
+def make_actor(config: Config, env: VecEnv) -> Policy:
+    require_spaces(
+        env,
+        observations=["discrete", "vector", "image", "dict"],
+        actions=["discrete", "bounded vector"],
+    )
+    return Policy(env, config.hidden)
+
+
+def make_expert(config: Config, env: VecEnv) -> Actor[Action] | None:
+    if config.expert is None:
+        return ShortestPaths(env) if config.env == GRID else None
+    expert: Actor[Action] = load_best(config.expert).to(config.device)
+    trained_on = json.loads((config.expert / "config.json").read_bytes()).get("env", config.env)
+    if trained_on != config.env:
+        raise UsageError(f"--expert was trained on {trained_on}. Add --env {trained_on}.")
+    if is_recurrent(expert):
+        raise UsageError("--expert must have no memory, since it is asked about single states.")
+    return expert
+
+
+def train(config: Config) -> RunResult:
+    seed_everything(config.seed)
+    env = make_env(config, config.num_envs, "train")
+    policy, expert = make_actor(config, env).to(config.device), make_expert(config, env)
+    if config.demonstrations:
+        shown = load_demonstrations(config.demonstrations, env)
+    elif expert is not None:
+        episodes = record_episodes(env, expert, config.episodes)
+        shown = Transitions.cat([episode.transitions() for episode in episodes])
+    else:
+        raise UsageError(f"{config.env} has no expert here. Give --expert or --demonstrations.")
+    if isinstance(policy.normalizer, RunningNormalizer):
+        policy.normalizer.update(shown.obs)
+    buffer = RingBuffer[Labelled](max(config.capacity, len(shown)))
+    buffer.add(Labelled(shown.obs, shown.action.value))
+    optimizer = torch.optim.Adam(policy.parameters(), config.lr, fused=True)
+    collector = TransitionCollector(env, policy)
+    eval_env = make_env(config, config.eval_episodes, "eval")
+    evaluator = Evaluator(eval_env, config.eval_every, ties="latest", cut=True)
+
+    taken = {"steps": 0}
+    state = {"optimizer": optimizer, "buffer": buffer, "collector": collector, "taken": taken}
+    with TrainingRun("imitation", config, evaluator, policy, **state) as run:
+        while run.running(taken["steps"]):  # It also evaluates and saves, when that is due.
+            if expert is not None and taken["steps"] >= config.cloning * config.steps:
+                visited = collector.collect(config.rollout_steps).obs
+                with torch.no_grad():
+                    buffer.add(Labelled(visited, expert.act(visited)))
+            for _ in range(config.updates):
+                loss = cloning_loss(policy, buffer.sample(config.batch_size))
+                optimizer.zero_grad()
+                loss.backward()
+                optimizer.step()
+            taken["steps"] += config.updates
+            run.log(loss=loss)
+    return run.finish(make_env(config, TEST_EPISODES, "test"))
+
+
+if __name__ == "__main__":
+    main(train, Config)
