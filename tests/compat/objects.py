@@ -307,9 +307,10 @@ def _leaves(value):
     if dataclasses.is_dataclass(value):
         yield type(value).__name__
         names = [field.name for field in dataclasses.fields(value)]
-        if isinstance(value, experiment.Run):
-            names.remove("stack")  # It is newer than the stored answers.
-        value = {name: getattr(value, name) for name in names}
+        newer = {"Run": ["stack"], "EvalResult": ["lengths", "final_info"]}  # Than the answers.
+        value = {
+            x: getattr(value, x) for x in names if x not in newer.get(type(value).__name__, [])
+        }
     if isinstance(value, dict):
         value = list(value.items())
     if hasattr(value, "tolist"):

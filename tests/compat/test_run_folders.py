@@ -50,7 +50,8 @@ def test_a_stopped_run_resumes_with_the_command_that_began_it(run, stored, tmp_p
 
     main(["train", name, *flags, "--resume"])
     history = checkpoint.read(folder / "checkpoint", "evaluator")["history"]
-    torch.testing.assert_close(history[: len(before["history"])], before["history"])
+    for now, then in zip(history[: len(before["history"])], before["history"], strict=True):
+        torch.testing.assert_close({key: now[key] for key in then}, then)
     assert result(folder)["steps"] >= 256
     if name not in REWRITTEN:
         ours, theirs = (x / "checkpoint" for x in (folder, stored / "finished" / run))

@@ -54,7 +54,7 @@ def test_the_default_is_ppo_with_a_bar_a_json_line_and_a_video(command, capsys):
         ("pop", "no example named 'pop'. Choose from: a2c, "),
         ("scenarios", "no example named"),
         ("ppo --env CartPol-v1", "CartPol"),
-        ("ppo --env FrozenLake-v1", "needs vector observations"),
+        ("ppo --env FrozenLake-v1", "needs vector or image or dict observations"),
         ("dqn --env Pendulum-v1", "needs discrete actions, but those of Pendulum-v1 are Box"),
         ("a2c --env Pendulum-v1", "needs discrete actions"),
         ("reinforce --env Pendulum-v1", "needs discrete actions"),

@@ -3,6 +3,7 @@
 import importlib
 import json
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
@@ -25,7 +26,9 @@ def test_the_stored_runs_had_todays_settings(results):
         config = parse_flags(example.Config, getattr(example, "tuned", None), flags)
         stored = json.loads((results.DATA / f"{row.key}.json").read_text("utf-8"))
         remedy = f"run `hatch run results {row.key}`"
-        assert stored["settings"] | {"seed": 0} == config.settings(), remedy
+        added = {x.name: x.default for x in fields(config) if x.metadata.get("omit_default")}
+        added = {key: value for key, value in added.items() if key in config.settings()}
+        assert added | stored["settings"] | {"seed": 0} == config.settings(), remedy
         assert [run["seed"] for run in stored["runs"]] == list(range(row.seeds)), remedy
 
 

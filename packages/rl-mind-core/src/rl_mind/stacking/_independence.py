@@ -70,7 +70,8 @@ def _outcomes(
                 outcome[f"parameter {len(outcome)}"] = part.detach()[index]
             else:
                 for name, weight in member_of(part, index, len(seeds)).state_dict().items():
-                    outcome[f"{type(part).__name__}.{name} (tensor {len(outcome)})"] = weight
+                    if isinstance(weight, Tensor):  # Extra state is the whole stack's.
+                        outcome[f"{type(part).__name__}.{name} (tensor {len(outcome)})"] = weight
         for result in getattr(members[index], "history", ()) if isinstance(members, list) else ():
             outcome[f"evaluation at step {result.step}"] = result.rewards
     return outcomes

@@ -77,6 +77,10 @@ def _fitted(steps: Transitions[Action, Any], env: VecEnv[Any]) -> Transitions[Ac
     )
     if wanted != found:
         raise ValueError(f"they have {found}, and {env.env_name} gives {wanted}. Check --env.")
+    if env.is_continuous and not any(x.is_floating_point() for _, x in named_tensors(steps.action)):
+        raise ValueError(
+            f"their actions are discrete, unlike those of {env.env_name}. Check --env."
+        )
     arrays = action_converter(env.action_space, len(steps), "their actions")(steps.action.value)
     action = Action(observation_converter(env.action_space)(arrays))
 

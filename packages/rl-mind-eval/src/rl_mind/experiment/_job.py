@@ -129,7 +129,17 @@ def _history(returned: object) -> list[dict[str, Any]]:
                 "rewards": [json_number(reward) for reward in rewards],
             }
         )
+        if result.lengths is not None:
+            entries[-1]["lengths"] = result.lengths.tolist()
+        if result.final_info:
+            entries[-1]["final_info"] = {k: _json(x.tolist()) for k, x in result.final_info.items()}
     return entries
+
+
+def _json(values: object) -> object:
+    if isinstance(values, list):
+        return [_json(value) for value in values]
+    return json_number(values) if isinstance(values, float) else values
 
 
 def _versions() -> dict[str, str]:

@@ -5,11 +5,14 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
 
 from ._configs import Description
 from ._results import Failure, Results, Run
+
+if TYPE_CHECKING:
+    import torch
 
 FORMAT = "rl-mind run"
 VERSION = 1
@@ -171,6 +174,8 @@ def _parse(record: Mapping[str, Any], name: str, seed: int) -> Run:
             torch.tensor([float(r) for r in _field(entry, "rewards", list)], dtype=torch.float32),
             _field(entry, "is_best", bool),
             metrics={key: float(value) for key, value in _field(entry, "metrics", dict).items()},
+            lengths=_tensor(_field(entry, "lengths", list)) if "lengths" in entry else None,
+            final_info={key: _tensor(x) for key, x in dict(entry.get("final_info", {})).items()},
         )
         for entry in _field(record, "history", list)
     ]
@@ -181,6 +186,15 @@ def _parse(record: Mapping[str, Any], name: str, seed: int) -> Run:
     if seed not in stack:
         raise ValueError(f"its stack {stack} lacks its seed")
     return Run(name, seed, record["config"], history, seconds, versions, tuple(map(int, stack)))
+
+
+def _tensor(values: object) -> "torch.Tensor":
+    """Booleans and integers stay what they are. Other numbers may be strings, such as "nan"."""
+    import numpy as np
+    import torch
+
+    array = np.array(values)
+    return torch.from_numpy(array if array.dtype.kind in "bi" else array.astype(np.float32))
 
 
 def _field(record: Mapping[str, Any], key: str, kind: type) -> Any:

@@ -38,6 +38,7 @@ from rl_mind.experiment import (
     Share,
     StackConfig,
     TrainingRun,
+    UsageError,
     derive_seed,
     main,
     require_spaces,
@@ -45,7 +46,7 @@ from rl_mind.experiment import (
 )
 from rl_mind.nn import RunningNormalizer, build_encoder, soft_update
 from rl_mind.stacking import Stack
-from rl_mind.support import is_vector
+from rl_mind.support import is_image, is_vector
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -173,6 +174,13 @@ def make_actor(config: Config, env: VecEnv) -> QNetwork:
     return QNetwork(env, config.hidden)
 
 
+def count_frames(env: VecEnv) -> int:
+    space = env.observation_space
+    if not (is_image(space) and space.shape and space.dtype in ("uint8", "bool")):
+        raise UsageError(f"--stacked-frames needs stacks of uint8 frames, not {space}.")
+    return space.shape[0]
+
+
 def train(config: Config) -> RunResult:
     stack = Stack(config.each_seed)  # An agent for each seed. Their rows take turns in a batch.
     env = make_env(config, config.num_envs, "train")
@@ -188,7 +196,7 @@ def train(config: Config) -> RunResult:
     frames = None
     if config.stacked_frames:  # The accumulator and the buffer then hold only ids of frames.
         kept = len(stack) * (config.capacity + config.n_step * config.num_envs)
-        frames = FrameStore(kept, n_stack=(env.observation_space.shape or [1])[0])
+        frames = FrameStore(kept, n_stack=count_frames(env))
     explorer = EpsilonGreedy(network, 1.0, env.n_actions)
     final_epsilon = torch.linspace(config.final_epsilon, config.boldest_epsilon, config.num_envs)
     final_epsilon = final_epsilon.repeat_interleave(len(stack))
