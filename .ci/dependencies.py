@@ -7,6 +7,9 @@ from packaging.version import Version
 
 from workspace import NAMES, ROOT, distributions
 
+NEED_NUMPY_2 = ("minari",)
+"""Left out of the lowest versions. tests/conftest.py then skips their tests."""
+
 
 def lowest() -> dict[str, Version]:
     """The lowest version of each third-party package that the five accept together."""
@@ -31,6 +34,7 @@ def main() -> None:
     if parser.parse_args().versions == "lowest":
         # The last patch release of that series: some first releases were withdrawn.
         lines += [f"{name}=={version}.*" for name, version in lowest().items()]
+        lines = [line for line in lines if not line.startswith(NEED_NUMPY_2)]
     print("\n".join(lines))
 
 

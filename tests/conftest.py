@@ -2,11 +2,12 @@ import os
 import re
 import signal
 import traceback
+from importlib.metadata import version
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from dependencies import development
+from dependencies import NEED_NUMPY_2, development
 
 # Set before torch and pygame load: test workers share few cores and have no screen.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -27,6 +28,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 NO_WHEEL = [need.name for need in development() if need.marker and not need.marker.evaluate()]
+NO_WHEEL += NEED_NUMPY_2 if version("numpy").startswith("1.") else ()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -44,7 +46,7 @@ def pytest_runtest_call():
             module = name.replace("-", "_")
             missing = rf"\b{name}(, which)? is not installed|No module named '{module}'"
             if re.search(missing, text, re.IGNORECASE):
-                pytest.skip(f"{name} has no wheel for this Python and processor")
+                pytest.skip(f"{name} has no wheel for this Python, NumPy and processor")
         raise
 
 

@@ -38,6 +38,10 @@ def is_optimal(runs: Runs) -> bool:
     return all(abs(run["mean_return"] - run["optimal_return"]) < 1e-4 for run in runs)
 
 
+def legal_and_returns(least: float) -> Check:
+    return lambda runs: not any(run["illegal_actions"] for run in runs) and returns(least)(runs)
+
+
 def finds_goal(success: float, ratio: float) -> Check:
     return lambda runs: (
         median(runs, "success_rate") >= success and median(runs, "path_ratio") <= ratio
@@ -62,17 +66,20 @@ class Row:
     """What follows `rl-mind train`."""
     has_learnt: Check | None
     published: str = ""
-    """The return of RL Baselines3 Zoo's run, with its steps."""
+    """A published return, with its steps."""
     seeds: int = 5
     section: str = "control"
     label: str = ""
     """Its name in the picture. By default, the example's."""
+    expert: str = ""
+    """The command of a run, with the same seed, whose ten episodes make the dataset `SHOWN`."""
 
 
 # For each table: the fields of the JSON line that it shows, with their headings and formats.
 SECTIONS = {
     "recurrent": {"success_rate": ("Success", ".0%"), "path_ratio": ("Path ratio", ".2f")},
     "control": {"mean_return": ("Return", ".4g")},
+    "larger": {"mean_return": ("Return", ".4g"), "training_return": ("In training", ".4g")},
 }
 
 CART, PENDULUM, CONTINUOUS = "CartPole-v1", "Pendulum-v1", "CartPoleContinuous-v1"
@@ -98,6 +105,27 @@ ROWS = [
         seeds=3,
     ),
     Row("grid-q-learning", "GridWorld-Tabular-v0", "q_learning", is_optimal),
+]
+
+
+def larger_row(key: str, task: str, command: str, check: Check, **others: str) -> Row:
+    return Row(key, task, f"{command} --env {task}", check, seeds=3, section="larger", **others)
+
+
+SHOWN = "cartpole/expert-v0"
+ROWS += [
+    larger_row(
+        "hopper-ppo", "Hopper-v5", "ppo", returns(2383), published="2,383 ± 272 (1,000,000)"
+    ),
+    larger_row("breakout-ppo", "MinAtar/Breakout-v1", "ppo", returns(10), published="28"),
+    larger_row("taxi-q-learning", "Taxi-v4", "q_learning --mask", legal_and_returns(7)),
+    larger_row(
+        "cartpole-imitation",
+        CART,
+        f"imitation --demonstrations {SHOWN}",
+        returns(475),
+        expert="ppo",
+    ),
 ]
 
 

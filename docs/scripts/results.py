@@ -8,6 +8,7 @@ import fnmatch
 import importlib
 import json
 import math
+import os
 import re
 import shutil
 import sys
@@ -20,29 +21,50 @@ from typing import Any
 import torch
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
-from result_rows import DATA, ROWS, SECTIONS, Row, Runs, median, stored_runs
+from result_rows import DATA, ROWS, SECTIONS, SHOWN, Row, Runs, median, stored_runs
 
-from rl_mind import plots, stats
+from rl_mind import checkpoint, plots, stats
 from rl_mind.evaluation import EvalResult
 from rl_mind.examples import compare
-from rl_mind.experiment import load_results, parse_flags
+from rl_mind.experiment import RunConfig, RunResult, load_results, parse_flags, play
 from rl_mind.support import atomic_write
 
 DOCS = Path(__file__).parents[1]
 
 
+def example_of(command: str) -> Any:
+    return importlib.import_module(f"rl_mind.examples.{command.split()[0]}")
+
+
+def train(command: str, seed: int, folder: Path) -> tuple[RunConfig, RunResult]:
+    """As `rl-mind train` would."""
+    example = example_of(command)
+    args = [*command.split()[1:], "--seed", str(seed), "--out", str(folder), "--quiet"]
+    config = parse_flags(example.Config, getattr(example, "tuned", None), args)
+    return config, example.train(config)
+
+
+def late_training_return(result: RunResult) -> dict[str, float]:
+    """The mean of what the run logged of its training episodes, in its last twentieth."""
+    curve = checkpoint.read(result.folder / "checkpoint", "progress")["training_returns"]
+    late = [mean for step, mean in curve if step > 0.95 * result.summary["steps"]]
+    return {"training_return": round(sum(late) / len(late), 3)} if late else {}
+
+
 def run_row(row: Row) -> None:
-    """Train each seed as `rl-mind train` would, and store the row."""
-    name, *flags = row.command.split()
-    example = importlib.import_module(f"rl_mind.examples.{name}")
+    """Train each seed, and store the row."""
     runs = []
     for seed in range(row.seeds):
         with tempfile.TemporaryDirectory() as folder:
-            args = [*flags, "--seed", str(seed), "--out", folder, "--quiet"]
-            config = parse_flags(example.Config, getattr(example, "tuned", None), args)
+            if row.expert:
+                os.environ["MINARI_DATASETS_PATH"] = folder
+                _, expert = train(row.expert, seed, Path(folder, "expert"))
+                play(expert.folder, episodes=10, minari=SHOWN)
             began = time.process_time()
-            result = example.train(config)
-        run = {"seed": seed, **result.summary, "cpu_seconds": round(time.process_time() - began, 1)}
+            config, result = train(row.command, seed, Path(folder, "run"))
+            cpu_seconds = round(time.process_time() - began, 1)
+            run = {"seed": seed, **result.summary, "cpu_seconds": cpu_seconds}
+            run |= late_training_return(result)
         print(row.key, json.dumps(run), flush=True)
         runs.append(
             {**run, "curve": [[x.step, round(x.mean, 3)] for x in result.evaluator.history]}
@@ -62,6 +84,8 @@ def table(section: str, rows: dict[Row, Runs]) -> str:
     for row, runs in rows.items():
         scores = [
             f"**{median(runs, field):{form}}** ({', '.join(f'{x[field]:{form}}' for x in runs)})"
+            if field in runs[0]
+            else ""
             for field, (_, form) in fields.items()
         ]
         scores += [row.published] * len(published)
@@ -73,6 +97,7 @@ def table(section: str, rows: dict[Row, Runs]) -> str:
 def picture(rows: dict[Row, Runs]) -> Figure:
     """A panel of learning curves for each task."""
     panels: dict[str, dict[str, Any]] = {}
+    units = {row.task: example_of(row.command).Config.steps_label for row in rows}
     for row, runs in rows.items():
         panels.setdefault(row.task, {})[row.label or row.command.split()[0]] = [
             [EvalResult(step, torch.tensor([mean]), False) for step, mean in run["curve"]]
@@ -83,7 +108,7 @@ def picture(rows: dict[Row, Runs]) -> Figure:
     for place, (task, curves) in enumerate(panels.items(), 1):
         with warnings.catch_warnings(action="ignore", category=stats.FewSeedsWarning):
             axes = plots.learning_curves(curves, ax=figure.add_subplot(height, 2, place))
-        axes.set_title(task)
+        axes.set(title=task, xlabel=units[task])
         lengths = [runs[0][-1].step for runs in curves.values()]
         if max(lengths) > 5 * min(lengths):  # Or the quick learners would be a vertical line.
             axes.set_xscale("log")
