@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from rl_mind.core._checks import whole_number
@@ -69,8 +70,9 @@ class FrameStore:
 
     def unpack(self, batch: BatchT) -> BatchT:
         """`batch`, with stacks `[..., n_stack, *frame]` for the ids in `obs` and `next_obs`."""
-        stacks = {name: self._stacks(getattr(batch, name)) for name in ("obs", "next_obs")}
-        return dataclasses.replace(batch, **stacks)  # type: ignore[arg-type]
+        ids = np.array([batch.obs.numpy(force=True), batch.next_obs.numpy(force=True)])
+        obs, next_obs = self._stacks(ids).unbind()
+        return dataclasses.replace(batch, obs=obs, next_obs=next_obs)
 
     def state_dict(self) -> StateDict:
         """The frames, as views."""
@@ -113,7 +115,7 @@ class FrameStore:
         goes_on = np.zeros((steps, copies), bool)
         goes_on[1:] = _same_stacks(obs[1:], next_obs[:-1])
         if self._frames is not None and steps:
-            latest = self._stacks(torch.from_numpy(self._latest[None])).to(obs.device)
+            latest = self._stacks(self._latest[None]).to(obs.device)
             goes_on[:1] = _same_stacks(obs[:1], latest)
         numbers = self._count + np.arange(steps * copies).reshape(steps, copies)
         base, depths = self.n_stack + 1, np.zeros((steps, copies), np.int64)
@@ -149,28 +151,26 @@ class FrameStore:
 
         return packed, commit
 
-    def _stacks(self, ids: Tensor) -> Tensor:
+    def _stacks(self, ids: NDArray[Any]) -> Tensor:
         frames, copies, n = self._frames, len(self._latest), self.n_stack
-        if frames is None or ids.dtype != torch.long:
+        if frames is None or ids.dtype != np.int64:
             raise ValueError("unpack takes the ids that this store's pack has given")
-        numbers, depths = np.divmod(ids.numpy(force=True).ravel(), n + 1)
+        size, *frame = frames.shape
+        numbers, depths = np.divmod(ids.ravel(), n + 1)
         oldest = numbers - (depths - 1) * copies  # At a start, the number of the frame to come.
-        if len(oldest) and (
-            oldest.min() < self._count - len(frames) or oldest.max() >= self._count
-        ):
+        if ids.size and (oldest.min() < self._count - size or oldest.max() >= self._count):
             raise ValueError(
                 f"the frames of these steps are not among the latest {self.capacity:,}. Give the "
                 "FrameStore the buffer's capacity, plus n * num_envs for n-step returns."
             )
-        size = len(numbers) * n * frames[0].nbytes
-        check_memory(size, f"{len(numbers):,} whole stacks", "Take fewer at a time.")
-        places = (numbers[:, None] - copies * np.arange(n - 1, -1, -1)) % len(frames)
+        check_memory(ids.size * n * frames.nbytes / size, "whole stacks", "Take fewer at a time.")
+        places = (numbers[:, None] + np.arange((1 - n) * copies, 1, copies)) % size
         stacks = frames.index_select(0, torch.from_numpy(places.ravel()).to(frames.device))
-        stacks = stacks.view(len(numbers), n, *frames.shape[1:])
-        for row in np.flatnonzero(depths < n).tolist():
-            (kept, order), depth = self._starts[oldest[row]], depths[row]
-            stacks[row, : n - depth] = kept[order[depth:]]
-        return stacks.reshape(*ids.shape, *stacks.shape[1:])
+        for row in (depths < n).nonzero()[0].tolist():
+            kept, order = self._starts[oldest[row]]
+            for place, source in enumerate(order[depths[row] :], row * n):
+                stacks[place] = kept[source]
+        return stacks.view(*ids.shape, n, *frame)
 
     def _new_ring(self, example: Tensor, copies: int) -> Tensor:
         # The oldest step needs the frames of `n_stack` steps before it.
