@@ -140,6 +140,8 @@ def test_the_log_has_the_returns_that_the_collector_saw(tmp_path, monkeypatch):
         ("--env Pendulum-v1", False),
         ("--env Walker2d-v5", True),
         ("--env Walker2d-v5 --reward-scale 0.01", False),
+        ("--env Hopper-v5", True),
+        ("--env Hopper-v5 --reward-scale 0.01", False),
         ("--env MinAtar/Asterix-v1", True),
     ],
 )

@@ -152,8 +152,9 @@ TUNED = {
 def tuned(config: Config) -> Config | None:
     """The defaults for the environment that the command line names."""
     found = TUNED.get(config.env) or TUNED.get(config.env.partition("/")[0] + "/")
-    # Where no scale has been tuned or given, the normaliser finds one.
-    return found or Config(normalize_rewards=config.reward_scale == Config.reward_scale)
+    found = found or Config(normalize_rewards=True)  # It finds a scale where none was tuned.
+    scale_is_given = config.reward_scale != Config.reward_scale
+    return replace(found, normalize_rewards=False) if scale_is_given else found
 
 
 @dataclass(frozen=True)
