@@ -217,7 +217,8 @@ def test_a_run_teaches_through_a_dataset_or_in_person(tmp_path, monkeypatch, cap
 
     for flags, text in [
         ("play teacher --save shown", "already exists"),
-        ("play teacher --episodes 1 --minari shown-v0", "already exists"),
+        ("play teacher --episodes 1 --save again --minari shown-v0", "already exists"),
+        ("play teacher --episodes 1 --save shown/again --minari again-v0", "Cannot keep"),
         ("train imitation --env CartPole-v1", "Give --expert or --demonstrations"),
         ("train imitation --expert teacher", "Add --env Pendulum-v1"),
         ("train imitation --env CartPole-v1 --demonstrations shown", "Check --env"),
@@ -227,7 +228,7 @@ def test_a_run_teaches_through_a_dataset_or_in_person(tmp_path, monkeypatch, cap
     ]:
         with pytest.raises(SystemExit, match=text):
             main(flags.split())
-    assert not (tmp_path / "outputs").exists()
+    assert not any((tmp_path / x).exists() for x in ("outputs", "again", "minari/again-v0"))
 
 
 @pytest.mark.usefixtures("untested")

@@ -110,11 +110,13 @@ def _play_and_keep(
 
     episodes = record_episodes(env, actor, env.num_envs)
     try:
-        if minari is not None:
-            to_minari(minari, episodes, env)
         if file is not None:
             save_dataset(file, episodes)
+        if minari is not None:
+            to_minari(minari, episodes, env)
     except (OSError, ImportError, ValueError) as error:
+        if file is not None and Path(file).is_file():  # Or it would refuse the corrected command.
+            Path(file).unlink()
         raise UsageError(f"Cannot keep the episodes: {error}") from error
     return sum(episode.cumulated_reward for episode in episodes) / len(episodes)
 
