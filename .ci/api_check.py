@@ -14,6 +14,12 @@ from workspace import ROOT, Distribution, Refusal, distributions, git, merge_sou
 
 # The commit that users had as 1.0.0. It stands in for a member's tag until that has one.
 UNTAGGED_RELEASE = "8b248b4"
+IGNORED = {
+    # How `__init__` computes an attribute is not part of the promise.
+    griffe.BreakageKind.ATTRIBUTE_CHANGED_VALUE,
+    # griffe also reports a private base, or one that moved to another file. See `_lost_bases`.
+    griffe.BreakageKind.CLASS_REMOVED_BASE,
+}
 
 
 def check_api(target: Distribution, released: list[Version], untagged: str | None = None) -> str:
@@ -67,10 +73,28 @@ def _breakages(target: Distribution, revision: str) -> list[str]:
             found += [
                 f"  {breakage.obj.path}: {breakage.kind.value}"
                 for breakage in griffe.find_breaking_changes(old[module], new[module])
-                # How `__init__` computes an attribute is not part of the promise.
-                if breakage.kind is not griffe.BreakageKind.ATTRIBUTE_CHANGED_VALUE
+                if breakage.kind not in IGNORED
             ]
+            found += _lost_bases(old, new, module)
         return found
+
+
+def _lost_bases(old: griffe.Module, new: griffe.Module, module: str) -> list[str]:
+    """The ancestors that the module's classes no longer have, of those that users could name."""
+    public = {name for x in old.modules.values() for name in x.exports or []}
+    return [
+        f"  rl_mind.{module}.{name}: No longer derives from {base}"
+        for name, before in old[module].classes.items()
+        if name in (old[module].exports or []) and (after := new[module].classes.get(name))
+        for base, path in _ancestors(before).items()
+        if (base in public or not path.startswith("rl_mind.")) and base not in _ancestors(after)
+    ]
+
+
+def _ancestors(cls: griffe.Class) -> dict[str, str]:
+    """Their paths by name, with those from other libraries, which `mro` leaves out."""
+    paths = [base.canonical_path for x in (cls, *cls.mro()) for base in x.bases]
+    return {path.rpartition(".")[2]: path for path in paths}
 
 
 def main(root: Path = ROOT) -> int:

@@ -8,9 +8,18 @@ from api_check import check_api
 from tests.packaging.scratch import commit, edit
 from workspace import Distribution, Refusal, git
 
-INIT = 'from rl_mind.data._ring import Ring, split\n\n__all__ = ["Ring", "split"]\n'
+INIT = 'from rl_mind.data._ring import Ring, Store, split\n\n__all__ = ["Ring", "Store", "split"]\n'
 RING = """
-class Ring:
+from collections.abc import Sized
+
+
+class Store: ...
+
+
+class Storage(Store, Sized): ...
+
+
+class Ring(Storage):
     def __init__(self, capacity):
         self.capacity = capacity
 
@@ -55,6 +64,8 @@ def verdict(core):
         ("_ring.py", "self.capacity =", "self._capacity =", "capacity"),
         ("_ring.py", "data, batch_size", "batch_size, data", "split"),
         ("_ring.py", "shuffle=True", "shuffle=False", "split"),
+        ("_ring.py", "(Store, Sized)", "(Sized)", "Ring: No longer derives from Store"),
+        ("_ring.py", "(Store, Sized)", "(Store)", "Ring: No longer derives from Sized"),
     ],
 )
 def test_a_break_needs_a_major_version(core, file, old, new, named):
@@ -89,3 +100,11 @@ def test_additions_and_private_changes_are_free(core):
     (data / "_ring.py").rename(data / "_buffer.py")
     edit(data / "__init__.py", "_ring", "_buffer")
     assert verdict(core) == "rl-mind-core: keeps the API of rl-mind-core-v1.10.0."
+
+
+def test_a_private_base_may_be_renamed_and_a_public_one_moved(core):
+    folder = core.folder / "src/rl_mind/data"
+    (folder / "_store.py").write_text("class Store: ...\n")
+    moved = RING.replace("class Store: ...", "from rl_mind.data._store import Store")
+    (folder / "_ring.py").write_text(moved.replace("Storage", "Rows"))
+    assert "keeps the API" in verdict(core)

@@ -32,7 +32,8 @@ class RandomActor(Actor[Action]):
         _draw(action_space, 0)  # Refuses an unfit space now, and consumes no random number.
         if mask is not None and (not hasattr(action_space, "n") or action_space.shape):
             raise TypeError(f"a mask needs a Discrete action_space, got {action_space}")
-        self.action_space, self._mask = action_space, check_mask(mask)
+        self.action_space = action_space
+        self._mask = check_mask(mask)
         self.actor = actor
 
     def forward(self, obs: Any) -> Action:
