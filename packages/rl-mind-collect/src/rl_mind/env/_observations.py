@@ -17,6 +17,7 @@ ToTensors = Callable[[Any], Any]
 """Takes batched observations that nobody else holds, and may reuse their memory."""
 
 KeepDtype = bool | Literal["images"]
+"""Whether observations keep their space's dtype: all of them, none, or only the images."""
 
 
 def observation_converter(
