@@ -51,8 +51,9 @@ def native(rounds):
         "EnvPool": lambda: envpool.make_gymnasium("Pong-v5", num_envs=COPIES),
     }
     for name, make in makers.items():
-        with VecEnv.from_vector(make(), same_step_reset=True, keep_dtype=True) as env:
-            ours, theirs = stepping(env, 6, torch.from_numpy), stepping(make(), 6, np.asarray)
+        envs = make()  # One for both sides: two of them differ by more than the overhead.
+        with VecEnv.from_vector(envs, same_step_reset=True, keep_dtype=True) as env:
+            ours, theirs = stepping(env, 6, torch.from_numpy), stepping(envs, 6, np.asarray)
             compare(f"`step`, {COPIES} Pongs of {name}", f"{name} alone", ours, theirs, rounds)
 
 
