@@ -12,6 +12,8 @@ from packaging.version import Version
 
 from workspace import ROOT, Distribution, Refusal, distributions, git, merge_sources
 
+Api = griffe.Object | griffe.Alias
+
 # The commit that users had as 1.0.0. It stands in for a member's tag until that has one.
 UNTAGGED_RELEASE = "8b248b4"
 IGNORED = {
@@ -40,7 +42,7 @@ def check_api(target: Distribution, released: list[Version], untagged: str | Non
     return f"{target.name}: keeps the API of {revision}."
 
 
-def load_api(root: Path, scratch: Path) -> griffe.Object | griffe.Alias:
+def load_api(root: Path, scratch: Path) -> Api:
     """Read `rl_mind` from the repository at `root`, without importing it."""
     merge_sources(root, scratch)
     return griffe.load(
@@ -79,7 +81,7 @@ def _breakages(target: Distribution, revision: str) -> list[str]:
         return found
 
 
-def _lost_bases(old: griffe.Module, new: griffe.Module, module: str) -> list[str]:
+def _lost_bases(old: Api, new: Api, module: str) -> list[str]:
     """The ancestors that the module's classes no longer have, of those that users could name."""
     public = {name for x in old.modules.values() for name in x.exports or []}
     return [
@@ -93,7 +95,8 @@ def _lost_bases(old: griffe.Module, new: griffe.Module, module: str) -> list[str
 
 def _ancestors(cls: griffe.Class) -> dict[str, str]:
     """Their paths by name, with those from other libraries, which `mro` leaves out."""
-    paths = [base.canonical_path for x in (cls, *cls.mro()) for base in x.bases]
+    bases = [base for x in (cls, *cls.mro()) for base in x.bases]
+    paths = [base if isinstance(base, str) else base.canonical_path for base in bases]
     return {path.rpartition(".")[2]: path for path in paths}
 
 
