@@ -91,6 +91,8 @@ def table(section: str, rows: dict[Row, Runs]) -> str:
         scores += [row.published] * len(published)
         steps, seconds = f"{median(runs, 'steps'):,.0f}", f"{median(runs, 'cpu_seconds'):.0f}"
         lines.append([row.task, f"`{row.command}`", steps, *scores, seconds])
+    if all(row.task in row.command for row in rows):  # The page is narrow.
+        lines = [cells[1:] for cells in lines]
     return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
 

@@ -98,7 +98,7 @@ def replay(rounds, capacity):
             theirs.add(*(field.numpy() for field in fields), [])
         for size in (32, 256):
             mine, other = (sampling(buffer, size) for buffer in (ours, theirs))
-            compare(f"`FrameStackBuffer.sample({size})`", peer, mine, other, rounds)
+            compare(f"`FrameStackBuffer`, a batch of {size}", peer, mine, other, rounds)
 
 
 def sampling(buffer, size):
