@@ -1,6 +1,7 @@
 import os
 import re
 import signal
+import tempfile
 import traceback
 from importlib.metadata import version
 
@@ -14,6 +15,9 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
 os.environ.setdefault("MPLBACKEND", "Agg")
+# What runs remember about code goes here, and not among the developer's own data.
+DATA = tempfile.TemporaryDirectory()
+os.environ["XDG_DATA_HOME"] = os.environ["WIN_PD_OVERRIDE_LOCAL_APPDATA"] = DATA.name
 # A shell starts its background jobs with Ctrl-C ignored, and many tests press it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

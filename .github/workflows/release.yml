@@ -26,7 +26,7 @@ jobs:
       - run: python -m pip install --upgrade pip build griffe packaging
       - name: Check the tag, build, and test the wheel in a clean environment
         run: python .ci/release.py "$GITHUB_REF_NAME"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: dist
           path: dist/${{ github.ref_name }}

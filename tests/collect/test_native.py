@@ -87,11 +87,9 @@ def test_the_reset_mode_is_found(mode):
 
 
 SEEDS = np.array([3, 4], np.int32)
-LIVES = {"episodic_life": True, "max_num_frames_per_episode": 10_000, "use_fire_reset": True}
 OURS_AND_THEIRS = {
     "ale": (atari, atari, SEEDS),
     "ale, same step": (lambda: atari(autoreset_mode="SameStep"), atari, SEEDS),
-    "ale, lives": (lambda: atari(**LIVES), lambda: atari(**LIVES), SEEDS),
     "envpool": (pool, pool, None),
     "envpool, time limit": (*[lambda: pool(max_episode_steps=9)] * 2, None),
 }

@@ -448,7 +448,7 @@ def test_a_state_dict_does_not_overwrite_a_module_that_is_loaded_too(tmp_path):
 @pytest.mark.parametrize(
     "make", [lambda: torch.optim.Adam(torch.nn.Linear(1, 1).parameters()), lambda: ReplayBuffer(3)]
 )
-def test_loading_into_any_other_state_dict_says_that_it_reaches_nothing(make, tmp_path):
+def test_loading_into_any_other_state_dict_is_refused(make, tmp_path):
     checkpoint.save(tmp_path / "run", part=make().state_dict())
-    with pytest.warns(UserWarning, match="Pass the object itself"):
+    with pytest.raises(checkpoint.CheckpointError, match="Pass the object itself"):
         checkpoint.load(tmp_path / "run", part=make().state_dict())

@@ -191,7 +191,6 @@ def test_unroll_equals_stepping_each_copy_alone(make, end_rate):
         (lambda: soft_update(nn.ReLU(), nn.ReLU(), 2), "tau"),
         (lambda: RunningNormalizer(3)(torch.ones(3, 1)), r"end in shape \(3,\)"),
         (lambda: TanhGaussian(torch.ones(1), torch.ones(1), 1, -1), "low < high"),
-        (lambda: MaskedCategorical(torch.ones(2, 2), torch.tensor([[1, 0], [0, 0]])), r"\[\[1\]\]"),
         (lambda: unroll(nn.GRU(1, 1), torch.ones(2, 3, 1), None, torch.ones(3, 2)), "done must be"),
     ],
 )

@@ -42,7 +42,7 @@ def test_the_unit_of_the_rewards_does_not_matter(unit):
 
 
 def test_before_any_spread_it_only_clips():
-    scaler = RewardNormalizer(0.9)
+    scaler = RewardNormalizer(0.9, clip=10)
     scaler.update(torch.zeros(5, 2), torch.zeros(5, 2, dtype=torch.bool))
     assert scaler(torch.tensor([0.0, 2.0, -50.0])).tolist() == [0, 2, -10]
 

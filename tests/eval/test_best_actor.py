@@ -4,7 +4,6 @@ import collections
 import enum
 import functools
 import types
-import warnings
 
 import numpy as np
 import pytest
@@ -85,14 +84,13 @@ def test_what_cannot_be_saved_is_named(tmp_path):
         checkpoint.load(tmp_path / "run", **run)
 
 
-def test_a_live_actors_table_is_restored_if_named_and_else_reported(tmp_path):
-    saved, loaded = Keeper({"a": 1}, min), Keeper({}, min)
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("also_named", [False, True])
+def test_a_live_actors_table_is_restored_in_place(also_named, tmp_path):
+    saved, loaded = Keeper({"a": 1}, min), Keeper(table := {}, min)
     checkpoint.save(tmp_path / "run", actor=saved, table=saved.kept)
-    with pytest.warns(checkpoint.InexactResumeWarning, match=r"actor\.kept: not as when saved"):
-        checkpoint.load(tmp_path / "run", actor=loaded)
-    with warnings.catch_warnings(action="error"):
-        checkpoint.load(tmp_path / "run", actor=loaded, table=loaded.kept)
-    assert loaded.kept == {"a": 1}
+    checkpoint.load(tmp_path / "run", actor=loaded, **{"table": table} if also_named else {})
+    assert loaded.kept is table and table == {"a": 1}
 
 
 def wrapped(method):

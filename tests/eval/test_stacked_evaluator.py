@@ -159,7 +159,9 @@ LEAKS = ["normaliser", "one weight", "replay", "sorted", "shuffle", "standardise
 @pytest.mark.parametrize("leak", [*LEAKS, "clip", "evaluation"])
 def test_planted_leaks_are_found(leak):
     what = "evaluation at step" if leak == "evaluation" else r"Policy\.net"
-    with pytest.raises(LeakError, match=rf"Seed \d's {what}.* changed with the other members"):
+    found = rf"Seed \d's {what}.* changed with the other members"
+    is_refused_at_once = leak in ("normaliser", "replay", "clip")
+    with pytest.raises(LeakError, match="would mix" if is_refused_at_once else found):
         check_independence(program(leak))
 
 

@@ -160,7 +160,7 @@ def test_a_wrong_return_value_is_a_failure(tmp_path, returned, match):
     with pytest.warns(UserWarning, match="failed"):
         results = run(lambda config, seed: returned, {"a": {}}, [0], tmp_path)
     assert match in results.failures[0].traceback
-    assert results.to_pandas().empty
+    assert results.to_pandas()[["seed", "failed"]].values.tolist() == [[0, True]]
 
 
 def test_there_is_one_progress_bar(tmp_path, capsys):

@@ -48,7 +48,7 @@ def test_only_missing_seeds_are_stacked_and_the_bar_counts_runs(tmp_path, capsys
 
     calls = []
     run(lambda config, seed: history(seed), {"a": "A"}, [0, 2], tmp_path)
-    results = run(noting, {"a": "A", "b": "B"}, range(5), tmp_path, stack=2)
+    results = run(noting, {"a": "A", "b": "B"}, range(5), tmp_path, stack=2, on_code_change="keep")
     assert calls == [("B", (0, 1)), ("A", (1, 3)), ("B", (2, 3)), ("A", (4,)), ("B", (4,))]
     assert [r.stack for r in results["a"]] == [(0,), (1, 3), (2,), (1, 3), (4,)]
     shown = capsys.readouterr().err
@@ -71,7 +71,7 @@ def test_a_failed_stack_fails_each_seed_is_printed_once_and_is_retried(tmp_path,
     assert [f.seed for f in results.failures] == [0, 1]
     assert load_results(tmp_path).failures == results.failures
     assert capsys.readouterr().err.count("ZeroDivisionError") == 1
-    results = run(train, {"a": {}}, range(4), tmp_path, stack=4)
+    results = run(train, {"a": {}}, range(4), tmp_path, stack=4, on_code_change="keep")
     assert [r.stack for r in results["a"]] == [(0, 1), (0, 1), (2, 3), (2, 3)]
     assert not list(tmp_path.rglob("*.failed.txt"))
 

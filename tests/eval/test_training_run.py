@@ -126,9 +126,10 @@ def test_load_best_fills_in_a_copy_of_the_users_actor_and_runs_no_script(tmp_pat
         load_best(tmp_path, like=Constant(1))
 
 
-def test_a_run_whose_classes_come_from_two_files_records_no_script(tmp_path):
+def test_a_run_whose_classes_come_from_two_files_keeps_both(tmp_path):
     train(Config(out=tmp_path), actor=Constant(1))
-    assert (tmp_path / "script.py").read_text() == ""
+    assert (tmp_path / "script.py").read_bytes() == Path(__file__).read_bytes()
+    assert "class Constant" in (tmp_path / "code/tests/collect/toys.py").read_text("utf-8")
 
 
 def test_resuming_with_edited_code_says_so_and_keeps_the_earlier_script(tmp_path, capsys):

@@ -7,8 +7,10 @@ import json
 import pytest
 import torch
 
+from rl_mind import checkpoint
 from rl_mind.__main__ import main
-from rl_mind.experiment import RunResult, TrainingRun, UsageError, load_best, play
+from rl_mind.examples import ppo
+from rl_mind.experiment import RunResult, TrainingRun, UsageError, load_best, parse_flags, play
 from rl_mind.stacking import check_independence
 from tests.examples.test_runs import COMMANDS, build, logged, run
 
@@ -106,10 +108,23 @@ def test_the_precision_holds_only_while_training(tmp_path, monkeypatch, untested
     assert seen == {"medium"} and torch.get_float32_matmul_precision() == "highest"
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@each([*NEURAL, *(f"{command} --seeds 3" for command in STACKED)])
-def test_on_a_gpu(command, tmp_path):
-    example, config = build(f"{command} --device cuda", tmp_path)
-    result = example.train(config)
-    assert next(result.evaluator.best_actor.parameters()).is_cuda
-    assert next(load_best(tmp_path).parameters()).is_cpu
+TUNED = [
+    *(f"ppo --env {name}" for name in ppo.TUNED if name != "MinAtar/"),
+    "ppo --env MinAtar/Breakout-v1",
+    "ppo --env MountainCarContinuous-v0",
+    "td3 --env CartPoleContinuous-v1 --warmup 64",
+    "dqn --env ALE/Pong-v5 --warmup 32 --capacity 500 --updates 2 --hidden 8",
+]
+
+
+@pytest.mark.parametrize("command", TUNED, ids=[" ".join(x.split()[:3]) for x in TUNED])
+def test_each_tuned_setting_trains_as_a_stack(command, tmp_path, untested, monkeypatch):
+    name, *flags = f"{command} --steps 128 --num-envs 2 --seeds 2 --quiet".split()
+    flags += ["--rollout-steps", "32"] if name != "td3" else []
+    example = importlib.import_module(f"rl_mind.examples.{name}")
+    config = parse_flags(example.Config, example.tuned, [*flags, "--out", str(tmp_path)])
+    monkeypatch.setattr(TrainingRun, "_evaluate", lambda *_, **__: None)  # Pong's take minutes.
+    example.train(config)
+    assert checkpoint.read(tmp_path / "checkpoint", "progress")["steps"] >= 128
+    optimizer = "policy_optimizer" if name == "td3" else "optimizer"
+    assert checkpoint.read(tmp_path / "checkpoint", optimizer)["state"][0]["step"] > 0

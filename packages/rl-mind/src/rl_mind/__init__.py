@@ -71,6 +71,7 @@ _EXPORTS = {
         "TanhGaussian",
         "build_cnn",
         "build_encoder",
+        "build_flattener",
         "build_mlp",
         "orthogonal_init",
         "rnn_step",

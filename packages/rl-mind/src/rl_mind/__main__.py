@@ -26,7 +26,7 @@ def main(args: Sequence[str] | None = None) -> None:
         "check",
         help="look for bugs in the train function of a file",
         description="Look for bugs in the train function of a file. This runs the file. The exit "
-        "status is 1 if a bug is found, and 2 if the file cannot be checked.",
+        "status is 1 for a bug, 2 if the file cannot be checked, and 3 if the check is undecided.",
     )
     check.add_argument("file", type=Path, help="a copied example, or a file with train(task)")
     kinds = ["discrete", "continuous"]
@@ -39,7 +39,8 @@ def main(args: Sequence[str] | None = None) -> None:
     play = commands.add_parser(
         "play",
         help="test the best actor of a run",
-        description="Test the best actor of a run. This runs the script.py in its folder.",
+        description="Test the best actor of a run. This runs the code in its folder, if that is an "
+        "example or from one of your own runs.",
     )
     play.add_argument("folder", nargs="?", type=Path, help="by default, the latest under outputs/")
     play.add_argument("--episodes", type=int, help="how many to play (default: 100)")
@@ -47,6 +48,9 @@ def main(args: Sequence[str] | None = None) -> None:
     play.add_argument("--seed", type=int, help="which one of a stack (default: the first)")
     play.add_argument("--save", type=Path, metavar="FILE", help="keep the episodes as a dataset")
     play.add_argument("--minari", metavar="ID", help="keep them as a local Minari dataset")
+    play.add_argument(
+        "--trust", action="store_true", help="run the folder's code, whoever wrote it"
+    )
     chosen = parser.parse_args(args or ["--help"])
     if chosen.command == "copy":
         _copy(chosen.name)
@@ -61,6 +65,7 @@ def _train(flags: list[str]) -> None:
         print(f"usage: rl-mind train [{' | '.join(_NAMES)}] [flags]")
         print("The default is ppo, with these flags:")
     name = _checked(flags.pop(0)) if flags and not flags[0].startswith("-") else "ppo"
+    sys.path.append(str(Path.cwd()))  # For an --env such as myenv:Point-v0.
     example, prog = importlib.import_module(f"rl_mind.examples.{name}"), f"rl-mind train {name}"
     if name == "compare":  # A sweep of many runs, with a `main` of its own.
         example.main(flags, prog=prog)
@@ -93,24 +98,22 @@ def _check(chosen: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
     encoding = sys.stdout.encoding or "utf-8"  # It may lack a character of the program's code.
     print(report.encode(encoding, "backslashreplace").decode(encoding))
     if not report.passed:
-        sys.exit(1)
+        sys.exit(1 if report.findings else 3)
 
 
 def _play(chosen: argparse.Namespace) -> None:
-    import gymnasium
+    from rl_mind.experiment import TEST_EPISODES, errors_as_messages, play
 
-    from rl_mind.checkpoint import CheckpointError
-    from rl_mind.experiment import TEST_EPISODES, UsageError, play
-
-    sys.path.append(str(Path.cwd()))  # The run's script may import files that lay beside it.
     episodes = TEST_EPISODES if chosen.episodes is None else chosen.episodes
-    options = {name: getattr(chosen, name) for name in ("video", "seed", "save", "minari")}
+    options = {name: getattr(chosen, name) for name in ("video", "seed", "save", "minari", "trust")}
     try:
-        print(json.dumps(play(chosen.folder, episodes=episodes, **options)))
-    except (UsageError, CheckpointError, gymnasium.error.Error) as error:
-        sys.exit(f"error: {error}")
+        with errors_as_messages():
+            print(json.dumps(play(chosen.folder, episodes=episodes, **options)))
     except ModuleNotFoundError as error:
-        sys.exit(f"error: the run needs {error.name}. Install it, or play from the folder with it.")
+        sys.exit(
+            f"error: the run needs a module ({error}). Install it, or play with --trust from "
+            "the folder that has it."
+        )
 
 
 def _checked(name: str) -> str:

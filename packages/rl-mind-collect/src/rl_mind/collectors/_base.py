@@ -1,32 +1,40 @@
 """The one loop that all collectors share: act, step, remember where the episodes stand."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, cast
+from typing import Generic, TypeVar, cast
 
 import torch
 from torch import Tensor
 
 from rl_mind.collectors._foreign import guarded
 from rl_mind.collectors._resumable import Resumable
+from rl_mind.collectors._waiting import without_terminal
 from rl_mind.core import TensorStruct
 from rl_mind.data import Rollout
 from rl_mind.env import EnvStep, VecEnvLike
+from rl_mind.env._stacked import members_of
 from rl_mind.support import (
     ActT,
     AnyActor,
     AnyActorLike,
+    NotFiniteError,
     ObsT,
     Tree,
     as_recurrent,
     cleared_state,
     copy_tree,
+    count_batch,
     first_state,
     join_trees,
     map_tensors,
+    mark_members,
     named_tensors,
     recorded_dtype,
 )
+
+BatchT = TypeVar("BatchT")
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,8 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
         steps: The number of steps recorded so far.
     """
 
+    _stack: tuple[object, object, int] = (None, None, 1)  # An env, an actor, and their members.
+
     def __init__(self, env: VecEnvLike[Tree], actor: AnyActorLike[ActT, ObsT]) -> None:
         super().__init__(cast("VecEnvLike[ObsT]", env))
         self.actor = cast("AnyActor[ActT, ObsT]", actor)
@@ -85,15 +95,28 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
             chosen, next_state = actor(copy_tree(obs), copy_tree(state))
             action = _checked_copy(chosen, env.num_envs)
             outcome = env.step(action.value)  # It only reads them, and returns new tensors.
+            check_rewards(outcome.reward)
             step = Step(obs, state, action, outcome, after_end=ended.to(outcome.terminated.device))
 
             obs, ended = outcome.obs, outcome.done
+            if not env.same_step_reset:
+                obs = without_terminal(obs, outcome.terminated, step.obs)
             # Where `obs` is the first of an episode, the actor must have forgotten the last one.
             begins = ended if env.same_step_reset else step.after_end
             state = cleared_state(actor, next_state, where=begins)
             self._tally_step(step, ended)
             self._remember(obs, state, ended)
             yield step
+
+    def _marked(self, batch: BatchT) -> BatchT:
+        """`batch`, which in a stack of seeds says so, for the blocks that would mix its rows."""
+        if self._stack[0] is not self.env or self._stack[1] is not self.actor:
+            self._stack = self.env, self.actor, members_of(self.env, self.actor)
+        if (members := self._stack[2]) > 1:
+            if not self.env.same_step_reset:  # Dropping a row would shift all later ones.
+                raise ValueError("a stack needs same-step resets: make its env with stacked_env")
+            count_batch()
+        return mark_members(batch, members)
 
     def _tally_step(self, step: Step[ActT, ObsT], ended: Tensor) -> None:
         """Add the step to the returns that `pop_finished` will give."""
@@ -113,6 +136,15 @@ def gather(
         terminated=fn([step.outcome.terminated for step in steps]),
         truncated=fn([step.outcome.truncated for step in steps]),
     )
+
+
+def check_rewards(reward: Tensor) -> None:
+    """Refuse a NaN among the rewards `[B]`, which would soon be in every weight."""
+    if math.isnan(sum(rewards := reward.tolist())) and any(nan := [*map(math.isnan, rewards)]):
+        raise NotFiniteError(
+            f"copy {nan.index(True)} of the environment gave a reward of NaN. Repair the "
+            "environment, or replace such rewards in a wrapper."
+        )
 
 
 def _checked_copy(action: ActT, copies: int) -> ActT:

@@ -8,7 +8,8 @@ from torch import Tensor
 from rl_mind.collectors._base import Collector, Step, gather
 from rl_mind.data import Episode, Rollout
 from rl_mind.env import VecEnvLike
-from rl_mind.support import ActT, AnyActorLike, ObsT, Tree, map_tensors, whole_number
+from rl_mind.env._stacked import members_of
+from rl_mind.support import ActT, AnyActorLike, MixingError, ObsT, Tree, map_tensors, whole_number
 
 DEFAULT_MAX_STEPS = 100_000
 """The length beyond which an episode is taken to be endless."""
@@ -43,6 +44,7 @@ class EpisodeCollector(Collector[ActT, ObsT]):
         played by copy `k % num_envs`, so the list, and any slice of it, is a fair sample.
         """
         n_episodes, copies = whole_number("n_episodes", n_episodes), self.env.num_envs
+        self._check_members()
         starts = dict.fromkeys(range(min(copies, n_episodes)), 0)  # Of the episodes under way.
         spans, steps = {}, []
         self._forget()  # So that `_play` resets the environment.
@@ -67,8 +69,22 @@ class EpisodeCollector(Collector[ActT, ObsT]):
             self._tally.record(*([number] for number in row))
         return episodes
 
+    def _check_members(self) -> None:
+        if (members := members_of(self.env, self.actor)) > 1:
+            raise MixingError(
+                f"whole episodes differ in length, so they would mix the {members} seeds of this "
+                "stack. Use a RolloutCollector, or train the seeds one by one."
+            )
+
     def _tally_step(self, step: Step[ActT, ObsT], ended: Tensor) -> None:
         """Copies play on while they wait for the others, so `collect` says which episodes count."""
+
+
+class StackedEpisodeCollector(EpisodeCollector[ActT, ObsT]):
+    """Also plays a stack of `S`, for a caller who knows that episode `k` is member `k % S`'s."""
+
+    def _check_members(self) -> None:
+        pass
 
 
 def endless_episode(copies: Sequence[int], max_steps: int) -> RuntimeError:

@@ -56,9 +56,8 @@ class Tally:
         """Count one step of all copies, but for those where it `only_resets`. All are `[B]`."""
         if len(self._lengths) != reward.shape[0]:  # After a checkpoint that had no tally.
             self.start(len(reward), known=False)
-        self._returns += (reward.float() if reward.dtype == torch.bfloat16 else reward).numpy(
-            force=True
-        )
+        rewards = (reward.float() if reward.dtype == torch.bfloat16 else reward).numpy(force=True)
+        self._returns += rewards
         self._lengths += 1
         self.steps += len(self._lengths)
         if only_resets is not None and len(idle := only_resets.numpy(force=True).nonzero()[0]):

@@ -78,7 +78,7 @@ class RolloutCollector(Collector[ActT, ObsT], Generic[ActT, MaybeStateT, ObsT]):
         # So that replay sees a gap before it: a fresh start, or steps that were never added.
         set_span(rollout.truncated, (self._clock - n_steps, self._clock))
         self.steps += n_steps * self.env.num_envs
-        return rollout
+        return self._marked(rollout)
 
 
 def _check_reset_mode(env: VecEnvLike[Tree]) -> None:

@@ -1,7 +1,8 @@
 """Noticing that someone else has moved an environment, and saving one's state."""
 
+import contextlib
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rl_mind.env import VecEnv, VecEnvLike
@@ -25,7 +26,7 @@ def last_user(env: VecEnvLike[Tree]) -> object:
 def position(env: VecEnvLike[Tree], user: object) -> tuple[object, object]:
     """A value that changes when `env` is replaced, or moved by anyone but `user`."""
     if isinstance(env, VecEnv):
-        return env._engine, env._engine.moves
+        return env._engine, env._engine.moves + env._engine.direct_moves.count
     return env, _inner_positions(env, depth=4) or last_user(env) is user
 
 
@@ -38,6 +39,19 @@ def _inner_positions(wrapper: object, depth: int) -> list[object]:
         elif depth and hasattr(part, "same_step_reset"):
             found += _inner_positions(part, depth - 1)
     return found
+
+
+@contextlib.contextmanager
+def info_withheld(env: VecEnvLike[Tree]) -> Iterator[None]:
+    """In the block, `env.info` raises until `env` moves. It is not that of the episodes' ends."""
+    if not isinstance(env, VecEnv):
+        yield
+        return
+    env._info_withheld_at = env._engine.moves
+    try:
+        yield
+    finally:
+        env._info_withheld_at = None
 
 
 def env_state(env: VecEnvLike[Tree]) -> StateDict | None:

@@ -30,4 +30,4 @@ class TransitionCollector(Collector[ActT, ObsT]):
             if only_resets.any():
                 batch = batch[~only_resets]
         self.steps += len(batch.reward)
-        return batch
+        return self._marked(batch)

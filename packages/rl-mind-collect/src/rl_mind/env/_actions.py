@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rl_mind.core import Action, TensorStruct
-from rl_mind.env._observations import index_tuple_as_one, is_index_tuple, subspaces
+from rl_mind.env._observations import SpaceError, index_tuple_as_one, is_index_tuple, subspaces
 from rl_mind.support import keyed_items
 
 ToArrays = Callable[[Any], Any]
@@ -29,7 +29,7 @@ def action_converter(space: Space[Any], num_envs: int, name: str = "actions") ->
         return _RealActions(space, num_envs, name)
     if isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
         return _WholeActions(space, num_envs, name)
-    raise TypeError(
+    raise SpaceError(
         f"{name} come from a {type(space).__name__} space, which has no tensor form. "
         "Pass wrappers=[...] with gymnasium.wrappers.TransformAction."
     )

@@ -1,11 +1,13 @@
 """The NumPy side of a `VecEnv`: it holds the back end, and knows whether that may step."""
 
+import functools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, SupportsIndex
 
 from rl_mind.env._backends._layout import split_reset_mask
 from rl_mind.env._backends._protocol import Backend, Batch, Copies, Info, Outcome
 from rl_mind.env._backends._restoring import lost_state_when_pickled, restore_backend
+from rl_mind.env._direct import DirectMoves
 from rl_mind.env._recipe import Recipe
 from rl_mind.support import whole_number
 
@@ -24,6 +26,10 @@ class Engine:
         self.recipe, self.num_envs, self.backend = recipe, num_envs, backend
         self.moves = 0
         self.ready = False
+
+    @functools.cached_property
+    def direct_moves(self) -> DirectMoves:
+        return DirectMoves()  # Made on first use, since an older pickle has none.
 
     def reset(self, seed: Seed, options: Info | None) -> tuple[Batch, Info]:
         seeds = seeds_per_copy(seed, self.num_envs)

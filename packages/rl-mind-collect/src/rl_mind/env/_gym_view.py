@@ -13,6 +13,7 @@ from rl_mind.env._backends._protocol import Info
 from rl_mind.env._backends._simulator import final_observations
 from rl_mind.env._backends._sync import SyncCopies
 from rl_mind.env._backends._wrapped import Endings, Wrapped
+from rl_mind.env._direct import MOVES
 from rl_mind.env._engine import Engine
 from rl_mind.env._recipe import Env
 
@@ -54,6 +55,8 @@ class GymView(VectorEnv[Any, Any, Any]):
                 f'with backend="{copies.name}" the copies live in other processes, or in another '
                 'library. Use gym_env.call, get_attr and set_attr, or backend="sync".'
             )
+        for env in copies.envs:
+            self._engine.direct_moves.watch(env)
         return copies.envs
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
@@ -85,6 +88,7 @@ class GymView(VectorEnv[Any, Any, Any]):
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Call a method of every copy, or read an attribute."""
+        self._engine.direct_moves.count += name in MOVES
         return tuple(self._engine.real_copies().call(name, args, kwargs))
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
@@ -117,5 +121,6 @@ def engine_behind(vector_env: VectorEnv[Any, Any, Any], view: GymView) -> Engine
             )
         layer = layer.env
     engine = copy.copy(view._engine)
+    engine.direct_moves = view._engine.direct_moves
     engine.backend = Wrapped(vector_env, view.autoreset_mode, view._last_endings)
     return engine

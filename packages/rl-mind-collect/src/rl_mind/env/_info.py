@@ -13,7 +13,7 @@ from rl_mind.core import TensorStruct, make_struct
 from rl_mind.env._backends._layout import merge_infos
 from rl_mind.env._backends._protocol import Info
 from rl_mind.env._interface import EnvStep
-from rl_mind.env._observations import float_dtype
+from rl_mind.env._observations import as_floats, float_dtype
 from rl_mind.support import ObsT_co, Tree
 
 InfoKeys = str | Iterable[str] | Mapping[str, ArrayLike | None]
@@ -107,9 +107,12 @@ class InfoReader:
         if values.shape[1:] == model.shape:
             if values.dtype == model.dtype:
                 return values
+            if model.dtype.kind == "f":
+                remedy = "Give it a default of its own kind, such as 0 for whole numbers."
+                return as_floats(values, f"info[{key!r}]", remedy, model.dtype)
             with np.errstate(invalid="ignore"):
                 converted = values.astype(model.dtype)
-            if model.dtype.kind == "f" or np.array_equal(converted, values):
+            if np.array_equal(converted, values):
                 return converted
         raise ValueError(
             f"info[{key!r}] is read as {model.dtype}{list(model.shape)}, which cannot hold "

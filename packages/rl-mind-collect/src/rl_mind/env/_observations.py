@@ -19,6 +19,12 @@ ToTensors = Callable[[Any], Any]
 KeepDtype = bool | Literal["images"]
 """Whether observations keep their space's dtype: all of them, none, or only the images."""
 
+_KEEP_DTYPE = "Make the VecEnv with keep_dtype=True, or scale the value down in a wrapper."
+
+
+class SpaceError(TypeError):
+    """An environment has a space with no tensor form."""
+
 
 def observation_converter(
     space: Space[Any], keep_dtype: KeepDtype = False, key: str = ""
@@ -42,7 +48,7 @@ def observation_converter(
         ]
         return partial(_to_struct, parts)
     wrapper = "FilterObservation, which can drop that key" if key else "TransformObservation"
-    raise TypeError(
+    raise SpaceError(
         f"observation{key} is a {type(space).__name__} space, which has no tensor form. "
         f"Pass wrappers=[...] with gymnasium.wrappers.{wrapper}."
     )
@@ -51,6 +57,22 @@ def observation_converter(
 def float_dtype() -> type[np.floating[Any]]:
     """What observations and rewards are cast to, so that they meet weights of their own dtype."""
     return np.float64 if torch.get_default_dtype() == torch.float64 else np.float32
+
+
+def as_floats(
+    values: NDArray[Any], what: str, remedy: str = "Scale it down in a wrapper.", dtype: Any = None
+) -> NDArray[Any]:
+    """`values` as `dtype`, by default `float_dtype()`. Floats may be rounded, and nothing else."""
+    dtype = dtype or float_dtype()
+    if values.dtype == dtype or values.itemsize <= 2:
+        return values.astype(dtype, copy=False)
+    with np.errstate(over="ignore", invalid="ignore"):
+        floats = values.astype(dtype)
+        is_whole = values.dtype.kind in "iu"
+        lost = floats.astype(values.dtype) != values if is_whole else np.isinf(floats)
+    if np.count_nonzero(lost) and (wrong := values[lost & np.isfinite(values)]).size:
+        raise ValueError(f"{what} holds {wrong[0]}, which {np.dtype(dtype)} cannot. {remedy}")
+    return floats
 
 
 def subspaces(space: Any) -> list[tuple[Any, Any, Space[Any]]]:
@@ -73,7 +95,9 @@ def index_tuple_as_one(space: Any) -> spaces.MultiDiscrete:
 def _to_tensor(dtype: np.dtype[Any] | None, start: Any, batch: NDArray[Any]) -> Tensor:
     if start is not None:
         batch = batch.astype(np.int64) - start
-    return torch.from_numpy(batch.astype(float_dtype() if dtype is None else dtype, copy=False))
+    if dtype is None:
+        return torch.from_numpy(as_floats(batch, "an observation", _KEEP_DTYPE))
+    return torch.from_numpy(batch.astype(dtype, copy=False))
 
 
 def _to_indices(start: NDArray[Any], batch: tuple[NDArray[Any], ...]) -> Tensor:

@@ -1,11 +1,11 @@
 """Environments for a stack of seeds."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, SupportsIndex
 
 from rl_mind.env._recipe import EnvSource
 from rl_mind.env._vec_env import VecEnv
-from rl_mind.support import check_memory, whole_number
+from rl_mind.support import check_memory, stack_size, whole_number
 
 
 def stacked_env(
@@ -19,15 +19,46 @@ def stacked_env(
     Args:
         env_name: A Gymnasium id, or a function that makes one environment.
         num_envs: The number of copies for each member.
-        seeds: One for each member, best far apart, as `derive_seed` gives them.
+        seeds: A distinct one for each member. If two are so close that members would share a
+            stream, each member's copies are seeded far apart instead of in a row.
         **options: `VecEnv`'s other arguments.
     """
+    if not options.pop("same_step_reset", True):
+        raise ValueError("a stack needs same-step resets: leave same_step_reset out")
+    return stacked(
+        lambda each: VecEnv(env_name, len(each), each, same_step_reset=True, **options),
+        num_envs,
+        seeds,
+    )
+
+
+def stacked(
+    make: Callable[[list[int]], VecEnv], num_envs: int, seeds: Iterable[SupportsIndex]
+) -> VecEnv:
+    """As `stacked_env`, for an environment that `make` builds from the seed of every copy."""
     if not isinstance(seeds, Iterable):
         raise TypeError(f"seeds must hold one integer for each member, got {seeds!r}")
     firsts = [whole_number("each seed", seed, minimum=0) for seed in seeds]
     copies = whole_number("num_envs", num_envs)
-    if not options.pop("same_step_reset", True):
-        raise ValueError("a stack needs same-step resets: leave same_step_reset out")
     check_memory(3000 * copies * len(firsts), f"num_envs={copies:,}", "Use fewer copies.")
-    each = [first + copy for copy in range(copies) for first in firsts]
-    return VecEnv(env_name, len(each), each, same_step_reset=True, **options)
+    for stride in (1, 1_000_003):
+        each = [first + copy * stride for copy in range(copies) for first in firsts]
+        if len(set(each)) == len(each):
+            env = make(each)
+            env._members = len(firsts)
+            return env
+    raise ValueError(
+        f"members with the seeds {firsts} would play the same episodes. Give each a seed of its "
+        "own, such as derive_seed(seed, 'train')."
+    )
+
+
+def members_of(env: object, actor: object) -> int:
+    """How many members of a stack take turns in the copies of `env`, when `actor` plays there."""
+    in_env, in_actor = getattr(env, "_members", 1), stack_size(actor)
+    if 1 < in_env != in_actor > 1:
+        raise ValueError(
+            f"the environment is for {in_env} seeds, but the actor holds {in_actor}. Give "
+            "stacked_env one seed for each member of the stack."
+        )
+    return max(in_env, in_actor)

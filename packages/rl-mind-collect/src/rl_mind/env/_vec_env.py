@@ -17,7 +17,7 @@ from rl_mind.env._engine import Engine, Seed, seeds_per_copy
 from rl_mind.env._gym_view import GymView, engine_behind
 from rl_mind.env._info import InfoKeys, InfoReader, WithInfo
 from rl_mind.env._interface import EnvStep
-from rl_mind.env._observations import KeepDtype, float_dtype, observation_converter
+from rl_mind.env._observations import KeepDtype, as_floats, observation_converter
 from rl_mind.env._overridable import overridable_property
 from rl_mind.env._recipe import Env, EnvSource, GivenVector, GymVectorEnv, Recipe, Wrapper
 from rl_mind.support import (
@@ -70,6 +70,8 @@ class VecEnv(Generic[ObsT_co]):
     """
 
     _info_reader: InfoReader | None = None
+    _info_withheld_at: int | None = None
+    _members = 1  # Of a stack.
 
     def __init__(
         self,
@@ -164,7 +166,7 @@ class VecEnv(Generic[ObsT_co]):
         step: EnvStep[ObsT_co] = EnvStep(
             obs=self._to_tensors(obs),
             next_obs=self._to_tensors(next_obs),
-            reward=torch.from_numpy(reward.astype(float_dtype())),
+            reward=torch.from_numpy(as_floats(reward, "a reward")),
             terminated=torch.from_numpy(terminated),
             truncated=torch.from_numpy(truncated),
         )
@@ -221,6 +223,11 @@ class VecEnv(Generic[ObsT_co]):
 
     @overridable_property
     def info(self) -> Info:
+        if self._info_withheld_at == self._engine.moves:
+            raise RuntimeError(
+                "most copies have gone on to other episodes, so env.info is not that of the ones "
+                "just evaluated. Give the evaluator info_keys=[...] in place of this metric."
+            )
         return self._engine.backend.last_info() if self._engine.ready else {}
 
     @property

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from rl_mind.actors._masks import Mask, check_mask, draw_legal, legal_actions
@@ -38,7 +38,8 @@ class GaussianNoise(_Wrapper[ObsT_contra]):
 
     Args:
         actor: The actor to disturb.
-        sigma: The noise's standard deviation. Assign the attribute to anneal it.
+        sigma: The noise's standard deviation: a number, or `[action_dim]`. Assign the attribute to
+            anneal it.
         low: Where to clip the noisy action from below: a number, or `[action_dim]`.
         high: Where to clip it from above.
     """
@@ -46,13 +47,16 @@ class GaussianNoise(_Wrapper[ObsT_contra]):
     def __init__(
         self,
         actor: ActorLike[Action, ObsT_contra],
-        sigma: float,
+        sigma: float | Tensor | NDArray[Any],
         *,
         low: ArrayLike | None = None,
         high: ArrayLike | None = None,
     ) -> None:
         super().__init__(actor)
-        self.sigma = number_between("sigma", sigma, 0)
+        scales = exact_bound(sigma) if np.ndim(sigma) else None
+        for each in [sigma] if scales is None else scales.flatten().tolist():
+            number_between("sigma", each, 0)
+        self.sigma: float | Tensor = float(sigma) if scales is None else scales
         self._low = exact_bound(np.float32(-np.inf) if low is None else low)
         self._high = exact_bound(np.float32(np.inf) if high is None else high)
         if not (self._low <= self._high).all():
@@ -65,7 +69,10 @@ class GaussianNoise(_Wrapper[ObsT_contra]):
             raise TypeError(
                 f"GaussianNoise needs continuous actions, got {value.dtype}: use EpsilonGreedy"
             )
-        noisy = value + self.sigma * torch.randn_like(value)
+        sigma = self.sigma
+        if not isinstance(sigma, int | float):
+            sigma = exact_bound(sigma).to(value.dtype).to(value.device)
+        noisy = value + sigma * torch.randn_like(value)
         low, high = inner_bounds(self._low, self._high, value.dtype)
         return Action(noisy.clamp(low.to(value.device), high.to(value.device)))
 

@@ -1,6 +1,7 @@
 """Plain data to JSON and arrays, and back, with every type and bit kept."""
 
 import hashlib
+import json
 import math
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator
@@ -74,6 +75,11 @@ def decode(data: Any, fetch: Callable[[str], NDArray[Any]]) -> Any:
 def same(a: Any, b: Any) -> bool:
     """Tell whether two pieces of plain data are equal, bit for bit."""
     return bool(encode(a, "state", fingerprint) == encode(b, "state", fingerprint))
+
+
+def digest(data: Any) -> str:
+    """Return a short text that differs for any other plain data."""
+    return hashlib.sha256(json.dumps(encode(data, "state", fingerprint)).encode()).hexdigest()
 
 
 def fingerprint(array: NDArray[Any]) -> str:

@@ -9,17 +9,25 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from rl_mind.core._ownership import offering
+from rl_mind.core._rehearsal import is_rehearsal
 
 from . import _archive
 from ._archive import CheckpointError
-from ._attributes import digests_of
-from ._codec import same, tensors_in
+from ._attributes import (
+    addresses_in,
+    attributes_of,
+    entry_of,
+    learnt_attributes,
+    restore_attributes,
+    restored,
+)
+from ._codec import digest, same, tensors_in
 from ._fresh import InexactResumeWarning
 from ._handles import Handle, global_generators, handle_of, module_state
-from ._state_dicts import pass_on, state_dict_views
+from ._state_dicts import check_state_dicts
 
 _GENERATORS = "(global generators)"
 
@@ -39,10 +47,12 @@ def save(path: str | os.PathLike[str], /, **objects: object) -> None:
     Raises:
         TypeError: An object cannot be restored in place, or its state is not plain data.
     """
+    if is_rehearsal():
+        return
     records = {name: handle.record() for name, handle in _handles(objects).items()}
     for name, obj in objects.items():
-        if isinstance(obj, nn.Module) and (digests := digests_of(obj)):
-            records[name]["attributes"] = digests
+        if isinstance(obj, nn.Module) and (attributes := learnt_attributes(obj)):
+            records[name]["contents"] = attributes
     _archive.write(Path(path), records)
 
 
@@ -61,7 +71,24 @@ def load(path: str | os.PathLike[str], /, **objects: object) -> None:
             an environment that cannot be restored. Every object is then as it was before. For
             fresh episodes in place of that last error, see `allow_fresh_episodes`.
     """
-    path = Path(path)
+    contents = load_states(Path(path), objects)
+    taken, left = addresses_in(objects.values()), []
+    for name, obj in objects.items():
+        if isinstance(obj, nn.Module):
+            left += [f"{name}.{x}" for x in restore_attributes(obj, contents.get(name, {}), taken)]
+    if left:
+        warnings.warn(
+            f"{', '.join(left)} could not be saved, and is left as it was. Keep what training "
+            "changes in numbers, tensors, arrays, dicts or lists.",
+            InexactResumeWarning,
+            stacklevel=2,
+        )
+
+
+def load_states(path: Path, objects: Mapping[str, object]) -> dict[str, Any]:
+    """As `load`, but return the modules' plain attributes by name, rather than restore them."""
+    if is_rehearsal():
+        return {}
     handles = _handles(objects)
     records = _archive.read(path, handles)
     for name, handle in handles.items():
@@ -70,7 +97,8 @@ def load(path: str | os.PathLike[str], /, **objects: object) -> None:
                 f"{path} does not fit {name!r}: {mismatch}. Build it as in the run that was "
                 "saved. Nothing was changed."
             )
-    views = state_dict_views(objects, records)
+    check_state_dicts(objects, records)
+    held = {name: x.get() for name, x in handles.items() if x.kind in ("dict", "list", "dataclass")}
 
     # Copied, since a state may be a view of the storage that loading overwrites.
     backups = {name: copy.deepcopy(handle.get()) for name, handle in handles.items()}
@@ -96,8 +124,12 @@ def load(path: str | os.PathLike[str], /, **objects: object) -> None:
             outcome = f"Build {', '.join(stuck)} anew: the earlier state could not be put back."
         reason = error if isinstance(error, ValueError | RuntimeError) else repr(error)
         raise CheckpointError(f"Cannot load {name!r} from {path}: {reason}\n{outcome}") from error
-    pass_on(views, objects)
+    taken = addresses_in(objects.values())
+    taken |= {obj.data_ptr() for obj in objects.values() if isinstance(obj, Tensor)}
+    for name, before in held.items():  # The program may have other names for what was in them.
+        handles[name].put(restored(entry_of(handles[name].get(), set()), before, taken))
     _warn_of_attributes(objects, records)
+    return {name: record["contents"] for name, record in records.items() if "contents" in record}
 
 
 def read(path: str | os.PathLike[str], name: str) -> Any:
@@ -127,21 +159,25 @@ def _handles(objects: Mapping[str, object]) -> dict[str, Handle]:
 
 
 def _warn_of_attributes(objects: Mapping[str, object], records: Mapping[str, Any]) -> None:
-    differing = []
-    for name, obj in objects.items():
-        if isinstance(obj, nn.Module) and (saved := records[name].get("attributes")):
-            live = digests_of(obj)
-            differing += [
-                f"{name}.{key}" for key, digest in saved.items() if live.get(key) != digest
-            ]
+    """Older files hold only a digest of each container or array among a module's attributes."""
+    differing = [
+        f"{name}.{key}"
+        for name, obj in objects.items()
+        for key, saved in records[name].get("attributes", {}).items()
+        if saved != _digest_of(obj, key)
+    ]
     if differing:
         warnings.warn(
-            f"{', '.join(differing)}: not as when saved, and not restored, since a module's "
-            "state_dict leaves out its plain attributes. Use register_buffer, or give each a name "
-            "of its own in save and load.",
+            f"{', '.join(differing)}: not as when saved, and not restored, since this file is from "
+            "a release that left out a module's plain attributes.",
             InexactResumeWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
+
+
+def _digest_of(module: Any, key: str) -> str:
+    path, _, name = key.rpartition(".")
+    return digest(attributes_of(module).get(path, {}).get(name))
 
 
 def _turn(obj: object) -> int:

@@ -58,13 +58,24 @@ def _check_has_fields(target: type[Struct], source: type[Struct], path: str) -> 
 
 def _convert(source: Tensor, target: Tensor, path: str) -> Tensor:
     converted = source.to(target.dtype)
-    between_floats = source.is_floating_point() and target.is_floating_point()
-    if not between_floats and not torch.equal(converted.to(source.dtype), source):
+    if source.is_floating_point() and target.is_floating_point():  # It may round, not overflow.
+        is_kept = torch.equal(converted.isinf(), source.isinf())
+    else:
+        is_kept = torch.equal(converted.to(source.dtype), source) and not _wraps(source, converted)
+    if not is_kept:
         raise ValueError(
             f"{path} is stored as {target.dtype}, which cannot hold these {source.dtype} values. "
             "Give the field one dtype from the first batch on."
         )
     return converted.to(target.device)
+
+
+def _wraps(source: Tensor, converted: Tensor) -> bool:
+    """A cast between a signed and an unsigned type can be undone, and yet change the sign."""
+    signed = [x for x in (source, converted) if x.dtype.is_signed and not x.is_complex()]
+    return source.dtype.is_signed != converted.dtype.is_signed and any(
+        (x < 0).any() for x in signed
+    )
 
 
 def plan_row_writes(target: Struct, start: int, source: Struct, path: str) -> Commit:

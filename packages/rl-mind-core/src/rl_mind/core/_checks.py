@@ -5,6 +5,10 @@ import numbers
 from typing import SupportsFloat, TypeGuard
 
 
+class NotFiniteError(ValueError, FloatingPointError):
+    """Training has met NaN or infinity, and cannot go on."""
+
+
 def _is_number(value: object) -> TypeGuard[SupportsFloat]:
     # `isinstance` with a protocol takes longer than the operations that we check for.
     return hasattr(type(value), "__float__")

@@ -1,8 +1,10 @@
 """Refusing a size that cannot fit, before the machine starts to swap."""
 
+import contextlib
 import math
 import os
 import sys
+from pathlib import Path
 
 _ALWAYS_FITS = 2**26  # Spares the usual sizes, and torch.compile, the system calls.
 
@@ -12,7 +14,7 @@ class TooLargeError(ValueError, MemoryError):
 
 
 def check_memory(size: float, what: str, remedy: str) -> None:
-    """Raise if `what` needs `size` bytes, and the machine, or this process's cap, has fewer."""
+    """Raise if `what` needs `size` bytes, and the machine, or a cap on this process, has fewer."""
     if size > _ALWAYS_FITS and size > (available := _memory()):
         raise TooLargeError(
             f"{what} would take {size / 1e9:,.1f} GB, and there are {available / 1e9:,.1f} GB of "
@@ -27,4 +29,18 @@ def _memory() -> float:
 
     cap = resource.getrlimit(resource.RLIMIT_AS)[0]
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return physical if cap == resource.RLIM_INFINITY else min(physical, cap)
+    return min(physical, math.inf if cap == resource.RLIM_INFINITY else cap, *_container_limits())
+
+
+def _container_limits(root: Path = Path("/")) -> list[int]:
+    """Those of this process's control groups, by which Docker and Slurm kill it on Linux."""
+    listing, limits = root / "proc/self/cgroup", []
+    for line in listing.read_text().splitlines() if listing.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        name = "memory.limit_in_bytes" if controllers else "memory.max"  # Versions 1 and 2.
+        for level in (Path(group.lstrip("/")), *Path(group.lstrip("/")).parents):
+            with contextlib.suppress(OSError, ValueError):  # It is absent, or says "max".
+                limits.append(
+                    int((root / "sys/fs/cgroup" / controllers / level / name).read_text())
+                )
+    return limits

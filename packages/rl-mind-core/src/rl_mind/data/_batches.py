@@ -4,17 +4,18 @@ Each class is generic in its kind of action and of observation. By default they 
 tensor, so `Transitions` alone is `Transitions[Action, Tensor]`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, Self
+from typing import Any, Generic, Self
 
 import torch
 from torch import Tensor
 
 from rl_mind.core import TensorStruct
+from rl_mind.core._members import mark_members, members_in
 from rl_mind.core._tree import join_trees, map_tensors
 from rl_mind.core._typing import ActT_co, MemoryT_co, ObsT_co
-from rl_mind.data._span import set_span, span_of
+from rl_mind.data._span import set_times, times_of
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,28 @@ class Rollout(TensorStruct, Generic[ActT_co, ObsT_co]):
         check_rollout(self)
         return map_tensors(lambda tensor: tensor.flatten(0, 1), self)
 
+    # A part, a join or a copy still says when it was collected, so that replay sees any gap.
+    def __getitem__(self, index: Any) -> Self:
+        part, times = super().__getitem__(index), times_of(self.truncated)
+        if times is not None and part.truncated.ndim == 2 and part.truncated.numel():
+            grid = torch.tensor(times, device=self.truncated.device)[:, None]
+            set_times(part.truncated, grid.expand_as(self.truncated)[index][:, 0].tolist())
+        return part
+
+    @classmethod
+    def cat(cls, items: Sequence[Self]) -> Self:
+        """Join rollouts in time. Mixed classes give their common base."""
+        items = list(items)
+        joined = super().cat(items)
+        if isinstance(joined, Rollout) and all(times := [times_of(x.truncated) for x in items]):
+            set_times(joined.truncated, [time for each in times for time in each or ()])
+        return mark_members(joined, members_in(items[0]))
+
     def _map(self, fn: Callable[[Tensor], Tensor]) -> Self:
-        # A copy, as by `to` or `clone`, still says when it was collected.
         mapped = map_tensors(fn, self)
         if getattr(mapped.truncated, "shape", None) == self.truncated.shape:
-            set_span(mapped.truncated, span_of(self.truncated))
+            set_times(mapped.truncated, times_of(self.truncated))
+            mark_members(mapped, members_in(self))
         return mapped
 
 

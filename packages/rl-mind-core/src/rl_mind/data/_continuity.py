@@ -1,6 +1,9 @@
 """Whether a rollout carries on from the one before it."""
 
+import dataclasses
 import warnings
+from itertools import pairwise
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -8,13 +11,25 @@ from torch import Tensor
 from rl_mind.core._assign import plan_writes
 from rl_mind.core._typing import ActT, ObsT
 from rl_mind.data._batches import RecurrentRollout, Rollout
-from rl_mind.data._span import span_of
+from rl_mind.data._span import times_of
+
+RolloutT = TypeVar("RolloutT", bound=Rollout[Any, Any])
+
+
+def cut_at_gaps(rollout: RolloutT) -> RolloutT:
+    """`rollout`, in which an episode is cut short wherever the next row is not the next step."""
+    times = times_of(rollout.truncated) or ()
+    if not (gaps := [row for row, (now, then) in enumerate(pairwise(times)) if then != now + 1]):
+        return rollout
+    truncated = rollout.truncated.clone()
+    truncated[gaps] |= ~rollout.terminated[gaps]
+    return dataclasses.replace(rollout, truncated=truncated)
 
 
 def stop_of(rollout: Rollout[ActT, ObsT]) -> int | None:
     """The time on its collector's clock at which `rollout` ends, if it says."""
-    span = span_of(rollout.truncated)
-    return None if span is None else span[1]
+    times = times_of(rollout.truncated)
+    return times[-1] + 1 if times else None
 
 
 def continues(
@@ -23,7 +38,7 @@ def continues(
     """`[B]`, true where `rollout` goes on with the episode that `previous` left unfinished.
 
     A collector's rollout says when it began, so any gap since `stop`, the end of `previous`, shows.
-    The observations on both sides must agree too: they are all that a rollout made or cut by hand
+    The observations on both sides must agree too: they are all that a rollout made by hand
     has, and they tell two collectors apart. All copies restart at once, so one gap tells of all.
     """
     if previous.terminated.shape[1] != rollout.terminated.shape[1]:
@@ -41,8 +56,7 @@ def continues(
             )
         differs = (before[-1] != after[0]) & ~(before[-1].isnan() & after[0].isnan())
         differing |= differs.reshape(len(running), -1).any(1)
-    span = span_of(rollout.truncated)
-    if span is not None and stop is not None and span[0] != stop:
+    if (times := times_of(rollout.truncated)) and stop is not None and times[0] != stop:
         return torch.zeros_like(running)
     if isinstance(rollout, RecurrentRollout) and (rollout.first[0].to(running) & running).any():
         return torch.zeros_like(running)

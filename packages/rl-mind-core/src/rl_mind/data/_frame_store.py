@@ -18,7 +18,7 @@ from rl_mind.core._resources import check_memory
 from rl_mind.core._typing import StateDict
 from rl_mind.data._batches import Rollout, Transitions, check_rollout
 from rl_mind.data._nstep import NStepTransitions
-from rl_mind.data._storage import empty_storage
+from rl_mind.data._storage import beside, empty_storage
 
 RolloutT = TypeVar("RolloutT", bound=Rollout[Any, Tensor])
 BatchT = TypeVar(
@@ -49,6 +49,8 @@ class FrameStore:
     # `flatten()`, so those of one copy lie `B` apart. An observation's id is
     # `number * (n_stack + 1) + depth`: it ends with `depth` such frames, the last being `number`.
     # Before them come the last frames of the stack with which its episode started.
+
+    _is_restored = False  # As for a `RingBuffer`.
 
     def __init__(
         self, capacity: int | float, n_stack: int, *, device: torch.device | str | None = None
@@ -105,7 +107,7 @@ class FrameStore:
             for number, own, order in zip(state["start_numbers"], kept, orders, strict=True):
                 starts[number] = own.to(frames.device, copy=True), list(order)
         self._frames, self._count, self._latest = frames, state["count"], latest
-        self._starts = starts
+        self._starts, self._is_restored = starts, True
 
     def _plan_pack(self, rollout: RolloutT) -> tuple[RolloutT, Commit]:
         """Check `rollout`. Nothing changes until the function that comes with it is called."""
@@ -135,6 +137,8 @@ class FrameStore:
 
         newest = next_obs[:, :, -1].flatten(0, 1)
         frames = self._new_ring(newest, copies) if self._frames is None else self._frames
+        if self._is_restored:
+            frames = beside(frames, newest, self._device)
         newest, count = newest[-len(frames) :].to(frames.device), self._count + numbers.size
         places = torch.arange(count - len(newest), count, device=frames.device) % len(frames)
         starts = {
@@ -148,6 +152,7 @@ class FrameStore:
             while self._starts and next(iter(self._starts)) < count - len(frames):
                 self._starts.popitem(last=False)
             self._frames, self._count, self._latest = frames, count, next_ids[-1].copy()
+            self._is_restored = False
 
         return packed, commit
 
@@ -169,7 +174,7 @@ class FrameStore:
         for row in (depths < n).nonzero()[0].tolist():
             kept, order = self._starts[oldest[row]]
             for place, source in enumerate(order[depths[row] :], row * n):
-                stacks[place] = kept[source]
+                stacks[place] = kept[source].to(stacks.device)
         return stacks.view(*ids.shape, n, *frame)
 
     def _new_ring(self, example: Tensor, copies: int) -> Tensor:

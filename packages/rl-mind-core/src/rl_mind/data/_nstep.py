@@ -10,11 +10,13 @@ from torch import Tensor
 
 from rl_mind.core import TensorStruct
 from rl_mind.core._checks import number_between, whole_number
+from rl_mind.core._members import mark_members, members_in
 from rl_mind.core._plain import check_settings, from_plain, to_plain
-from rl_mind.core._tree import copy_tree, map_tensors
+from rl_mind.core._tree import copy_tree, join_trees, map_tensors
 from rl_mind.core._typing import ActT, ActT_co, ObsT, ObsT_co, StateDict
 from rl_mind.data._batches import Rollout, check_rollout
-from rl_mind.data._continuity import continues, stop_of
+from rl_mind.data._continuity import continues, cut_at_gaps, stop_of
+from rl_mind.data._storage import beside
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def n_step_transitions(
     check_rollout(rollout)
     n, gamma = whole_number("n", n), number_between("gamma", gamma, 0, 1)
     steps, copies = rollout.terminated.shape
-    done = rollout.done
+    done = cut_at_gaps(rollout).done
     column = torch.arange(copies, device=done.device)
     last = torch.arange(steps, device=done.device)[:, None].expand(steps, copies)
     reward = rollout.reward.to(torch.promote_types(rollout.reward.dtype, torch.float32), copy=True)
@@ -70,7 +72,8 @@ def n_step_transitions(
         terminated=terminated,
         discount=discount.masked_fill(terminated, 0),
     )
-    return map_tensors(lambda tensor: tensor.flatten(0, 1), transitions)
+    flat = map_tensors(lambda tensor: tensor.flatten(0, 1), transitions)
+    return mark_members(flat, members_in(rollout))
 
 
 class NStepAccumulator(Generic[ActT, ObsT]):
@@ -89,18 +92,22 @@ class NStepAccumulator(Generic[ActT, ObsT]):
     def push(self, rollout: Rollout[ActT, ObsT]) -> NStepTransitions[ActT, ObsT]:
         """Take the next `[T, B]` rollout, and return the transitions now complete (maybe none)."""
         check_rollout(rollout)
-        stop = stop_of(rollout)
+        stop, members = stop_of(rollout), members_in(rollout)
         if self._held is not None and len(rollout):
+            held = beside(self._held, rollout)  # A checkpoint's steps are on the CPU.
             # Where the collector started afresh, the old episode counts as cut short.
-            truncated = self._held.truncated.clone()
-            truncated[-1] |= ~continues(self._held, self._stop, rollout)
-            rollout = Rollout.cat([dataclasses.replace(self._held, truncated=truncated), rollout])
+            truncated = held.truncated.clone()
+            truncated[-1] |= ~continues(held, self._stop, rollout)
+            parts = [dataclasses.replace(held, truncated=truncated), cut_at_gaps(rollout)]
+            rollout = join_trees(torch.cat, parts, "Rollout")
+        rollout = cut_at_gaps(rollout)
         steps, copies = rollout.terminated.shape
         complete = max(steps - (self.n - 1), 0)
         transitions = n_step_transitions(rollout, self.n, self.gamma)[: complete * copies]
         if complete < steps:
-            self._held, self._stop = rollout[complete:].detach().clone(), stop
-        return transitions
+            self._held = map_tensors(lambda tensor: tensor[complete:].detach().clone(), rollout)
+            self._stop = stop
+        return mark_members(transitions, members)
 
     def state_dict(self) -> StateDict:
         """The steps held back."""

@@ -11,7 +11,7 @@ from torch import Tensor
 from typing_extensions import TypeVar
 
 from rl_mind.core import TensorStruct
-from rl_mind.core._checks import number_between, whole_number
+from rl_mind.core._checks import NotFiniteError, number_between, whole_number
 from rl_mind.core._interruption import Commit, complete
 from rl_mind.core._plain import check_settings
 from rl_mind.core._tree import named_tensors, take_rows
@@ -153,7 +153,7 @@ class PrioritizedBuffer(Generic[RowsT]):
         serials = ids.long().numpy(force=True)
         priorities = np.abs(errors.detach().cpu().double().numpy()) + _PRIORITY_FLOOR
         if not np.isfinite(priorities).all():
-            raise ValueError("errors holds NaN or infinity: check the loss that gave them")
+            raise NotFiniteError("errors holds NaN or infinity: check the loss that gave them")
         if ((serials < 0) | (serials >= self._added)).any():
             raise ValueError(f"ids must come from this buffer's sample: 0 to {self._added - 1}")
         return serials, priorities

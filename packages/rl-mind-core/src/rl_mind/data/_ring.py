@@ -11,11 +11,12 @@ from rl_mind.core import TensorStruct
 from rl_mind.core._assign import plan_row_writes
 from rl_mind.core._checks import whole_number
 from rl_mind.core._interruption import Commit, complete
+from rl_mind.core._members import refuse_members
 from rl_mind.core._plain import check_settings, from_plain, to_plain
 from rl_mind.core._tree import count_rows, take_rows
 from rl_mind.core._typing import ActT, ObsT, StateDict
 from rl_mind.data._batches import Transitions
-from rl_mind.data._storage import empty_storage, storage_holding
+from rl_mind.data._storage import beside, device_of, empty_storage, storage_holding
 
 RowsT = TypeVar("RowsT", bound=TensorStruct, default=Transitions)
 
@@ -32,6 +33,7 @@ class RingBuffer(Generic[RowsT]):
     # Defaults for buffers pickled by rl-mind 0.4.0, which has neither.
     _device: torch.device | None = None
     _generator: torch.Generator | None = None
+    _is_restored = False  # A checkpoint's rows are on the CPU, until a batch shows where they go.
 
     def __init__(
         self,
@@ -91,10 +93,12 @@ class RingBuffer(Generic[RowsT]):
             )
         rows, position = from_plain(state["rows"]), int(state["position"])
         size = 0 if rows is None else count_rows(rows)
-        storage = storage_holding(rows, self.capacity, self._device) if size else None
+        device = self._device or device_of(self._storage)
+        storage = storage_holding(rows, self.capacity, device) if size else None
         if self._generator is not None:
             self._generator.set_state(state["generator"])
         self._storage, self._size, self._pos = storage, size, position
+        self._is_restored = True
 
     def _plan_add(self, transitions: RowsT) -> Commit:
         """Check the batch, and return the function that adds it. Until then, nothing changes."""
@@ -104,7 +108,10 @@ class RingBuffer(Generic[RowsT]):
             return lambda: None
         storage = self._storage
         if storage is None:
+            self._check_members(transitions)
             storage = empty_storage(transitions, self.capacity, self._device)
+        elif self._is_restored:
+            storage = beside(storage, transitions, self._device)
         end, size = self._pos + count, min(self._size + count, self.capacity)
         if count > self.capacity:  # Its first rows would only be overwritten by its last.
             transitions, count = transitions[-self.capacity :], self.capacity
@@ -113,8 +120,13 @@ class RingBuffer(Generic[RowsT]):
         def commit() -> None:
             write()
             self._storage, self._size, self._pos = storage, size, end % self.capacity
+            self._is_restored = False
 
         return commit
+
+    def _check_members(self, transitions: RowsT) -> None:
+        remedy = "Use stack.buffer(...) around a ring or prioritised buffer."
+        refuse_members(transitions, "a plain buffer", remedy)
 
     def _filled_storage(self, use: str = "sample from") -> RowsT:
         if self._storage is None or self._size == 0:

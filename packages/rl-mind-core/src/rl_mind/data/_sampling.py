@@ -8,6 +8,7 @@ from torch import Tensor
 
 from rl_mind.core import TensorStruct
 from rl_mind.core._checks import number_between, whole_number
+from rl_mind.core._members import refuse_members
 from rl_mind.core._tree import join_trees, take_rows
 from rl_mind.data._ring import RingBuffer, RowsT
 
@@ -16,6 +17,8 @@ DataT = TypeVar("DataT", bound=TensorStruct | Tensor)
 
 def minibatches(data: DataT, batch_size: int, shuffle: bool = True) -> Iterator[DataT]:
     """Yield every row of `data` `[N, ...]` once, as copies. The last batch may be smaller."""
+    if shuffle and isinstance(data, TensorStruct | Tensor):
+        refuse_members(data, "minibatches", "Call stack.minibatches(data, batch_size) instead.")
     return _minibatches(data, len(data), whole_number("batch_size", batch_size), shuffle)
 
 

@@ -15,7 +15,7 @@ from rl_mind.core._plain import check_settings
 from rl_mind.core._tree import map_tensors
 from rl_mind.core._typing import StateDict, Tree
 from rl_mind.data._batches import Rollout, check_rollout
-from rl_mind.data._continuity import continues, stop_of
+from rl_mind.data._continuity import continues, cut_at_gaps, stop_of
 from rl_mind.data._ring import RingBuffer
 
 RolloutT = TypeVar("RolloutT", bound=Rollout[Action, Tree], default=Rollout)
@@ -102,7 +102,7 @@ class SequenceBuffer(Generic[RolloutT]):
             latest = ring._storage[(ring._pos - 1) % ring.capacity, None]
             first_age = ((latest.age[0] + 1) * continues(latest.steps, self._stop, rollout)).cpu()
         time = torch.arange(steps, device="cpu")[:, None]
-        episode_starts = torch.where(rollout.done[:-1].cpu(), time[1:], -first_age)
+        episode_starts = torch.where(cut_at_gaps(rollout).done[:-1].cpu(), time[1:], -first_age)
         age = time - torch.cat([-first_age[None], episode_starts]).cummax(0).values
         add_rows = ring._plan_add(_SequenceRows(rollout, age.to(rollout.terminated.device)))
 

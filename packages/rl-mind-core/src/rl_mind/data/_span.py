@@ -1,24 +1,31 @@
-"""When a rollout began and ended, on its collector's clock.
+"""When each row of a rollout was collected, on its collector's clock.
 
-The span is kept on the rollout's `truncated` tensor. A field of its own would break programs that
-go through a rollout's fields, or that join or store it with rollouts that have none. There it also
-survives `dataclasses.replace`, and is rightly lost when the rollout is cut.
+The times are kept on the rollout's `truncated` tensor. A field of its own would break programs that
+go through a rollout's fields, or that join or store it with rollouts that have none. There they
+also survive `dataclasses.replace`.
 """
+
+from collections.abc import Sequence
 
 from torch import Tensor
 
-Span = tuple[int, int]
 
-
-def set_span(truncated: Tensor, span: Span | None) -> None:
+def set_span(truncated: Tensor, span: tuple[int, int] | None) -> None:
     """Say that the rollout with these flags `[T, B]` runs from `span[0]` to `span[1]`.
 
-    Sequence and n-step replay join two rollouts only if one starts where the other stops.
+    Sequence and n-step replay join two steps only if one starts where the other stops.
     """
     if span is not None:
         vars(truncated)["rollout_span"] = span
 
 
-def span_of(truncated: Tensor) -> Span | None:
-    span: Span | None = getattr(truncated, "rollout_span", None)
-    return span
+def set_times(truncated: Tensor, times: Sequence[int] | None) -> None:
+    """Say when each of the `T` rows began, if `truncated` is still `[T, B]`."""
+    if times is not None and truncated.ndim == 2 and len(truncated) == len(times):
+        vars(truncated)["rollout_times"] = list(times)
+
+
+def times_of(truncated: Tensor) -> Sequence[int] | None:
+    span = getattr(truncated, "rollout_span", None)
+    times: Sequence[int] | None = getattr(truncated, "rollout_times", span and range(*span))
+    return times

@@ -38,3 +38,15 @@ def storage_holding(rows: TreeT, capacity: int, device: torch.device | None) -> 
     sources = (tensor for _, tensor in named_tensors(rows))
     storage = empty_storage(rows, capacity, device)
     return map_tensors(lambda column: moved_into(column, next(sources)), storage)
+
+
+def device_of(tree: object) -> torch.device | None:
+    """Where the first tensor of `tree` is, if it has one."""
+    return next((tensor.device for _, tensor in named_tensors(tree)), None)
+
+
+def beside(restored: TreeT, batch: object, device: torch.device | None = None) -> TreeT:
+    """`restored` rows on `device`; by default, where the `batch` that joins them is."""
+    target = device or device_of(batch)
+    with torch.inference_mode(False):
+        return map_tensors(lambda column: column.to(target), restored)

@@ -2,7 +2,7 @@
 
 from rl_mind.nn._cnn import build_cnn
 from rl_mind.nn._distributions import MaskedCategorical, TanhGaussian
-from rl_mind.nn._encoder import build_encoder
+from rl_mind.nn._encoder import build_encoder, build_flattener
 from rl_mind.nn._init import orthogonal_init
 from rl_mind.nn._mlp import EnsembleMLP, build_mlp
 from rl_mind.nn._normalizer import RunningNormalizer
@@ -21,6 +21,7 @@ __all__ = [
     "TanhGaussian",
     "build_cnn",
     "build_encoder",
+    "build_flattener",
     "build_mlp",
     "orthogonal_init",
     "rnn_step",

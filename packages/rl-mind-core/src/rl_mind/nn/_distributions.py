@@ -15,6 +15,8 @@ from rl_mind.nn._bounds import exact_bound, inner_bounds, rounded_inside
 
 Bound = Tensor | NDArray[Any] | float
 
+_FORBIDDEN = -1024.0  # A logit whose probability is 0, and which float16 holds exactly.
+
 
 class TanhGaussian:
     """A diagonal Gaussian squashed into `(low, high)` by tanh, as in SAC.
@@ -94,11 +96,13 @@ class MaskedCategorical(Categorical):
     """A categorical distribution over the allowed actions only.
 
     The logits of the others, even NaN, take no part in any result or gradient, that of
-    `torch.distributions.kl_divergence` included.
+    `torch.distributions.kl_divergence` included. Their `probs` are 0, and their `logits` very low
+    but finite, so that a sum such as `(probs * logits).sum(-1)` is right.
 
     Args:
         logits: `[..., n_actions]`.
-        mask: The same shape, true where the action is allowed.
+        mask: The same shape, true where the action is allowed. A row that allows none, as a
+            terminal state's may, counts as allowing all.
     """
 
     def __init__(self, logits: Tensor, mask: Tensor) -> None:
@@ -107,15 +111,18 @@ class MaskedCategorical(Categorical):
                 f"mask must have the shape of logits, {tuple(logits.shape)}, "
                 f"got {tuple(mask.shape)}"
             )
-        allowed = mask.bool()
-        if not allowed.any(-1).all():
-            rows = (~allowed.any(-1)).nonzero().tolist()
-            raise ValueError(f"mask allows no action at {rows}: allow at least one in each row")
-        super().__init__(logits=logits.masked_fill(~allowed, -torch.inf))
+        forbidden = ~mask.bool() & mask.bool().any(-1, keepdim=True)
+        super().__init__(logits=logits.masked_fill(forbidden, -torch.inf))
+        self.logits = self.logits.masked_fill(self.logits.isneginf(), _FORBIDDEN)
 
     def entropy(self) -> Tensor:
         """`[...]`, the entropy over the allowed actions."""
         return -(self.logits.masked_fill(self.probs == 0, 0) * self.probs).sum(-1)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        """`[...]`, with `-inf` for an action that is not allowed."""
+        log_prob: Tensor = super().log_prob(value)  # type: ignore[no-untyped-call]
+        return log_prob.masked_fill(log_prob == _FORBIDDEN, -torch.inf)
 
     def expand(self, batch_shape: Sequence[int], _instance: Self | None = None) -> Self:
         """The same distribution, broadcast to `batch_shape`."""
@@ -126,7 +133,8 @@ class MaskedCategorical(Categorical):
 
 def _kl_divergence(p: Categorical, q: Categorical) -> Tensor:
     # A plain one may have been given a probability of 0, for which it makes up a finite logit.
-    forbidden = q.logits.isneginf() if isinstance(q, MaskedCategorical) else q.probs == 0
+    is_masked = isinstance(q, MaskedCategorical)
+    forbidden = (q.logits == _FORBIDDEN) | q.logits.isneginf() if is_masked else q.probs == 0
     unused = p.probs == 0
     # Masked before the product: afterwards, its gradient would still be 0 * inf.
     terms = p.probs * (p.logits - q.logits).masked_fill(unused | forbidden, 0)

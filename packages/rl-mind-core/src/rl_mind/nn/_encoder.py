@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -36,9 +36,32 @@ def build_encoder(
     return head if is_vector(space) else nn.Sequential(features, head)
 
 
+def build_flattener(space: object) -> "_Flat | _OneHot | _Joined":
+    """A module without weights, from the observations of `space` to vectors `[..., width]`.
+
+    A vector passes as it is, and any other Box is flattened, its pixels scaled to at most 1.
+    Discrete values become one-hot vectors, and the parts of a Dict or a Tuple are joined. The
+    module's `width` is the length of its output.
+    """
+    return cast("_Flat | _OneHot | _Joined", _features(space, "space", convolve=False))
+
+
+def takes_arrays(module: nn.Module) -> bool:
+    """Whether `module` encodes observations that have several dimensions of their own."""
+    kinds = (_Flat, _OneHot, ImageFeatures)
+    return any(isinstance(x, kinds) and len(x.shape) > 1 for x in module.modules())
+
+
 def is_vector(space: Any) -> bool:
     """Whether `space` is a Box of one dimension."""
     return hasattr(space, "low") and len(space.shape) == 1
+
+
+def is_bounded(space: Any) -> bool:
+    """Whether `space` is a Box with finite bounds. Those near the largest float stand for none."""
+    return hasattr(space, "low") and bool(
+        np.abs(np.array([space.low, space.high], float)).max() < 1e30
+    )
 
 
 def is_image(space: Any) -> bool:
@@ -48,12 +71,17 @@ def is_image(space: Any) -> bool:
     return len(space.shape) >= 3 or (len(space.shape) == 2 and space.dtype == np.uint8)
 
 
-def _features(space: Any, name: str) -> "ImageFeatures | _Flat | _OneHot | _Joined":
+def _features(
+    space: Any, name: str, convolve: bool = True
+) -> "ImageFeatures | _Flat | _OneHot | _Joined":
     if is_image(space):
         bound = (
             np.abs(np.array([space.low, space.high], float)).max() if hasattr(space, "low") else 1
         )
-        return ImageFeatures(space.shape, max_value=bound if 0 < bound < 1e30 else 1)
+        bound = bound if 0 < bound < 1e30 else 1
+        return (
+            ImageFeatures(space.shape, max_value=bound) if convolve else _Flat(space.shape, bound)
+        )
     if hasattr(space, "nvec"):
         return _OneHot(space.nvec)
     if _is_discrete(space):
@@ -67,7 +95,9 @@ def _features(space: Any, name: str) -> "ImageFeatures | _Flat | _OneHot | _Join
         if all(map(_is_discrete, parts)):  # `VecEnv` gives these as one tensor.
             return _OneHot([part.n for part in parts])
         parts = {tuple_key(place): part for place, part in enumerate(parts)}
-    return _Joined({key: _features(part, f"{name}[{key!r}]") for key, part in parts.items()})
+    return _Joined(
+        {key: _features(part, f"{name}[{key!r}]", convolve) for key, part in parts.items()}
+    )
 
 
 def _is_discrete(space: Any) -> bool:
@@ -75,13 +105,17 @@ def _is_discrete(space: Any) -> bool:
 
 
 class _Flat(nn.Module):
-    def __init__(self, shape: tuple[int, ...]) -> None:
+    max_value = 1.0  # For older pickles.
+
+    def __init__(self, shape: tuple[int, ...], max_value: float = 1.0) -> None:
         super().__init__()
-        self.shape, self.width = shape, math.prod(shape)
+        self.shape, self.width, self.max_value = shape, math.prod(shape), float(max_value)
 
     def forward(self, values: Tensor) -> Tensor:
-        batch_shape = values.shape[: values.ndim - len(self.shape)]
-        return values.reshape(*batch_shape, self.width).to(torch.get_default_dtype())
+        if len(self.shape) != 1:
+            values = values.reshape(*values.shape[: values.ndim - len(self.shape)], self.width)
+        values = values.to(torch.get_default_dtype())
+        return values if self.max_value == 1 else values / self.max_value
 
 
 class _OneHot(nn.Module):

@@ -6,6 +6,7 @@ from typing import TypeVar
 from torch import nn
 
 from rl_mind.core._checks import number_between
+from rl_mind.nn._mlp import _EnsembleLinear
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
@@ -22,15 +23,18 @@ def orthogonal_init(
     """
     gain = number_between("gain", gain, 0)
     output_gain = number_between("output_gain", output_gain, 0)
-    kinds = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
+    kinds = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, _EnsembleLinear)
     layers = [layer for layer in network.modules() if isinstance(layer, kinds)]
     if not layers:
         raise ValueError(
-            f"{type(network).__name__} has no nn.Linear or convolution to initialise. Call "
-            "nn.init.orthogonal_ on its weights yourself."
+            f"{type(network).__name__} has no nn.Linear or convolution to initialise. Give the "
+            "part of the network that has them."
         )
     for layer in layers:
-        nn.init.orthogonal_(layer.weight, output_gain if layer is layers[-1] else gain)
+        for weight in (
+            layer.weight.detach() if isinstance(layer, _EnsembleLinear) else [layer.weight]
+        ):
+            nn.init.orthogonal_(weight, output_gain if layer is layers[-1] else gain)
         if layer.bias is not None:
             nn.init.zeros_(layer.bias)
     return network

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind.core._checks import number_between
+from rl_mind.core._members import refuse_members
 from rl_mind.nn._normalizer import RunningNormalizer
 
 
@@ -18,10 +19,10 @@ class RewardNormalizer(nn.Module):
 
     Args:
         gamma: The learner's discount.
-        clip: The largest absolute output, or `None` for no limit.
+        clip: The largest absolute output. With one, all rewards beyond it look alike.
     """
 
-    def __init__(self, gamma: float, *, clip: float | None = 10.0) -> None:
+    def __init__(self, gamma: float, *, clip: float | None = None) -> None:
         super().__init__()
         self.gamma = number_between("gamma", gamma, 0, 1)
         self.clip = math.inf if clip is None else number_between("clip", clip, 0)
@@ -29,11 +30,13 @@ class RewardNormalizer(nn.Module):
         self._returns: Tensor | None = None  # `[B]`, of the episodes under way.
 
     def forward(self, reward: Tensor) -> Tensor:
-        """The scaled `reward`, of any shape. Until the returns have varied, it is only clipped."""
+        """The scaled `reward`, of any shape. Until the returns have varied, its scale is 1."""
         var = self.statistics.var  # `[]`, or `[S]` in a stack, whose members take turns.
-        scaled = reward.reshape(-1, *var.shape) * torch.where(var > 0, var, 1).rsqrt()
+        floor = (self.statistics.mean / 100).square()  # For returns that hardly vary.
+        scale = torch.where(var > 0, var.maximum(floor), 1).rsqrt()
+        scaled = reward.to(var.device).reshape(-1, *var.shape) * scale
         dtype = reward.dtype if reward.is_floating_point() else torch.get_default_dtype()
-        return scaled.clamp(-self.clip, self.clip).reshape(reward.shape).to(dtype)
+        return scaled.clamp(-self.clip, self.clip).reshape(reward.shape).to(dtype).to(reward.device)
 
     @torch.no_grad()
     def update(self, reward: Tensor, done: Tensor) -> None:
@@ -43,7 +46,10 @@ class RewardNormalizer(nn.Module):
                 f"reward and the boolean done must both be [T, B], got {list(reward.shape)} and "
                 f"{done.dtype} {list(done.shape)}. Give rollout.reward and rollout.done."
             )
-        returns = reward.to(self.statistics.var, copy=True)
+        var = self.statistics.var
+        if not var.ndim:
+            refuse_members(reward, "a plain normaliser", "Build it with stack.module.")
+        returns = reward.to(var.device).to(var.dtype, copy=True)
         running = returns.new_zeros(reward.shape[1]) if self._returns is None else self._returns
         if len(running) != reward.shape[1]:
             raise ValueError(

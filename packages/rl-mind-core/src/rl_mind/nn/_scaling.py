@@ -14,6 +14,7 @@ class ActionScaler(nn.Module):
 
     Args:
         action_space: One copy's space, as in `env.action_space`.
+        flat: The network's actions are vectors `[..., action_dim]`, whatever the Box's shape.
 
     Attributes:
         low: `[action_dim]`, what -1 becomes.
@@ -22,8 +23,9 @@ class ActionScaler(nn.Module):
 
     low: Tensor
     high: Tensor
+    _reshapes = False  # For older pickles.
 
-    def __init__(self, action_space: object) -> None:
+    def __init__(self, action_space: object, *, flat: bool = False) -> None:
         super().__init__()
         if not (hasattr(action_space, "low") and hasattr(action_space, "high")):
             raise TypeError(f"only a Box has bounds to scale actions to, got {action_space!r}")
@@ -37,12 +39,18 @@ class ActionScaler(nn.Module):
             )
         for name, bound in (("low", low), ("high", high)):  # On the default device.
             self.register_buffer(name, torch.empty(bound.shape).copy_(bound), persistent=False)
+        self._reshapes = flat and low.ndim != 1
 
     def forward(self, action: Tensor) -> Tensor:
         """The environment's actions `[..., action_dim]`. Nothing is clipped."""
+        if self._reshapes:
+            action = action.reshape(action.shape[:-1] + self.low.shape)
         return torch.lerp(self.low, self.high, (action.to(self.low.dtype) + 1) / 2)
 
     def unscale(self, action: Tensor) -> Tensor:
         """The environment's actions `[..., action_dim]`, in units where its bounds are -1 and 1."""
         width = (self.high - self.low).clamp(min=torch.finfo(self.low.dtype).tiny)  # It may be 0.
-        return 2 * (action - self.low) / width - 1
+        unit = 2 * (action - self.low) / width - 1
+        if self._reshapes:
+            return unit.reshape(*unit.shape[: unit.ndim - self.low.ndim], self.low.numel())
+        return unit

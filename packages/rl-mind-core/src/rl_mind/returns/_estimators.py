@@ -86,15 +86,16 @@ def _sum_backwards(terms: Tensor, decay: float, ends: Tensor) -> Tensor:
     dtype = terms.dtype if terms.is_floating_point() else torch.get_default_dtype()
     if len(terms) == 0:
         return terms.to(dtype, copy=True)
-    # Thousands of float32 additions drift. Apple's GPUs have nothing wider.
-    wide = torch.float32 if terms.is_mps else torch.float64
-    total = torch.zeros_like(terms[0], dtype=wide)
-    carry, stops = torch.full_like(total, decay), ends | (decay == 0)
+    # Thousands of float32 additions drift. Only the CPU is sure to have float64, and it is also
+    # the quicker at so many small steps.
+    wide = terms.cpu().double()
+    total = torch.zeros_like(wide[0])
+    carry, stops = torch.full_like(total, decay), ends.cpu() | (decay == 0)
     totals = []
-    for term, stop in zip(terms.to(wide).flip(0), stops.flip(0), strict=True):
+    for term, stop in zip(wide.flip(0), stops.flip(0), strict=True):
         total = torch.where(stop, term, torch.addcmul(term, carry, total))
         totals.append(total)
-    return torch.stack(totals[::-1]).to(dtype)
+    return torch.stack(totals[::-1]).to(dtype).to(terms.device)
 
 
 def _check_shapes(reward: Tensor, **others: Tensor | None) -> None:

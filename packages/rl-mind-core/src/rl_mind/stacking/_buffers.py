@@ -8,6 +8,7 @@ from torch import Tensor
 
 from rl_mind.core._checks import whole_number
 from rl_mind.core._interruption import Commit, complete
+from rl_mind.core._members import members_in
 from rl_mind.core._plain import check_settings
 from rl_mind.core._tree import count_rows, join_trees, take_rows
 from rl_mind.core._typing import StateDict
@@ -38,6 +39,13 @@ class StackedRingBuffer(RingBuffer[RowsT]):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         check_settings(self, {"members": 1, **state}, members=len(self._members))
         super().load_state_dict(state)
+
+    def _check_members(self, transitions: RowsT) -> None:
+        if (size := members_in(transitions)) not in (1, len(self._members)):
+            raise ValueError(
+                f"the batch holds {size} seeds, and this buffer {len(self._members)}. Give "
+                "stacked_env one seed for each member of the stack."
+            )
 
     def _plan_add(self, transitions: RowsT) -> Commit:
         commit = super()._plan_add(transitions)

@@ -1,21 +1,31 @@
 """Proving that the members of a stack do not influence each other."""
 
-from collections.abc import Callable
+import contextlib
+import contextvars
+import warnings
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor, nn
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from rl_mind.core._generators import generators_preserved
+from rl_mind.core._members import LeakError
+from rl_mind.core._rehearsal import REHEARSAL, Rehearsal
 from rl_mind.stacking._modules import member_of
-from rl_mind.stacking._stack import WATCHED
+from rl_mind.stacking._stack import BEFORE_TRAINING, WATCHED
 
 _SEEDS = (0, 1, 2)
 # Each member in turn stays while the others change, so that a leak in any direction shows.
 _CHANGED = [(0, 3, 4), (5, 1, 6), (7, 8, 2)]
 
 
-class LeakError(AssertionError):
-    """What one member of a stack learnt depends on the others."""
+class _UnrepeatableError(ValueError):
+    pass
+
+
+class _Enough(BaseException):
+    """Ends a rehearsal from inside its optimiser."""
 
 
 def check_independence(train: Callable[[tuple[int, ...]], object]) -> None:
@@ -38,7 +48,7 @@ def check_independence(train: Callable[[tuple[int, ...]], object]) -> None:
         if (difference := _difference(expected, _outcomes(train, seeds))) is None:
             continue
         if _difference(expected, _outcomes(train, _SEEDS)):
-            raise ValueError(
+            raise _UnrepeatableError(
                 "train gives other results each time, even with the same seeds, so a leak cannot "
                 "be seen. Seed its environments and any generator of its own."
             )
@@ -48,6 +58,55 @@ def check_independence(train: Callable[[tuple[int, ...]], object]) -> None:
             "loss itself; rows that are shuffled, sampled or masked; a weight that was made "
             "outside the stack; or an `if` on the data. Stack has a method for most of these."
         )
+
+
+@contextlib.contextmanager
+def rehearsed(
+    train: Callable[[tuple[int, ...]], object], passed: Callable[[], None]
+) -> Iterator[None]:
+    """In the block, making a stack of several seeds first checks `train` for leaks, briefly.
+
+    A program that makes no stack is thus never called twice.
+
+    Args:
+        train: As for `check_independence`. Each call is ended after its first few updates.
+        passed: Called once no leak has been found.
+    """
+
+    def rehearse() -> None:
+        BEFORE_TRAINING.set(lambda: None)
+        try:
+            with register_optimizer_step_post_hook(_count_update):
+                check_independence(
+                    lambda seeds: contextvars.copy_context().run(_briefly, train, seeds)
+                )
+        except _UnrepeatableError as error:
+            warnings.warn(f"The stack could not be checked for leaks: {error}", stacklevel=3)
+            return
+        except Exception as error:
+            error.add_note("This was raised while a stack of three seeds was checked for leaks.")
+            raise
+        passed()
+
+    token = BEFORE_TRAINING.set(rehearse)
+    try:
+        yield
+    finally:
+        BEFORE_TRAINING.reset(token)
+
+
+def _briefly(train: Callable[[tuple[int, ...]], object], seeds: tuple[int, ...]) -> object:
+    REHEARSAL.set(Rehearsal())
+    with contextlib.suppress(_Enough):
+        return train(seeds)
+    return None
+
+
+def _count_update(*_: object) -> None:
+    if rehearsal := REHEARSAL.get():
+        rehearsal.updates += 1
+        if rehearsal.is_over:
+            raise _Enough
 
 
 def _outcomes(

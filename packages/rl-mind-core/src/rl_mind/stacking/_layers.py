@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from rl_mind.nn import EnsembleMLP, RunningNormalizer
 from rl_mind.nn._mlp import _EnsembleLayerNorm, _EnsembleLinear, batched_linear
 from rl_mind.stacking._rows import as_rows, by_member, rows_each
+from rl_mind.stacking._weights import guard
 
 _ELEMENTWISE = (
     *(nn.ReLU, nn.LeakyReLU, nn.ELU, nn.SELU, nn.GELU, nn.SiLU, nn.Mish),
@@ -34,7 +35,6 @@ class StackedLayer(nn.Module):
         return part[0]
 
     def apply(self, fn: object) -> NoReturn:
-        # An initialiser would find no `nn.Linear` here, and do nothing.
         raise TypeError(
             "apply cannot reach the members of a stack. Call it inside the function that "
             "stack.module builds with."
@@ -63,7 +63,9 @@ class _VectorLayer(StackedLayer):
         raise NotImplementedError
 
 
-class StackedLinear(_VectorLayer):
+class StackedLinear(_VectorLayer, nn.Linear):  # type: ignore[misc]
+    """Still an `nn.Linear`, so that a loop that initialises those is refused, not skipped."""
+
     plain = nn.Linear
 
     @staticmethod
@@ -71,6 +73,7 @@ class StackedLinear(_VectorLayer):
         return part[0].T if name == "weight" else part[0, 0]
 
     def batched(self, inputs: Tensor) -> Tensor:
+        guard(self._parameters.values(), self.stack_size)
         if self.bias is None:
             return inputs.bmm(self.weight)
         return batched_linear(inputs, self.weight, self.bias)
@@ -81,6 +84,7 @@ class StackedLayerNorm(_VectorLayer):
     eps: float
 
     def batched(self, inputs: Tensor) -> Tensor:
+        guard(self._parameters.values(), self.stack_size)
         normalized = nn.functional.layer_norm(inputs, self.weight.shape[-1:], eps=self.eps)
         if self.bias is None:
             return normalized * self.weight
@@ -115,6 +119,7 @@ class StackedEnsemble(StackedLayer, EnsembleMLP):
         return part
 
     def forward(self, inputs: Tensor) -> Tensor:
+        guard((x for layer in self.layers for x in layer._parameters.values()), self.stack_size)
         rows = by_member(inputs, self.stack_size)[:, None].expand(-1, self.n_members, -1, -1)
         outputs: Tensor = self.layers(rows.flatten(0, 1)).unflatten(0, rows.shape[:2])
         shape = (self.n_members, *inputs.shape[:-1], outputs.shape[-1])

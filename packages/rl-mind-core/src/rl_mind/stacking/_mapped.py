@@ -11,7 +11,9 @@ from torch.distributions import Distribution
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 
+from rl_mind.nn._encoder import takes_arrays
 from rl_mind.stacking._rows import MAPPING, called_from_outside, rows_each
+from rl_mind.stacking._weights import guard
 
 _TAKE_VECTORS = (
     *(nn.Linear, nn.Bilinear, nn.LayerNorm, nn.RMSNorm, nn.PReLU, nn.Embedding, nn.RNNCellBase),
@@ -24,7 +26,7 @@ class MappedMethod:
 
     def __init__(self, module: nn.Module, name: str, size: int) -> None:
         self.module, self.name, self.size = module, name, size
-        self._takes_vectors = all(
+        self._takes_vectors = not takes_arrays(module) and all(
             isinstance(part, _TAKE_VECTORS) or not (part._parameters or part._buffers)
             for part in module.modules()
             if type(part).__module__.startswith("torch.nn.modules.")
@@ -96,6 +98,7 @@ class MappedMethod:
 
         call = _Call(self.module, self.name)
         weights = dict(call.named_parameters()) | dict(call.named_buffers())
+        guard(weights.values(), self.size)
         rows = [x.unflatten(dim, (count, self.size)) for x in tree_leaves(arguments) if has_rows(x)]
         mapped = torch.vmap(for_one, (0, dim + 1), (dim + 1, 0), randomness="different")
         outputs, assigned = contextvars.copy_context().run(mapped, weights, rows)

@@ -9,8 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rl_mind.nn import RewardNormalizer, RunningNormalizer
 from rl_mind.stacking._layers import StackedEnsemble, StackedLayer, StackedSequential, stacked_class
 from rl_mind.stacking._mapped import MappedMethod
+from rl_mind.stacking._weights import guard
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 _CONTAINERS = (nn.Sequential, nn.ModuleList, nn.ModuleDict)
@@ -21,6 +23,7 @@ def stacked(members: Sequence[ModuleT]) -> ModuleT:
     """Turn the first of `members` into the stack of all. Its class and its methods stay."""
     _check_alike(members)
     _stack(members, done=set())
+    guard(members[0].parameters(), len(members))
     return members[0]
 
 
@@ -42,6 +45,11 @@ def member_of(module: ModuleT, index: int, size: int) -> ModuleT:
 def member_tensors(module: nn.Module, size: int) -> list[Tensor]:
     """Views `[S, -1]` of all that differs between the members of a stacked module."""
     return [tensor.detach().view(size, -1) for _, _, tensor in _stacked_tensors(module, size)]
+
+
+def stack_size(module: object) -> int:
+    """How many members `module`, or a part of it, holds. It is 1 for any other object."""
+    return max(1, *map(_size_of, module.modules())) if isinstance(module, nn.Module) else 1
 
 
 def _stack(members: Sequence[nn.Module], done: set[nn.Module]) -> None:
@@ -87,9 +95,13 @@ def _needs_vmap(members: Sequence[nn.Module]) -> bool:
 
 
 def _methods(module: nn.Module) -> set[str]:
-    """`forward`, and the methods that the user's classes add."""
+    """`forward`, and the methods that the user's classes add, where `vmap` must run them."""
+    if not (module.state_dict() or any(True for _ in module.buffers())):
+        return set()  # It is the same for all members.
     own = [cls for cls in type(module).__mro__ if not cls.__module__.startswith("torch.")]
     names = {name for cls in own for name, x in vars(cls).items() if inspect.isfunction(x)}
+    if type(module) in (RunningNormalizer, RewardNormalizer):
+        names.remove("update")  # It branches on the data, and keeps members apart by itself.
     return {"forward"} | {name for name in names if not hasattr(nn.Module, name)}
 
 

@@ -20,14 +20,19 @@ from rl_mind.core._tree import take_rows
 from rl_mind.data import PrioritizedBuffer, RingBuffer, minibatches
 from rl_mind.data._sampling import DataT
 from rl_mind.stacking._buffers import StackedPrioritizedBuffer, StackedRingBuffer
+from rl_mind.stacking._gradients import backward
 from rl_mind.stacking._modules import ModuleT, member_of, member_tensors, stacked
 from rl_mind.stacking._rows import rows_each
+from rl_mind.stacking._weights import guard
 
 P = ParamSpec("P")
 BufferT = TypeVar("BufferT", bound=RingBuffer[Any] | PrioritizedBuffer[Any])
 
 WATCHED: contextvars.ContextVar[list[nn.Module | Tensor]] = contextvars.ContextVar("watched")
 """Set by `check_independence`, which compares all that stacks build."""
+
+BEFORE_TRAINING: contextvars.ContextVar[Callable[[], None]] = contextvars.ContextVar("before")
+"""Set by `rehearsed`. A stack of several seeds calls it first."""
 
 
 class Stack:
@@ -49,6 +54,8 @@ class Stack:
         self.seeds = tuple(whole_number("each seed", seed, minimum=0) for seed in seeds)
         if not 0 < len(self.seeds) == len(set(self.seeds)) or max(self.seeds) >= 2**32:
             raise ValueError(f"a stack needs distinct seeds below 2**32, got {list(self.seeds)}")
+        if len(self) > 1 and (rehearse := BEFORE_TRAINING.get(None)):
+            rehearse()
         self._generators = _states_from(self.seeds)  # Each member is built with its own.
         # Training draws for all members at once, from numbers that have built none of them.
         first = 0 if WATCHED.get(None) is not None else self.seeds[0]
@@ -115,9 +122,12 @@ class Stack:
         """
         if value.ndim:
             raise ValueError(f"value must be one number, got the shape {list(value.shape)}")
-        weight = value.detach().clone() if len(self) == 1 else value.detach().repeat(len(self))
+        weight = value.detach().clone().requires_grad_()
+        if len(self) > 1:
+            weight = nn.Parameter(value.detach().repeat(len(self)))
+            guard([weight], len(self))
         WATCHED.get([]).append(weight)
-        return weight.requires_grad_()
+        return weight
 
     def per_row(self, values: Tensor, rows: int) -> Tensor:
         """`[rows]`: each member's value in `values` `[S]`, at each of its rows."""
@@ -139,9 +149,12 @@ class Stack:
     def backward(self, loss: Tensor, inputs: Sequence[Tensor] | None = None) -> None:
         """As `loss.backward()`, for a loss that is a mean over all rows.
 
-        That mean gives each member `1 / S` of its gradient, so this multiplies it by `S`.
+        It is a little quicker, and also takes a mean that is written as `x.sum() / len(x)`.
         """
-        torch.autograd.backward(loss if len(self) == 1 else len(self) * loss, inputs=inputs)
+        if len(self) == 1:
+            torch.autograd.backward(loss, inputs=inputs)
+        else:
+            backward(loss, len(self), inputs)
 
     @torch.no_grad()
     def clip_grad_norm_(self, parameters: Tensor | Iterable[Tensor], max_norm: float) -> Tensor:

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import importlib
 import os
 import sys
 import traceback
@@ -11,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import get_args
 
+from rl_mind._code import fresh_modules
 from rl_mind.experiment import RunConfig, UsageError
 from rl_mind.support import generators_preserved
 
@@ -83,8 +85,15 @@ def _imported(path: Path) -> Iterator[ModuleType]:
         raise UsageError(f"{path} is not a Python program: {error}.") from None
     module = sys.modules[_MODULE] = ModuleType(_MODULE)  # Dataclasses look their module up.
     module.__file__, folder = str(path), str(path.resolve().parent)
-    sys.path.insert(0, folder)
-    try:
+    with contextlib.ExitStack() as stack:
+        stack.callback(sys.modules.pop, _MODULE, None)
+        # Another folder's files of the same names may be loaded, or an earlier form of these.
+        stack.enter_context(
+            fresh_modules({x.name.removesuffix(".py") for x in Path(folder).iterdir()})
+        )
+        stack.callback(setattr, sys, "path", sys.path)
+        sys.path = [folder, *sys.path]
+        importlib.invalidate_caches()
         try:
             exec(compile(tree, path, "exec"), vars(module))
         except (Exception, SystemExit) as error:
@@ -95,10 +104,6 @@ def _imported(path: Path) -> Iterator[ModuleType]:
                 'only a run needs under `if __name__ == "__main__":`.'
             ) from error
         yield module
-    finally:
-        sys.modules.pop(_MODULE, None)
-        with contextlib.suppress(ValueError):
-            sys.path.remove(folder)
 
 
 def _train_of(module: ModuleType) -> Train:

@@ -90,12 +90,12 @@ class Report(str):
 
     @property
     def passed(self) -> bool:
-        """Whether no bug was found. That holds for an undecided check too: see `verdict`."""
-        return not self.findings
+        """Whether every answer was right. An undecided check has not passed."""
+        return self.verdict == "passed"
 
     @property
     def verdict(self) -> Literal["passed", "undecided", "failed"]:
-        """Unlike `passed`, it tells a check that left a question open from one that did not."""
+        """Unlike `passed`, it tells a check that left a question open from one that failed."""
         return "failed" if self.findings else "undecided" if self.undecided else "passed"
 
     def _repr_html_(self) -> str:

@@ -5,15 +5,19 @@ import re
 from pathlib import Path
 from typing import Any
 
+import torch
+from gymnasium import Space, spaces
+from torch import Tensor
+
 from rl_mind.collectors import EpisodeCollector
 from rl_mind.core import Action
 from rl_mind.data import Episode, Rollout, Transitions, load_dataset
-from rl_mind.datasets._minari import from_minari
+from rl_mind.datasets._minari import ID, from_minari
 from rl_mind.env import VecEnv, VecEnvLike
 from rl_mind.env_support import action_converter, batch_rows, observation_converter
 from rl_mind.evaluation._measuring import Evaluating, measuring
 from rl_mind.experiment import UsageError
-from rl_mind.support import AnyActor, Tree, map_tensors, named_tensors
+from rl_mind.support import AnyActor, Tree, keyed_items, map_tensors, named_tensors, tuple_key
 
 
 def record_episodes(
@@ -46,7 +50,7 @@ def load_demonstrations(
 def _read(source: str, env: VecEnv[Any]) -> object:
     if Path(source).is_file():
         return load_dataset(source)
-    if not re.fullmatch(r"[-\w/]+-v\d+", source):
+    if not re.fullmatch(ID, source):
         raise ValueError("there is no such file, and a Minari id looks like cartpole/expert-v0.")
     try:
         return from_minari(source, keep_dtype=env.keep_dtype)
@@ -68,6 +72,25 @@ def _transitions(data: Any) -> Transitions[Action, Any]:
     )
 
 
+def _check_values(obs: Any, space: Space[Any]) -> None:
+    """Refuse observations on another scale, such as pixels from 0 to 1 where bytes are due."""
+    if isinstance(space, spaces.Dict | spaces.Tuple) and not isinstance(obs, Tensor):
+        parts = (
+            space.spaces
+            if isinstance(space, spaces.Dict)
+            else {tuple_key(n): x for n, x in enumerate(space)}
+        )
+        for key, part in parts.items():
+            _check_values(keyed_items(obs)[key], part)
+    elif not (isinstance(space, spaces.Box) and space.dtype.kind == "f"):
+        action_converter(space, len(obs), "their observations")(obs)  # Whole, and within bounds.
+    elif (
+        not obs.is_floating_point()
+        and ((obs.numpy() < space.low) | (obs.numpy() > space.high)).any()
+    ):
+        raise ValueError(f"their observations are whole numbers outside {space}. Scale them.")
+
+
 def _fitted(steps: Transitions[Action, Any], env: VecEnv[Any]) -> Transitions[Action, Any]:
     space = env.observation_space
     model = observation_converter(space, env.keep_dtype)(batch_rows(space, [space.sample()]))
@@ -81,6 +104,7 @@ def _fitted(steps: Transitions[Action, Any], env: VecEnv[Any]) -> Transitions[Ac
         raise ValueError(
             f"their actions are discrete, unlike those of {env.env_name}. Check --env."
         )
+    _check_values(steps.obs, space)
     arrays = action_converter(env.action_space, len(steps), "their actions")(steps.action.value)
     action = Action(observation_converter(env.action_space)(arrays))
 
@@ -90,4 +114,6 @@ def _fitted(steps: Transitions[Action, Any], env: VecEnv[Any]) -> Transitions[Ac
         return map_tensors(lambda tensor: next(ordered).to(tensor.dtype), model)
 
     obs, next_obs = like_model(steps.obs), like_model(steps.next_obs)
-    return Transitions(obs, action, steps.reward, next_obs, steps.terminated)
+    return Transitions(
+        obs, action, steps.reward.to(torch.get_default_dtype()), next_obs, steps.terminated
+    )

@@ -1,6 +1,7 @@
 """Episodes to and from Minari's datasets."""
 
 import contextlib
+import re
 import shutil
 import warnings
 from collections.abc import Iterable, Iterator
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import Space, spaces
 from gymnasium.envs.registration import EnvSpec
 
 from rl_mind._extras import require
@@ -19,11 +21,14 @@ from rl_mind.env_support import (
     InfoKeys,
     InfoReader,
     KeepDtype,
+    SpaceError,
     action_converter,
     check_not_vector_env,
     observation_converter,
 )
 from rl_mind.support import Tree, copy_tree, keyed_items, map_tensors
+
+ID = r"[-\w/]+-v\d+"
 
 
 def to_minari(
@@ -41,13 +46,13 @@ def to_minari(
     """
     minari = require("minari", "A Minari dataset")
     check_not_vector_env(env)
-    minari.dataset.minari_dataset.parse_dataset_id(dataset_id)  # Minari does so only later.
+    check_new_id(dataset_id)
     make_buffer = minari.data_collector.EpisodeBuffer
     buffers = [make_buffer(**_fields(episode, env)) for episode in episodes]
     if not buffers:
         raise ValueError("episodes is empty: a dataset needs at least one")
-    spaces = {"observation_space": env.observation_space, "action_space": env.action_space}
-    options = {"env": _spec_of(env), "jpeg_encoding": False, **spaces, **metadata}
+    both = {"observation_space": env.observation_space, "action_space": env.action_space}
+    options = {"env": _spec_of(env), "jpeg_encoding": False, **both, **metadata}
     folder = minari.storage.get_dataset_path(dataset_id)
     with contextlib.ExitStack() as undo, warnings.catch_warnings():
         if not folder.exists():  # Half a dataset would load, and would block its id.
@@ -58,13 +63,25 @@ def to_minari(
     return dataset
 
 
+def check_new_id(dataset_id: str) -> None:
+    """Refuse what Minari would, but only after the work is done."""
+    minari = require("minari", "A Minari dataset")
+    if not re.fullmatch(ID, dataset_id):
+        raise ValueError(
+            f"a Minari id ends in a version, as cartpole/expert-v0 does; got {dataset_id!r}"
+        )
+    minari.dataset.minari_dataset.parse_dataset_id(dataset_id)
+    if minari.storage.get_dataset_path(dataset_id).exists():
+        raise ValueError(f"the Minari dataset {dataset_id} already exists. Choose another id.")
+
+
 def from_minari(
     dataset: Any, *, keep_dtype: KeepDtype = False, info_keys: InfoKeys = ()
 ) -> list[Episode[Action, Any]]:
     """The episodes of a Minari dataset, with the tensors that a `VecEnv` would have given.
 
     An episode that ends with no termination counts as cut short. One with a flag before its end is
-    split there.
+    split there. Parts of a Dict observation that are text are left out, with a warning.
 
     Args:
         dataset: A `minari.MinariDataset`, or the id of a local one. Nothing is downloaded.
@@ -73,8 +90,12 @@ def from_minari(
     """
     if isinstance(dataset, str):
         dataset = require("minari", "A Minari dataset").load_dataset(dataset)
-    to_obs = observation_converter(dataset.observation_space, keep_dtype)
-    to_actions = observation_converter(dataset.action_space)
+    try:
+        to_obs = observation_converter(_without_text(dataset.observation_space), keep_dtype)
+        to_actions = observation_converter(dataset.action_space)
+    except SpaceError as error:
+        cause = str(error).partition(". ")[0]
+        raise SpaceError(f"{cause}. Convert the dataset's iterate_episodes() yourself.") from None
     reader = InfoReader(info_keys) if info_keys else None
     episodes: list[Episode[Action, Any]] = []
     for data in dataset.iterate_episodes():
@@ -83,6 +104,18 @@ def from_minari(
             obs = WithInfo(obs, make_struct(reader.read(data.infos or {}, range(len(data) + 1))))
         episodes += _split(data, obs, Action(to_actions(data.actions)))
     return episodes
+
+
+def _without_text(space: Space[Any]) -> Space[Any]:
+    if not isinstance(space, spaces.Dict):
+        return space
+    if texts := [
+        key
+        for key, part in space.items()
+        if isinstance(part, spaces.Text) or part.dtype == np.dtype(str)
+    ]:
+        warnings.warn(f"The observations' {texts} are text, and are left out.", stacklevel=3)
+    return spaces.Dict([(key, _without_text(x)) for key, x in space.items() if key not in texts])
 
 
 def _split(data: Any, obs: Any, action: Action) -> Iterator[Episode[Action, Any]]:
@@ -109,7 +142,7 @@ def _fields(episode: Episode[Any, Any], env: VecEnv[Tree]) -> dict[str, Any]:
     return {
         "observations": action_converter(env.observation_space, steps + 1, "obs")(obs),
         "actions": action_converter(env.action_space, steps)(episode.action.value),
-        "rewards": episode.reward.double().numpy(force=True),
+        "rewards": episode.reward.detach().cpu().double().numpy(),
         "terminations": is_last & episode.terminated,
         "truncations": is_last & (not episode.terminated),
         "infos": infos,

@@ -10,6 +10,8 @@ import numpy as np
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from rl_mind.evaluation._outside import keep_outside_variables
+
 T = TypeVar("T")
 Memo = dict[int, Any]
 
@@ -41,6 +43,7 @@ def copy_actor(actor: T) -> T:
                 if key != id(memo):  # That entry lists the originals.
                     _rebind_functions_in(part, memo)
             result: T = _rebound(copied, memo) if copied is actor else copied
+            keep_outside_variables(result, memo)
     except Exception as error:
         error.add_note(
             "The evaluator keeps a deep copy of the best actor. Keep what cannot be copied, such "

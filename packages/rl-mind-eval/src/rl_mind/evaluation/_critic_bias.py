@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rl_mind.collectors import EpisodeCollector
 from rl_mind.core import Action
 from rl_mind.data import Episode
 from rl_mind.env import VecEnvLike
+from rl_mind.env_support import StackedEpisodeCollector, members_of
 from rl_mind.evaluation._measuring import Evaluating, measuring
 from rl_mind.support import AnyActor, Tree, join_trees, number_between
 
@@ -64,6 +64,8 @@ def critic_bias(
     Raises:
         ValueError: The time limit is too short for any step to count.
     """
+    if members_of(env, actor) > 1:
+        raise ValueError("this would pool the seeds of a stack: use StackedEvaluator.critic_bias")
     return critic_biases(env, actor, critic, gamma, max_tail)[0]
 
 
@@ -80,7 +82,7 @@ def critic_biases(
     if not 0 < max_tail < 1:
         raise ValueError(f"max_tail must be strictly between 0 and 1, got {max_tail!r}")
     with measuring(actor, critic):
-        episodes = EpisodeCollector(env, Evaluating(actor)).collect(env.num_envs)
+        episodes = StackedEpisodeCollector(env, Evaluating(actor)).collect(env.num_envs)
         counts = [_steps_that_count(episodes[n::members], gamma, max_tail) for n in range(members)]
         groups = (episodes[start : start + members] for start in range(0, len(episodes), members))
         values = [own for group in groups for own in _values(group, critic)]

@@ -21,15 +21,26 @@ from rl_mind.env_support import (
     check_not_vector_env,
     claim,
     env_state,
+    info_withheld,
     is_collecting,
     load_env_state,
+    members_of,
 )
 from rl_mind.evaluation._best_actor import ActorT, rebuild, saved_form
 from rl_mind.evaluation._copying import copy_actor
-from rl_mind.evaluation._measuring import measuring
+from rl_mind.evaluation._measuring import measuring, refuse_nan
 from rl_mind.evaluation._play import Played, play_episodes
 from rl_mind.evaluation._results import EvalResult, History, with_episodes
-from rl_mind.support import ActT, AnyActor, StateDict, Tree, check_settings, complete, whole_number
+from rl_mind.support import (
+    ActT,
+    AnyActor,
+    MixingError,
+    StateDict,
+    Tree,
+    check_settings,
+    complete,
+    whole_number,
+)
 
 if TYPE_CHECKING:
     from rl_mind.rendering import Trimmer
@@ -56,7 +67,7 @@ class Evaluator(Generic[ActT, ActorT]):
         max_steps: An episode that lasts longer raises an error, rather than never returning.
         cut: Cut such an episode instead, with a warning, and count its rewards so far.
         metrics: Gives extra numbers about the actor, by name, to store with each result. It is
-            called after all episodes, when `env.info` is no longer theirs: use `info_keys`.
+            called after all episodes. For numbers from their `info`, use `info_keys`.
         score: Ranks the results to pick the best actor. By default, their mean return.
         ties: Which of two actors with equal scores is the best. The first to get full marks on a
             few episodes is often still fragile, so the examples keep the `"latest"`.
@@ -70,6 +81,7 @@ class Evaluator(Generic[ActT, ActorT]):
 
     _ties, _cut = "earliest", False  # For pickles made before there was a choice.
     _info_reader: InfoReader | None = None
+    _knows_members = False
     _played: Played | None = None  # By the last `run`, whose callers get only the returns.
 
     def __init__(
@@ -133,6 +145,7 @@ class Evaluator(Generic[ActT, ActorT]):
                 "fixed_starts reseeds the environment at every evaluation, so a collector that "
                 "shares it would replay the same starts. Give the evaluator a VecEnv of its own."
             )
+        refuse_nan(actor)
         claim(env, self)
         # Each evaluation gets random numbers of its own, for an actor that samples.
         with measuring(actor, stream=self._runs_done):
@@ -143,12 +156,15 @@ class Evaluator(Generic[ActT, ActorT]):
 
     def evaluate(self, actor: AnyActor[ActT, Any]) -> EvalResult:
         """As `run`, with the episodes' lengths and final info, and the metrics."""
+        self._check_members(actor)
         return self._result_at(self._last_eval_step, actor)
 
     def run_if_needed(self, steps: int, actor: ActorT | RecurrentActor[ActT]) -> EvalResult | None:
         """Evaluate and record, if `every` steps have passed since the last time; else `None`."""
         if self._saved_best is not None:
             self.after_load({"actor": actor})
+        if not self._knows_members:  # At the first call, which comes before much training.
+            self._check_members(actor)
         if steps - self._last_eval_step < self.every:
             return None
         result = self._result_at(whole_number("steps", steps, minimum=0), actor)
@@ -233,13 +249,21 @@ class Evaluator(Generic[ActT, ActorT]):
             if actor is not None:
                 self.best_actor = actor
 
+    def _check_members(self, actor: object) -> None:
+        if (members := members_of(self.env, actor)) > 1:
+            raise MixingError(
+                f"a plain Evaluator would pool the returns of the {members} seeds of this stack. "
+                "Use StackedEvaluator(stack, env, every)."
+            )
+        self._knows_members = True
+
     def _result_at(self, steps: int, actor: AnyActor[Any, Any]) -> EvalResult:
         self._played = None
         rewards = torch.as_tensor(self.run(actor), device="cpu").detach().clone()
         played = self._played
         measured: Mapping[str, float] = {}
         if self._measure_metrics is not None:
-            with measuring(actor):
+            with measuring(actor), info_withheld(self.env):
                 measured = self._measure_metrics(actor)
         metrics = {name: float(value) for name, value in measured.items()}
         return self._detailed(EvalResult(steps, rewards, False, metrics=metrics), played)

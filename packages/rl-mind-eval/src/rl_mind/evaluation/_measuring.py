@@ -1,19 +1,29 @@
 """Playing an actor without leaving a trace on it or on the training run."""
 
 import contextlib
-from collections.abc import Iterator
+import itertools
+import random
+from collections.abc import Iterable, Iterator
 
+import numpy as np
 import torch
 from torch import nn
 
 from rl_mind.core import Action, RecurrentActor, TensorStruct
 from rl_mind.support import (
     AnyActor,
+    NotFiniteError,
     Tree,
     as_recurrent,
     complete,
     generators_preserved,
+    handle_of,
     reseed_generators,
+)
+
+WHY_NOT_FINITE = (
+    "Training has diverged. Lower the learning rate, or look for an infinite reward or "
+    "observation, a division by zero or a log of zero."
 )
 
 
@@ -42,11 +52,44 @@ def measuring(*models: object, stream: int = 0) -> Iterator[None]:
                 reseed_generators((int(torch.randint(2**31, (), device="cpu")) + stream) % 2**32)
             for root in roots:
                 root.eval()
-            yield
+            with _own_generators([*models, *modules], reseed=bool(stream)):
+                yield
         restore_modes()
     except BaseException:  # Not `finally`, in which Ctrl-C could stop the restoring itself.
         complete(restore_modes)
         raise
+
+
+def refuse_nan(actor: object) -> None:
+    """Raise if `actor` has diverged. It would still choose actions, and so get a score."""
+    for network in _networks(actor):
+        for name, weight in itertools.chain(network.named_parameters(), network.named_buffers()):
+            if not nn.parameter.is_lazy(weight) and weight.isnan().any():
+                raise NotFiniteError(f"The actor's {name} holds NaN. {WHY_NOT_FINITE}")
+
+
+@contextlib.contextmanager
+def _own_generators(holders: Iterable[object], reseed: bool) -> Iterator[None]:
+    """Treat the generators that an actor owns as the global ones are treated."""
+    kinds = torch.Generator, np.random.Generator, random.Random
+    parts = [part for holder in holders for part in getattr(holder, "__dict__", {}).values()]
+    generators = [part for part in parts if isinstance(part, kinds)]
+    with contextlib.ExitStack() as restore:
+        for generator in generators:
+            handle = handle_of("a generator", generator)
+            restore.callback(handle.put, handle.get())
+            if reseed:
+                _reseed(generator, random.getrandbits(32))
+        yield
+
+
+def _reseed(generator: torch.Generator | np.random.Generator | random.Random, seed: int) -> None:
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = type(generator.bit_generator)(seed).state
+    elif isinstance(generator, random.Random):
+        generator.seed(seed)
+    else:
+        generator.manual_seed(seed)
 
 
 def _networks(model: object) -> list[nn.Module]:

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from rl_mind.core import Action
 from rl_mind.env import EnvStep, VecEnvLike
-from rl_mind.env_support import InfoReader, endless_episode
-from rl_mind.support import AnyActor, ObsT, as_recurrent, first_state
+from rl_mind.env_support import InfoReader, endless_episode, without_terminal
+from rl_mind.support import AnyActor, NotFiniteError, ObsT, as_recurrent, first_state
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def play_episodes(
         for copy in playing:
             returns[copy], lengths[copy] = returns[copy] + rewards[copy], time
             if not math.isfinite(returns[copy]):
-                raise ValueError(
+                raise NotFiniteError(
                     f"copy {copy} of the environment gave the reward {rewards[copy]} at step "
                     f"{time} of its evaluation episode. Rewards must be finite."
                 )
@@ -57,7 +57,10 @@ def play_episodes(
         playing = [copy for copy in playing if not ended[copy]]
         if not playing:
             break
-        obs = step.obs
+        if env.same_step_reset or not hasattr(step, "terminated"):
+            obs = step.obs
+        else:
+            obs = without_terminal(step.obs, step.terminated.bool(), obs)
     if playing and not cut:
         raise endless_episode(playing, max_steps)
     if playing:

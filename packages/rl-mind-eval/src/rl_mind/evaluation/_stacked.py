@@ -12,7 +12,13 @@ from torch import Tensor
 
 from rl_mind.core import Action
 from rl_mind.env import VecEnvLike
-from rl_mind.env_support import DEFAULT_MAX_STEPS, InfoKeys, check_not_vector_env
+from rl_mind.env_support import (
+    DEFAULT_MAX_STEPS,
+    InfoKeys,
+    check_not_vector_env,
+    info_withheld,
+    members_of,
+)
 from rl_mind.evaluation._copying import copy_actor
 from rl_mind.evaluation._critic_bias import CriticBias, critic_biases
 from rl_mind.evaluation._evaluator import Evaluator, ScalarWriter, _start_seed
@@ -71,6 +77,11 @@ class StackedEvaluator(Evaluator[Action, Any]):
             raise ValueError(
                 f"{env.num_envs} copies cannot be shared among {len(stack)} members. Make the "
                 "environment with stacked_env."
+            )
+        if (members := members_of(env, None)) not in (1, len(stack)):
+            raise ValueError(
+                f"the environment is for {members} seeds, but the stack holds {len(stack)}. Give "
+                "stacked_env one seed for each member."
             )
         options: dict[str, Any] = {"max_steps": max_steps, "cut": cut, "score": score, "ties": ties}
         options |= {"fixed_starts": fixed_starts, "info_keys": info_keys}
@@ -155,6 +166,9 @@ class StackedEvaluator(Evaluator[Action, Any]):
         super().load_state_dict(state)
         self._histories = histories
 
+    def _check_members(self, actor: object) -> None:
+        self._knows_members = True
+
     def _reseed(self, use: str) -> None:
         # Copies play on until the last has ended, which would tie their next start to the others.
         if len(self.stack) > 1:
@@ -172,9 +186,11 @@ class StackedEvaluator(Evaluator[Action, Any]):
         size, rewards, played = len(self.stack), self.run(actor), self._played
         metrics: dict[str, list[float]] = {}
         if self._metrics is not None:
-            with measuring(actor):
+            with measuring(actor), info_withheld(self.env):
                 for name, values in self._metrics(actor).items():
-                    metrics[name] = torch.as_tensor(values, dtype=torch.float64).flatten().tolist()
+                    numbers = values.cpu() if isinstance(values, Tensor) else values
+                    numbers = torch.as_tensor(numbers, dtype=torch.float64, device="cpu")
+                    metrics[name] = numbers.flatten().tolist()
                     if len(metrics[name]) != size:
                         raise ValueError(f"metrics must give {size} numbers for {name!r}: {values}")
         means = {name: sum(values) / size for name, values in metrics.items()}

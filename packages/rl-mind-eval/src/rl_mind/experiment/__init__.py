@@ -20,21 +20,22 @@ from ._training._config import (
     StackConfig,
     UsageError,
 )
+from ._training._given import is_given
 
 if TYPE_CHECKING:
-    from ._training._flags import main, parse_flags
+    from ._training._flags import errors_as_messages, main, parse_flags
     from ._training._play import load_best, play
     from ._training._run import TEST_EPISODES, RunResult, TrainingRun
     from ._training._spaces import require_spaces
-    from ._training._standard import standard_env
+    from ._training._standard import is_atari, register_env, standard_env
 else:
     # These need torch, which a script that only launches a sweep should not wait for.
     _LAZY = {
-        "_flags": ["main", "parse_flags"],
+        "_flags": ["errors_as_messages", "main", "parse_flags"],
         "_play": ["load_best", "play"],
         "_run": ["TEST_EPISODES", "RunResult", "TrainingRun"],
         "_spaces": ["require_spaces"],
-        "_standard": ["standard_env"],
+        "_standard": ["is_atari", "register_env", "standard_env"],
     }
 
     def __getattr__(name: str) -> object:
@@ -65,12 +66,16 @@ __all__ = [
     "TrainingRun",
     "UsageError",
     "derive_seed",
+    "errors_as_messages",
     "grid",
+    "is_atari",
+    "is_given",
     "load_best",
     "load_results",
     "main",
     "parse_flags",
     "play",
+    "register_env",
     "require_spaces",
     "seed_everything",
     "standard_env",

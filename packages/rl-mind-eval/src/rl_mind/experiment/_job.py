@@ -13,12 +13,13 @@ from typing import Any, TypeAlias
 
 from rl_mind.stats._scores import is_run
 
+from ._code_record import checked_for_leaks
 from ._configs import json_number
 from ._quiet import hidden_progress_bars
 from ._seeding import seed_everything
 
-# What is stored of each seed's run, or the traceback of a failed call.
-Outcome: TypeAlias = list[dict[str, Any]] | str
+# What is stored of each seed's run, the traceback of a failed call, or a `LeakError`.
+Outcome: TypeAlias = list[dict[str, Any]] | str | Exception
 
 _LIBRARIES = ("rl-mind-core", "rl-mind-envs", "rl-mind-collect", "rl-mind-eval")
 
@@ -32,11 +33,18 @@ class Job:
     config: Any
     seeds: tuple[int, ...]
     stacked: bool
+    leak_check: str | None = None
 
     def execute(self) -> Outcome:
         """Make the call. Only Ctrl-C escapes."""
+        from rl_mind.stacking import LeakError
+
         try:
-            with _isolated(self.seeds[0]), hidden_progress_bars():
+            with (
+                _isolated(self.seeds[0]),
+                hidden_progress_bars(),
+                checked_for_leaks(self._rehearse, self.leak_check),
+            ):
                 start = time.perf_counter()
                 config = copy.deepcopy(self.config)
                 returned = self.train(config, self.seeds if self.stacked else self.seeds[0])
@@ -44,8 +52,16 @@ class Job:
             runs = _members(returned, self.seeds) if self.stacked else [_only_run(returned)]
             shared = {"versions": _versions(), "stack": list(self.seeds), "seconds": seconds}
             return [shared | {"history": _history(run)} for run in runs]
+        except LeakError as error:
+            return error
         except (Exception, SystemExit):
             return traceback.format_exc()
+
+    def _rehearse(self, seeds: tuple[int, ...]) -> object:
+        # Unusual seeds, since `train` may write files that are named after them.
+        seeds = tuple(100_000 + seed for seed in seeds)
+        seed_everything(100_000)
+        return self.train(copy.deepcopy(self.config), seeds)
 
 
 def matmul_precision() -> str | None:

@@ -1,10 +1,12 @@
 """What a sweep gives back."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from rl_mind._extras import require
+from rl_mind.stats._scores import PartialRuns
 
 if TYPE_CHECKING:
     import pandas
@@ -55,7 +57,7 @@ class Results(Mapping[str, list[Run]]):
     """The finished runs of each config, by name, in the order of the seeds.
 
     Attributes:
-        failures: The runs that failed, which the lists lack.
+        failures: The runs that failed, which the lists lack. Statistics and figures name them.
     """
 
     def __init__(self, runs: Mapping[str, list[Run]], failures: Iterable[Failure] = ()) -> None:
@@ -65,7 +67,8 @@ class Results(Mapping[str, list[Run]]):
     def __getitem__(self, name: str) -> list[Run]:
         if name not in self._runs:
             raise KeyError(f"No config is named {name!r}. The names are {list(self._runs)}.")
-        return self._runs[name]
+        failed = [failure.seed for failure in self.failures if failure.name == name]
+        return PartialRuns(self._runs[name], failed) if failed else self._runs[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._runs)
@@ -83,7 +86,8 @@ class Results(Mapping[str, list[Run]]):
         """Return a table with one row per evaluation.
 
         The columns are `name`, `seed`, `step`, `mean_return`, `is_best`, then `metrics.<key>` for
-        each extra metric and `config.<field>` for each field of the configs.
+        each extra metric and `config.<field>` for each field of the configs. If any run has
+        failed, there is also a column `failed`, and a row with no numbers for each such run.
         """
         pandas = require("pandas", "Making a table")
         rows = [
@@ -100,6 +104,10 @@ class Results(Mapping[str, list[Run]]):
             for run in runs
             for result in run.history
         ]
+        if self.failures:
+            rows = [row | {"failed": False} for row in rows]
+            empty = {"step": None, "mean_return": math.nan, "is_best": False, "failed": True}
+            rows += [{"name": x.name, "seed": x.seed} | empty for x in self.failures]
         if not rows:
             return pandas.DataFrame(columns=["name", "seed", "step", "mean_return", "is_best"])
         return pandas.json_normalize(rows)

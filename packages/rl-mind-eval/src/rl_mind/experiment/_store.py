@@ -3,11 +3,13 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
 
+from ._code_record import CodeRecord, changes
 from ._configs import Description
 from ._results import Failure, Results, Run
 
@@ -46,6 +48,21 @@ class ConfigFolder(NamedTuple):
             if described is None or described.config_content is None:
                 described = stored
         return runs
+
+    def code_changes(self, code: CodeRecord) -> dict[int, list[str]]:
+        """Return, by seed, what differs in the code of the runs that have a record of theirs."""
+        stored = {
+            seed: json.loads(x.read_bytes()).get("code") for seed, x in self._files("json").items()
+        }
+        found = {seed: changes(old, code) for seed, old in stored.items() if isinstance(old, dict)}
+        return {seed: parts for seed, parts in found.items() if parts}
+
+    def set_aside(self, seeds: Iterable[int]) -> None:
+        """Move these runs into a sub-folder, where they no longer count."""
+        folder = self.folder / f"replaced-{datetime.now():%Y%m%d-%H%M%S-%f}"
+        for seed in seeds:
+            folder.mkdir(exist_ok=True)
+            (self.folder / f"seed-{seed}.json").rename(folder / f"seed-{seed}.json")
 
     def seeds_without_content(self) -> list[int]:
         """Return the seeds of the runs that hold only the readable form of their config."""

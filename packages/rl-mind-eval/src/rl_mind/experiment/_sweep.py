@@ -8,12 +8,13 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Protocol, SupportsIndex, TypeVar, overload
+from typing import Any, Literal, Protocol, SupportsIndex, TypeVar, get_args, overload
 
 from rl_mind._extras import require
 from rl_mind.stats._scores import RunLike
 
 from ._claims import claimed
+from ._code_record import CodeRecord, edited_since_import, leak_check_key, record_of
 from ._configs import Description, describe
 from ._content import digests
 from ._job import Job, Outcome
@@ -25,6 +26,7 @@ from ._store import ConfigFolder
 from ._workers import run_on
 
 ConfigT = TypeVar("ConfigT")
+OnCodeChange = Literal["refuse", "rerun", "keep"]
 
 
 class HasMembers(Protocol):
@@ -44,6 +46,7 @@ def sweep(
     n_jobs: SupportsIndex = -1,
     backend: Literal["processes", "ray"] = "processes",
     stack: None = None,
+    on_code_change: OnCodeChange = "refuse",
 ) -> Results: ...
 @overload
 def sweep(
@@ -55,6 +58,7 @@ def sweep(
     n_jobs: SupportsIndex = -1,
     backend: Literal["processes", "ray"] = "processes",
     stack: SupportsIndex,
+    on_code_change: OnCodeChange = "refuse",
 ) -> Results: ...
 def sweep(
     train: Callable[[ConfigT, Any], object],
@@ -65,6 +69,7 @@ def sweep(
     n_jobs: SupportsIndex = -1,
     backend: Literal["processes", "ray"] = "processes",
     stack: SupportsIndex | None = None,
+    on_code_change: OnCodeChange = "refuse",
 ) -> Results:
     """Call `train(config, seed)` for each config and seed whose result is not yet stored.
 
@@ -83,17 +88,24 @@ def sweep(
         stack: The most seeds to train in one call. A config's missing seeds are cut, in order,
             into tuples, and `train(config, seeds)` returns one run per seed: in a list, or as the
             `members` of an object. It starts from `seed_everything(seeds[0])`.
+        on_code_change: What becomes of stored runs that other code made. With `"rerun"` they are
+            moved into a sub-folder and trained again, and with `"keep"` they count as done.
 
     Returns:
         For each name, its finished runs in the order of `seeds`.
 
     Raises:
-        ValueError: `directory` holds runs of a different config under one of the names, or a
-            sweep that is running there has one. Nothing has been run or stored then.
+        ValueError: `directory` holds runs of a different config or other code under one of the
+            names, or a sweep that is running there has one. Nothing has been run or stored then.
+        LeakError: The seeds of a stack influence each other.
         TypeError: A config holds something whose content cannot be compared.
         OSError: The system has no room for `n_jobs` processes. No finished run is lost.
     """
     _check(train, configs, n_jobs, backend)
+    if on_code_change not in get_args(OnCodeChange):
+        raise ValueError(
+            f"on_code_change must be one of {get_args(OnCodeChange)}, got {on_code_change!r}."
+        )
     size = _stack_size(stack)
     seed_list = _checked_seeds(seeds)
     described = {name: describe(config, name) for name, config in configs.items()}
@@ -101,12 +113,17 @@ def sweep(
     stored = {name: folder.runs(described[name]) for name, folder in folders.items()}
     for name, folder in folders.items():
         _warn_of_summaries(folder, described[name])
+    code = {name: record_of(train, config) for name, config in configs.items()}
+    stale = {name: _stale(folders[name], code[name], on_code_change) for name in configs}
     jobs = []
     for name, config in configs.items():
         # A seed's numbers depend on its stack, so the cut takes no account of the workers.
-        missing = tuple(seed for seed in seed_list if seed not in stored[name])
+        missing = tuple(x for x in seed_list if x not in stored[name] or x in stale[name])
+        key = leak_check_key(train, config, described[name]) if size > 1 and missing else None
         for start in range(0, len(missing), size):
-            jobs.append(Job(train, name, config, missing[start : start + size], stack is not None))
+            jobs.append(
+                Job(train, name, config, missing[start : start + size], stack is not None, key)
+            )
     # Seed by seed, so that a sweep stopped early can already compare its configs.
     jobs.sort(key=lambda job: seed_list.index(job.seeds[0]))
 
@@ -114,13 +131,16 @@ def sweep(
     total = len(configs) * len(seed_list)
     done = total - sum(len(job.seeds) for job in jobs)
     if jobs:
+        if n_jobs == 1 and backend == "processes":
+            _check_imports(train, {job.name: job.config for job in jobs}.values())
         with claimed(Path(directory), described):
             for name, folder in folders.items():
                 folder.runs(described[name])  # A rival may have ended just before the claim.
+                folder.set_aside(stale[name])
             for job in jobs:
                 folders[job.name].folder.mkdir(exist_ok=True)
             with contextlib.closing(_outcomes(jobs, int(n_jobs), backend)) as outcomes:
-                failures = _store(outcomes, folders, described, done, total)
+                failures = _store(outcomes, folders, described, code, done, total)
         stored = {name: folder.runs(described[name]) for name, folder in folders.items()}
 
     if failures:
@@ -133,6 +153,35 @@ def sweep(
         )
     runs = {name: [found[s] for s in seed_list if s in found] for name, found in stored.items()}
     return Results(runs, failures)
+
+
+def _stale(folder: ConfigFolder, code: CodeRecord, choice: OnCodeChange) -> list[int]:
+    """Return the seeds to train again because their code has changed, or refuse."""
+    changed = {} if choice == "keep" else folder.code_changes(code)
+    if changed and choice == "refuse":
+        parts = list(dict.fromkeys(part for each in changed.values() for part in each))
+        raise ValueError(
+            f"The code has changed since seeds {list(changed)} of {folder.name!r} were stored in "
+            f"{folder.folder} ({', '.join(parts[:5])}{', ...' * (len(parts) > 5)}). To run them "
+            'again, pass on_code_change="rerun" or another directory. If the change cannot affect '
+            'their results, keep them with on_code_change="keep".'
+        )
+    return list(changed)
+
+
+def _check_imports(train: Callable[..., object], configs: Iterable[object]) -> None:
+    for config in configs:
+        if edited := edited_since_import(train, config):
+            raise ValueError(
+                f"{', '.join(edited)} has been edited since this process imported it, so the runs "
+                "would use the old code. Restart the process, or use importlib.reload."
+            )
+
+
+def _without_state(code: CodeRecord, job: Job) -> CodeRecord:
+    """Leave out the variables that runs themselves change, such as a count of calls."""
+    now = record_of(job.train, job.config)
+    return {x: old for x, old in code.items() if x.endswith(".py") or now.get(x) == old}
 
 
 def _warn_of_summaries(folder: ConfigFolder, described: Description) -> None:
@@ -149,6 +198,7 @@ def _store(
     outcomes: Iterable[tuple[Job, Outcome]],
     folders: Mapping[str, ConfigFolder],
     described: Mapping[str, Description],
+    code: Mapping[str, CodeRecord],
     done: int,
     total: int,
 ) -> list[Failure]:
@@ -157,6 +207,8 @@ def _store(
     tqdm = require("tqdm.auto", "A sweep").tqdm
     with tqdm(total=total, initial=done, desc="sweep", unit="run", smoothing=0) as bar:
         for job, outcome in outcomes:
+            if isinstance(outcome, Exception):
+                raise outcome
             if isinstance(outcome, str):
                 for seed in job.seeds:
                     folders[job.name].store_failure(seed, outcome)
@@ -165,8 +217,9 @@ def _store(
                 bar.write(f"{job.name!r}, {which}, failed:\n{outcome}", file=sys.stderr)
                 bar.set_postfix(failed=len(failures))
             else:
+                record = _without_state(code[job.name], job)
                 for seed, run in zip(job.seeds, outcome, strict=True):
-                    folders[job.name].store(seed, described[job.name], run)
+                    folders[job.name].store(seed, described[job.name], run | {"code": record})
             bar.update(len(job.seeds))
     return failures
 

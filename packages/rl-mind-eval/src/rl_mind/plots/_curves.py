@@ -8,9 +8,9 @@ import numpy as np
 
 from rl_mind._extras import require
 from rl_mind.stats._estimate import Statistic, bootstrap, warn_if_few
-from rl_mind.stats._scores import Floats, RunLike, checked_finite, curve_of, is_run
+from rl_mind.stats._scores import Floats, RunLike, checked_finite, curve_of, failed_in, is_run
 
-from ._names import add_legend, literal
+from ._names import add_legend, count_runs, literal
 from ._style import by_name, caption, set_apart, styled
 
 if TYPE_CHECKING:
@@ -51,12 +51,14 @@ def learning_curves(
         if len(curves) > 1:
             checked_finite(values, label)
             warn_if_few(len(curves), label, stacklevel=3)
-        groups.append((name, curves, steps, bootstrap(values, statistic, confidence)))
+        groups.append(
+            (name, failed_in(runs), curves, steps, bootstrap(values, statistic, confidence))
+        )
 
     grow, ax = ax is None, styled(ax)
     shade = min(0.2, 1 / len(groups))  # Many bands would bury the curves.
-    for name, curves, steps, (centre, low, high) in groups:
-        count = f"{len(curves)} runs" if len(curves) > 1 else ""
+    for name, failed, curves, steps, (centre, low, high) in groups:
+        count = count_runs(len(curves), failed) if len(curves) > 1 or failed else ""
         label = literal(f"{name} ({count})" if name and count else name or count)
         (line,) = ax.plot(steps, centre, label=label, marker="o" if len(steps) == 1 else "")
         set_apart(line, ax)

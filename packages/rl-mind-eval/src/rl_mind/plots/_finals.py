@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, SupportsIndex
 import numpy as np
 
 from rl_mind.stats._estimate import Statistic, bootstrap, warn_if_few
-from rl_mind.stats._scores import Scores, scores_of
+from rl_mind.stats._scores import Scores, failed_in, scores_of
 
-from ._names import label_rows, literal
+from ._names import count_runs, label_rows, literal
 from ._style import by_name, caption, styled
 
 if TYPE_CHECKING:
@@ -34,10 +34,11 @@ def final_scores(
         confidence: The level of the intervals, between 0 and 1.
         ax: Where to draw. By default, on a new figure.
     """
-    rows = {}
+    rows, counts = {}, {}
     for name, group in by_name(results).items():
         scores = scores_of(group, repr(name), metric=metric, last=last)
         rows[name] = scores, bootstrap(scores, statistic, confidence)
+        counts[name] = count_runs(len(scores), failed_in(group))
         warn_if_few(len(scores), repr(name), stacklevel=3)
 
     grow, ax = ax is None, styled(ax)
@@ -51,5 +52,5 @@ def final_scores(
     ax.set_ylim(len(rows) - 0.4, -0.5)
     quantity = literal(f"final {metric or 'return'}")
     ax.set_xlabel(f"{quantity} ({caption(statistic, confidence)})", wrap=True)
-    label_rows(ax, grow, {name: len(scores) for name, (scores, _) in rows.items()})
+    label_rows(ax, grow, counts)
     return ax

@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from rl_mind._extras import require
+from rl_mind.stats._scores import name_failed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,6 +28,11 @@ def literal(name: str) -> str:
     if not _is_formula(name):
         name = name.replace("$", r"\$")
     return f" {name}" if name.startswith("_") else name  # A legend skips what starts with `_`.
+
+
+def count_runs(count: int, failed: tuple[int, ...]) -> str:
+    """Say how many runs a curve or a row stands on, and which seeds it lacks."""
+    return "; ".join(filter(None, [f"{count} run{'s' * (count > 1)}", name_failed(failed)]))
 
 
 def add_legend(ax: "Axes", grow: bool, **options: Any) -> None:
@@ -53,13 +59,13 @@ def add_legend(ax: "Axes", grow: bool, **options: Any) -> None:
     _make_room(ax, right=_fit(ax, grow, write))
 
 
-def label_rows(ax: "Axes", grow: bool, runs: Mapping[str, int]) -> None:
+def label_rows(ax: "Axes", grow: bool, runs: Mapping[str, str]) -> None:
     """Write each name and its number of runs on the y axis."""
     _make_room(ax)
     ax.set_yticks(range(len(runs)))
     points = ax.yaxis.get_major_ticks()[0].label1.get_fontproperties().get_size_in_points()
-    form = "{}\n{} run{}" if len(runs) <= 6 else "{} ({} run{})"
-    labels = [form.format(literal(name), n, "s" * (n > 1)) for name, n in runs.items()]
+    form = "{}\n{}" if len(runs) <= 6 else "{} ({})"
+    labels = [form.format(literal(name), count) for name, count in runs.items()]
 
     def write(scale: float, length: int) -> tuple[float, float]:
         ax.set_yticks(range(len(runs)), [_wrapped(label, length) for label in labels])

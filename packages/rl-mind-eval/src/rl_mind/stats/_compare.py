@@ -9,8 +9,16 @@ import numpy as np
 
 from rl_mind._extras import require
 
-from ._estimate import ENOUGH_RUNS, Estimate, bootstrap, check_confidence, warn_if_few
-from ._scores import Floats, Scores, scores_of
+from ._estimate import (
+    ENOUGH_RUNS,
+    Estimate,
+    PartialEstimate,
+    bootstrap,
+    check_confidence,
+    warn_if_few,
+    with_failures,
+)
+from ._scores import Floats, Scores, failed_in, scores_of
 
 KeyT = TypeVar("KeyT")
 
@@ -53,6 +61,8 @@ class Comparison:
             verdict = (
                 f"These runs show no difference by Welch's test at the {level * 100:.3g}% level."
             )
+        if isinstance(self.a, PartialEstimate) or isinstance(self.b, PartialEstimate):
+            verdict += " That leaves out the failed seeds, which flatters a method that has some."
         return (
             f"{a}: {self.a}, {self.a.runs} runs\n"
             f"{b}: {self.b}, {self.b.runs} runs\n"
@@ -100,13 +110,13 @@ def compare(
     ranks = stats.mannwhitneyu(first, second)
     all_tied = np.ptp(np.concatenate([first, second])) == 0
 
-    def estimate(values: Floats) -> Estimate:
+    def estimate(values: Floats, given: Scores) -> Estimate:
         value, low, high = map(float, bootstrap(values, "mean", confidence))
-        return Estimate(value, low, high, confidence, len(values))
+        return with_failures(Estimate(value, low, high, confidence, len(values)), failed_in(given))
 
     return Comparison(
-        a=estimate(first),
-        b=estimate(second),
+        a=estimate(first, a),
+        b=estimate(second, b),
         difference=Estimate(gap, float(low), float(high), confidence, len(first) + len(second)),
         welch_p=float(welch_p),
         mann_whitney_p=1.0 if all_tied else float(ranks.pvalue),

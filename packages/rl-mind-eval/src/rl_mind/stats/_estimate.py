@@ -9,7 +9,7 @@ import numpy as np
 
 from rl_mind._extras import require
 
-from ._scores import Floats, Scores, scores_of
+from ._scores import Floats, Scores, failed_in, name_failed, scores_of
 
 Statistic: TypeAlias = Literal["mean", "iqm"]
 
@@ -37,6 +37,21 @@ class Estimate:
         return f"{self.value:.4g} ({self.confidence * 100:g}% CI {self.low:.4g} to {self.high:.4g})"
 
 
+@dataclass(frozen=True)
+class PartialEstimate(Estimate):
+    """An estimate from the runs that did not fail, which may flatter the method."""
+
+    failed: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}, but {name_failed(self.failed)}"
+
+
+def with_failures(estimate: Estimate, failed: tuple[int, ...]) -> Estimate:
+    """Return `estimate`, in a form that names the `failed` seeds if there are any."""
+    return PartialEstimate(**vars(estimate), failed=failed) if failed else estimate
+
+
 def mean(scores: Scores, *, confidence: float = 0.95) -> Estimate:
     """Return the mean over runs, with a bootstrap interval (NaN for a single run).
 
@@ -58,7 +73,8 @@ def _estimate(scores: Scores, statistic: Statistic, confidence: float) -> Estima
     values = scores_of(scores, "scores")
     value, low, high = bootstrap(values, statistic, confidence)
     warn_if_few(len(values), "scores", stacklevel=4)
-    return Estimate(float(value), float(low), float(high), confidence, len(values))
+    estimate = Estimate(float(value), float(low), float(high), confidence, len(values))
+    return with_failures(estimate, failed_in(scores))
 
 
 def bootstrap(

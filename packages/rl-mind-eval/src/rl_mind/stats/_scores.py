@@ -23,6 +23,45 @@ Scores: TypeAlias = "ArrayLike | Iterable[RunLike]"
 Floats: TypeAlias = NDArray[np.float64]
 
 
+class PartialRuns(list[Any]):
+    """The runs of a config, whose `failed` seeds are missing."""
+
+    def __init__(self, runs: Iterable[Any] = (), failed: Iterable[int] = ()) -> None:
+        super().__init__(runs)
+        self.failed = tuple(failed)
+
+
+class _PartialScores(np.ndarray[Any, Any]):
+    """The scores of such runs. Arithmetic on them keeps `failed`."""
+
+    failed: tuple[int, ...] = ()
+
+    def __array_finalize__(self, source: object) -> None:
+        self.failed = failed_in(source)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if not array.ndim else _with_failed(np.asarray(array), self.failed)
+
+
+def failed_in(runs: object) -> tuple[int, ...]:
+    """Return the seeds that a sweep's runs, or their scores, lack because they failed."""
+    return runs.failed if isinstance(runs, PartialRuns | _PartialScores) else ()
+
+
+def name_failed(failed: Sequence[int]) -> str:
+    """Return words such as "seeds 3, 4 failed", or nothing."""
+    seeds = ", ".join(map(str, failed[:8])) + f" and {len(failed) - 8} more" * (len(failed) > 8)
+    return f"seed{'s' * (len(failed) > 1)} {seeds} failed" if failed else ""
+
+
+def _with_failed(scores: Floats, failed: tuple[int, ...]) -> Floats:
+    if not failed:
+        return scores
+    marked = scores.view(_PartialScores)
+    marked.failed = failed
+    return marked
+
+
 def final_scores(
     runs: Iterable[RunLike], *, metric: str | None = None, last: SupportsIndex = 1
 ) -> Floats:
@@ -44,7 +83,7 @@ def final_scores(
         if len(values) < count:
             raise ValueError(f"last is {count}, but run {index} has {len(values)} evaluations.")
         scores.append(values[-count:].mean())
-    return np.array(scores)
+    return _with_failed(np.array(scores), failed_in(runs))
 
 
 def is_run(value: object) -> bool:
@@ -118,5 +157,8 @@ def _listed(runs: object, name: str) -> list[Any]:
     if isinstance(runs, str) or not isinstance(runs, Iterable):
         raise TypeError(f"{name} must hold one entry per run, got {runs!r}.")
     if not (items := list(runs)):
-        raise ValueError(f"{name} is empty. If it comes from a sweep, see the results' `failures`.")
+        cause = f": {name_failed(failed)}" if (failed := failed_in(runs)) else ""
+        raise ValueError(
+            f"{name} is empty{cause}. If it comes from a sweep, see the results' `failures`."
+        )
     return items

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, SupportsIndex
 
 from rl_mind._extras import require
 
 from . import _tables
 from ._estimate import Statistic, bootstrap, check_confidence, check_statistic, warn_if_few
-from ._scores import Scores, scores_of
+from ._scores import Scores, failed_in, scores_of
 
 if TYPE_CHECKING:
     import pandas
@@ -35,17 +35,25 @@ class Summary:
         statistic: What the intervals from `low` to `high` are for, `"mean"` or `"iqm"`.
         confidence: Their level.
         metric: The extra metric that the table is of, if not the return.
+        failed: The seeds that failed, for each config that has any. The table then lists them.
     """
 
     rows: tuple[Row, ...]
     statistic: Statistic
     confidence: float
     metric: str | None
+    failed: Mapping[str, tuple[int, ...]] = field(default_factory=dict, hash=False)
+
+    def __setstate__(self, state: Mapping[str, object]) -> None:
+        vars(self).update({"failed": {}, **state})  # Older pickles have none.
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Return the numbers in full. The interval is `mean_low` to `mean_high`, or `iqm_...`."""
         columns = ["name", "runs", "mean", "iqm", f"{self.statistic}_low", f"{self.statistic}_high"]
-        return require("pandas", "Making a table").DataFrame(list(self.rows), columns=columns)
+        table = require("pandas", "Making a table").DataFrame(list(self.rows), columns=columns)
+        if self.failed:
+            table["failed_seeds"] = [list(self.failed.get(row.name, ())) for row in self.rows]
+        return table
 
     def to_markdown(self) -> str:
         """Return a Markdown table."""
@@ -68,6 +76,9 @@ class Summary:
         for name, runs, mean, iqm, low, high in self.rows:
             interval = f"{_number(low)} to {_number(high)}" if runs > 1 else "n/a"
             cells.append([name, str(runs), _number(mean), _number(iqm), interval])
+        if self.failed:
+            seeds = [", ".join(map(str, self.failed.get(row.name, ["none"]))) for row in self.rows]
+            return [[*row, cell] for row, cell in zip(cells, ["failed seeds", *seeds], strict=True)]
         return cells
 
 
@@ -107,7 +118,8 @@ def summary(
         mean, iqm = bootstrap(scores, "mean", confidence), bootstrap(scores, "iqm", confidence)
         _, low, high = iqm if statistic == "iqm" else mean
         rows.append(Row(str(name), len(scores), *map(float, (mean[0], iqm[0], low, high))))
-    return Summary(tuple(rows), statistic, confidence, metric)
+    failed = {str(name): failed_in(group) for name, group in results.items() if failed_in(group)}
+    return Summary(tuple(rows), statistic, confidence, metric, failed)
 
 
 def _number(value: float) -> str:

@@ -15,7 +15,7 @@ import rl_mind.envs  # noqa: F401  (registers GridWorld and CartPoleContinuous-v
 from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import Rollout
-from rl_mind.env import VecEnv, stacked_env
+from rl_mind.env import VecEnv
 from rl_mind.evaluation import StackedEvaluator
 from rl_mind.experiment import (
     TEST_EPISODES,
@@ -29,8 +29,9 @@ from rl_mind.experiment import (
     derive_seed,
     main,
     require_spaces,
+    standard_env,
 )
-from rl_mind.nn import build_mlp
+from rl_mind.nn import build_encoder
 from rl_mind.returns import gae
 from rl_mind.stacking import Stack
 
@@ -40,7 +41,7 @@ class Config(StackConfig):
     """Train A2C."""
 
     env: str = "CartPole-v1"
-    """A Gymnasium id, with vector observations and discrete actions."""
+    """A Gymnasium id, with discrete actions. Observations are arrays or dicts."""
     steps: Count = 307_200
     """How many environment steps to train for."""
     num_envs: Count = 32
@@ -72,7 +73,7 @@ class Policy(Actor[Action]):
 
     def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
         super().__init__()
-        self.net = build_mlp([env.observation_dim, *hidden, env.n_actions], nn.Tanh())
+        self.net = build_encoder(env.observation_space, [*hidden, env.n_actions], nn.Tanh())
 
     def distribution(self, obs: Tensor) -> Categorical:
         return Categorical(logits=self.net(obs))
@@ -118,11 +119,11 @@ def state_value(critic: nn.Module, obs: Tensor) -> Tensor:
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
     """`copies` of the environment for each seed, with other episodes for each `use`."""
     seeds = [derive_seed(seed, use) for seed in config.each_seed]
-    return stacked_env(config.env, copies, seeds, device=config.device)
+    return standard_env(config.env, copies, seeds, training=use == "train", device=config.device)
 
 
 def make_actor(config: Config, env: VecEnv) -> Policy:
-    require_spaces(env, observations="vector", actions="discrete")
+    require_spaces(env, observations=["box", "multi-discrete", "dict"], actions="discrete")
     return Policy(env, config.hidden)
 
 
@@ -130,8 +131,8 @@ def train(config: Config) -> RunResult:
     stack = Stack(config.each_seed)  # An agent for each seed. Their rows take turns in a batch.
     env = make_env(config, config.num_envs, "train")
     policy = stack.module(make_actor, config, env).to(config.device)
-    sizes = [env.observation_dim, *config.hidden, 1]
-    critic = stack.module(build_mlp, sizes, nn.Tanh()).to(config.device)
+    sizes = [*config.hidden, 1]
+    critic = stack.module(build_encoder, env.observation_space, sizes, nn.Tanh()).to(config.device)
     weights = [*policy.parameters(), *critic.parameters()]
     optimizer = torch.optim.Adam(weights, config.lr, fused=True)
     collector = RolloutCollector(env, policy)

@@ -16,7 +16,7 @@ from rl_mind.actors import GaussianNoise, RandomActor
 from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import ReplayBuffer, Transitions
-from rl_mind.env import VecEnv, stacked_env
+from rl_mind.env import VecEnv
 from rl_mind.evaluation import StackedEvaluator
 from rl_mind.experiment import (
     TEST_EPISODES,
@@ -30,8 +30,9 @@ from rl_mind.experiment import (
     derive_seed,
     main,
     require_spaces,
+    standard_env,
 )
-from rl_mind.nn import ActionScaler, build_mlp, soft_update
+from rl_mind.nn import ActionScaler, build_flattener, build_mlp, soft_update
 from rl_mind.stacking import Stack
 
 
@@ -40,7 +41,7 @@ class Config(StackConfig):
     """Train DDPG."""
 
     env: str = "Pendulum-v1"
-    """A Gymnasium id, with vector observations and bounded continuous actions."""
+    """A Gymnasium id, with bounded continuous actions. Observations are arrays or dicts."""
     steps: Count = 10_000
     """How many environment steps to train for."""
     num_envs: Count = 4
@@ -76,11 +77,17 @@ class Policy(Actor[Action]):
 
     def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
         super().__init__()
-        self.scaler = ActionScaler(env.action_space)
-        self.net = build_mlp([env.observation_dim, *hidden, env.action_dim], nn.ReLU(), nn.Tanh())
+        self.flatten = build_flattener(env.observation_space)
+        self.scaler = ActionScaler(env.action_space, flat=True)
+        self.net = build_mlp([self.flatten.width, *hidden, env.action_dim], nn.ReLU(), nn.Tanh())
 
     def forward(self, obs: Tensor) -> Action:
-        return Action(self.scaler(self.net(obs)))
+        return Action(self.scaler(self.unscaled(obs)))
+
+    def unscaled(self, obs: Tensor) -> Tensor:
+        """The actions `[N, action_dim]`, in [-1, 1]."""
+        action: Tensor = self.net(self.flatten(obs))
+        return action
 
 
 class Critic(nn.Module):
@@ -88,17 +95,18 @@ class Critic(nn.Module):
 
     def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
         super().__init__()
-        self.net = build_mlp([env.observation_dim + env.action_dim, *hidden, 1])
+        self.flatten = build_flattener(env.observation_space)
+        self.net = build_mlp([self.flatten.width + env.action_dim, *hidden, 1])
 
     def forward(self, obs: Tensor, action: Tensor) -> Tensor:
-        values: Tensor = self.net(torch.cat([obs, action], -1))
+        values: Tensor = self.net(torch.cat([self.flatten(obs), action], -1))
         return values.squeeze(-1)
 
 
 @torch.no_grad()
 def td_target(batch: Transitions, policy: Policy, critic: Critic, gamma: float) -> Tensor:
     """`r + γ Q(s', μ(s'))` `[N]`, by the target networks."""
-    next_value: Tensor = critic(batch.next_obs, policy.net(batch.next_obs))
+    next_value: Tensor = critic(batch.next_obs, policy.unscaled(batch.next_obs))
     # A time limit is no termination: the state still has a value there.
     return batch.reward + gamma * next_value * ~batch.terminated
 
@@ -110,23 +118,23 @@ def value_loss(critic: Critic, obs: Tensor, action: Tensor, target: Tensor) -> T
 
 def policy_loss(policy: Policy, critic: Critic, obs: Tensor) -> Tensor:
     """Minus the mean of `Q(s, μ(s))`."""
-    value: Tensor = critic(obs, policy.net(obs))
+    value: Tensor = critic(obs, policy.unscaled(obs))
     return -value.mean()
 
 
 def state_value(policy: Policy, critic: Critic, obs: Tensor) -> Tensor:
     """`Q(s, μ(s))` `[N]`. Only `rl-mind check` uses it."""
-    return critic.forward(obs, policy.net(obs))
+    return critic.forward(obs, policy.unscaled(obs))
 
 
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
     """`copies` of the environment for each seed, with other episodes for each `use`."""
     seeds = [derive_seed(seed, use) for seed in config.each_seed]
-    return stacked_env(config.env, copies, seeds, device=config.device)
+    return standard_env(config.env, copies, seeds, training=use == "train", device=config.device)
 
 
 def make_actor(config: Config, env: VecEnv) -> Policy:
-    require_spaces(env, observations="vector", actions="bounded vector")
+    require_spaces(env, observations=["box", "multi-discrete", "dict"], actions="bounded box")
     return Policy(env, config.hidden)
 
 
@@ -142,8 +150,7 @@ def train(config: Config) -> RunResult:
     buffer = stack.buffer(ReplayBuffer(config.capacity))
     warmup = config.warmup * len(stack)  # The collector counts the steps of all seeds.
     low, high = policy.scaler.low, policy.scaler.high
-    sigma = config.noise * float((high - low).mean()) / 2
-    explorer = GaussianNoise(policy, sigma, low=low, high=high)
+    explorer = GaussianNoise(policy, config.noise * (high - low) / 2, low=low, high=high)
     collector = TransitionCollector(env, RandomActor(env.action_space))
     eval_env = make_env(config, config.eval_episodes, "eval")
 

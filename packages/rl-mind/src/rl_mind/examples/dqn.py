@@ -40,6 +40,7 @@ from rl_mind.experiment import (
     TrainingRun,
     UsageError,
     derive_seed,
+    is_atari,
     main,
     require_spaces,
     standard_env,
@@ -54,7 +55,7 @@ class Config(StackConfig):
     """Train double DQN. Atari's games, such as ALE/Pong-v5, have defaults of their own."""
 
     env: str = "CartPole-v1"
-    """A Gymnasium id, with discrete actions. Observations are vectors, images or dicts."""
+    """A Gymnasium id, with discrete actions. Observations are arrays, images or dicts."""
     steps: Count = 49_920
     """How many environment steps to train for."""
     num_envs: Count = 16
@@ -94,6 +95,11 @@ class Config(StackConfig):
     eval_episodes: Count = 32
     """Episodes in each."""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.num_envs == 1:
+            self.refuse_flags("with one copy of the environment", "boldest_epsilon")
+
 
 ATARI = Config(
     steps=10_000_000,
@@ -118,7 +124,7 @@ ATARI = Config(
 
 def tuned(config: Config) -> Config | None:
     """The defaults for the environment that the command line names."""
-    return ATARI if config.env.startswith("ALE/") else None
+    return ATARI if is_atari(config.env) else None
 
 
 class QNetwork(Actor[Action]):
@@ -170,7 +176,7 @@ def make_env(config: Config, copies: int, use: str) -> VecEnv:
 
 
 def make_actor(config: Config, env: VecEnv) -> QNetwork:
-    require_spaces(env, observations=["vector", "image", "dict"], actions="discrete")
+    require_spaces(env, observations=["box", "multi-discrete", "dict"], actions="discrete")
     return QNetwork(env, config.hidden)
 
 
@@ -230,7 +236,8 @@ def train(config: Config) -> RunResult:
             if isinstance(network.normalizer, RunningNormalizer):
                 network.normalizer.update(rollout.obs)
             buffer.add(accumulator.push(frames.pack(rollout) if frames else rollout))
-            if len(buffer) <= min(config.warmup, config.capacity - 1):  # A full buffer will do.
+            is_full = len(buffer) == config.capacity and steps >= config.warmup
+            if len(buffer) <= config.warmup and not is_full:
                 continue
             for _ in range(config.updates):
                 if isinstance(buffer, PrioritizedBuffer):

@@ -9,7 +9,7 @@ With --demonstrations and no expert to ask, the policy is only cloned.
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +58,8 @@ class Config(NetworkConfig):
     """How many gradient steps to take."""
     expert: Path | None = None
     """The folder of a trained run. Its script.py is run, as by rl-mind play."""
+    trust: bool = field(default=False, metadata={"omit_default": True})
+    """Run the expert's script even if none of your own runs has written it."""
     demonstrations: str | None = None
     """A dataset's file, or a local Minari id. By default, the expert's episodes are recorded."""
     episodes: Count = 3
@@ -83,6 +85,13 @@ class Config(NetworkConfig):
     eval_episodes: Count = 32
     """Episodes in each."""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.demonstrations:
+            self.refuse_flags("with --demonstrations", "episodes")
+        if self.expert is None and self.env != GRID:
+            self.refuse_flags("without an --expert to ask", "cloning", "rollout_steps")
+
 
 @dataclass(frozen=True)
 class Labelled(TensorStruct):
@@ -103,7 +112,7 @@ class Policy(Actor[Action]):
         )
         outputs = env.action_dim if env.is_continuous else env.n_actions
         self.net = build_encoder(space, [*hidden, outputs])
-        self.scaler = ActionScaler(env.action_space) if env.is_continuous else None
+        self.scaler = ActionScaler(env.action_space, flat=True) if env.is_continuous else None
 
     def forward(self, obs: Tensor) -> Action:
         outputs = self.net(self.normalizer(obs))
@@ -145,8 +154,8 @@ def make_env(config: Config, copies: int, use: str) -> VecEnv:
 def make_actor(config: Config, env: VecEnv) -> Policy:
     require_spaces(
         env,
-        observations=["discrete", "vector", "image", "dict"],
-        actions=["discrete", "bounded vector"],
+        observations=["discrete", "multi-discrete", "box", "dict"],
+        actions=["discrete", "bounded box"],
     )
     return Policy(env, config.hidden)
 
@@ -154,7 +163,7 @@ def make_actor(config: Config, env: VecEnv) -> Policy:
 def make_expert(config: Config, env: VecEnv) -> Actor[Action] | None:
     if config.expert is None:
         return ShortestPaths(env) if config.env == GRID else None
-    expert: Actor[Action] = load_best(config.expert).to(config.device)
+    expert: Actor[Action] = load_best(config.expert, trust=config.trust).to(config.device)
     trained_on = json.loads((config.expert / "config.json").read_bytes()).get("env", config.env)
     if trained_on != config.env:
         raise UsageError(f"--expert was trained on {trained_on}. Add --env {trained_on}.")

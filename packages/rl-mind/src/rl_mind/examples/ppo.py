@@ -12,8 +12,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
-from gymnasium.spaces import Box, Space
+from gymnasium.spaces import Box, Discrete, Space
 from torch import Tensor, nn
 from torch.distributions import Categorical, Distribution, Independent, Normal
 
@@ -33,12 +34,14 @@ from rl_mind.experiment import (
     StackConfig,
     TrainingRun,
     derive_seed,
+    is_given,
     main,
     require_spaces,
     standard_env,
 )
 from rl_mind.nn import (
     ActionScaler,
+    MaskedCategorical,
     RewardNormalizer,
     RunningNormalizer,
     build_encoder,
@@ -46,7 +49,7 @@ from rl_mind.nn import (
 )
 from rl_mind.returns import gae
 from rl_mind.stacking import Stack
-from rl_mind.support import is_vector
+from rl_mind.support import is_bounded, is_vector
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +57,7 @@ class Config(StackConfig):
     """Train PPO. Acrobot, Pendulum, LunarLander, Hopper and MinAtar have tuned defaults."""
 
     env: str = "CartPole-v1"
-    """A Gymnasium id, whose observations are vectors, images or dicts."""
+    """A Gymnasium id, whose observations are arrays, images or dicts."""
     steps: Count = 32_768
     """How many environment steps to train for."""
     num_envs: Count = 32
@@ -153,8 +156,9 @@ def tuned(config: Config) -> Config | None:
     """The defaults for the environment that the command line names."""
     found = TUNED.get(config.env) or TUNED.get(config.env.partition("/")[0] + "/")
     found = found or Config(normalize_rewards=True)  # It finds a scale where none was tuned.
-    scale_is_given = config.reward_scale != Config.reward_scale
-    return replace(found, normalize_rewards=False) if scale_is_given else found
+    if config.normalize_rewards:
+        config.refuse_flags("with --normalize-rewards", "reward_scale")
+    return replace(found, normalize_rewards=False) if is_given("reward_scale") else found
 
 
 @dataclass(frozen=True)
@@ -171,7 +175,7 @@ def network(inputs: int | Space[Any], sizes: list[int], output_gain: float) -> n
 
 
 class Policy(Actor[Draw]):
-    """What the two kinds of policy share. The normaliser is saved and evaluated with it."""
+    """What all kinds of policy share. The normaliser is saved and evaluated with it."""
 
     def __init__(self, config: Config, inputs: int | Space[Any], outputs: int) -> None:
         super().__init__()
@@ -200,25 +204,62 @@ class CategoricalPolicy(Policy):
         return logits.argmax(-1)
 
 
+class MultiCategoricalPolicy(Policy):
+    """Makes several independent choices, each among its own `counts` of options."""
+
+    exists: Tensor
+
+    def __init__(self, config: Config, inputs: int | Space[Any], counts: Tensor) -> None:
+        super().__init__(config, inputs, counts.numel() * int(counts.max()))
+        exists = torch.arange(int(counts.max())) < counts[..., None]  # `[*shape, most options]`.
+        self.register_buffer("exists", exists, persistent=False)
+
+    def choices(self, features: Tensor) -> Categorical:
+        logits = self.net(features).unflatten(-1, self.exists.shape)
+        return MaskedCategorical(logits, self.exists.expand_as(logits))
+
+    def distribution(self, features: Tensor) -> Distribution:
+        return Independent(self.choices(features), self.exists.ndim - 1)
+
+    def forward(self, obs: Tensor) -> Draw:
+        distribution = self.distribution(self.normalizer(obs))
+        choice = distribution.sample()
+        return Draw(choice, distribution.log_prob(choice), raw=choice)
+
+    def act(self, obs: Tensor) -> Tensor:
+        logits: Tensor = self.choices(self.normalizer(obs)).logits
+        return logits.argmax(-1)
+
+
 class GaussianPolicy(Policy):
-    """Draws in units where the action's bounds are -1 and 1."""
+    """Draws in units where the action's bounds are -1 and 1, or without bounds in its own."""
+
+    low: Tensor
+    high: Tensor
 
     def __init__(self, config: Config, inputs: int | Space[Any], space: Box) -> None:
-        super().__init__(config, inputs, space.shape[0])
-        self.log_std = nn.Parameter(torch.zeros(space.shape))
-        self.scaler = ActionScaler(space)
+        super().__init__(config, inputs, space.low.size)
+        self.log_std = nn.Parameter(torch.zeros(space.low.size))
+        self.scaler = ActionScaler(space, flat=True) if is_bounded(space) else None
+        for name, bound in (("low", space.low), ("high", space.high)):
+            self.register_buffer(name, torch.tensor(bound).float(), persistent=False)
 
     def distribution(self, features: Tensor) -> Distribution:
         return Independent(Normal(self.net(features), self.log_std.exp()), 1)
 
+    def to_action(self, raw: Tensor) -> Tensor:
+        if self.scaler is None:
+            return raw.reshape(-1, *self.low.shape).clamp(self.low, self.high)
+        action: Tensor = self.scaler(raw.clamp(-1, 1))
+        return action
+
     def forward(self, obs: Tensor) -> Draw:
         distribution = self.distribution(self.normalizer(obs))
         raw = distribution.sample()
-        return Draw(self.scaler(raw.clamp(-1, 1)), distribution.log_prob(raw), raw)
+        return Draw(self.to_action(raw), distribution.log_prob(raw), raw)
 
     def act(self, obs: Tensor) -> Tensor:
-        action: Tensor = self.scaler(self.net(self.normalizer(obs)).clamp(-1, 1))
-        return action
+        return self.to_action(self.net(self.normalizer(obs)))
 
 
 @dataclass(frozen=True)
@@ -278,12 +319,18 @@ def make_env(config: Config, copies: int, use: str) -> VecEnv:
 
 def make_actor(config: Config, env: VecEnv) -> Policy:
     require_spaces(
-        env, observations=["vector", "image", "dict"], actions=["discrete", "bounded vector"]
+        env,
+        observations=["box", "multi-discrete", "dict"],
+        actions=["discrete", "multi-discrete", "real box"],
     )
     inputs = env.observation_dim if is_vector(env.observation_space) else env.observation_space
-    if isinstance(env.action_space, Box):
-        return GaussianPolicy(config, inputs, env.action_space)
-    return CategoricalPolicy(config, inputs, env.n_actions)
+    space = env.action_space
+    if isinstance(space, Box):
+        return GaussianPolicy(config, inputs, space)
+    if isinstance(space, Discrete):
+        return CategoricalPolicy(config, inputs, env.n_actions)
+    counts = getattr(space, "nvec", np.full(space.shape or (), 2))  # MultiBinary has 2 each.
+    return MultiCategoricalPolicy(config, inputs, torch.tensor(counts, dtype=torch.long))
 
 
 def train(config: Config) -> RunResult:

@@ -8,7 +8,6 @@ that the environment's info calls legal.
 from dataclasses import dataclass, field
 from typing import Any
 
-import gymnasium as gym
 import torch
 from torch import Tensor, nn
 
@@ -30,6 +29,7 @@ from rl_mind.experiment import (
     UsageError,
     derive_seed,
     main,
+    register_env,
     require_spaces,
     seed_everything,
 )
@@ -65,6 +65,11 @@ class Config(RunConfig):
     """Steps between evaluations."""
     eval_episodes: Count = 32
     """Episodes in each."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.env != GRID:
+            self.refuse_flags(f"unless --env is {GRID}", "size", "obstacles")
 
 
 def tuned(config: Config) -> Config | None:
@@ -116,7 +121,7 @@ def td_error(table: QTable, step: Transitions[Action, Observation], gamma: float
 def env_arguments(config: Config) -> dict[str, Any]:
     """The grid's map, or for another environment a time limit if it has none."""
     if config.env != GRID:
-        return {"max_episode_steps": gym.spec(config.env).max_episode_steps or 200}
+        return {"max_episode_steps": register_env(config.env).max_episode_steps or 200}
     size, seed = config.size, derive_seed(config.seed, "map")
     start = (size - 1, size - 1)
     try:

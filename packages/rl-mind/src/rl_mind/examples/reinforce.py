@@ -13,7 +13,7 @@ from torch.distributions import Categorical
 import rl_mind.envs  # noqa: F401  (registers GridWorld and CartPoleContinuous-v1)
 from rl_mind.collectors import EpisodeCollector
 from rl_mind.core import Action, Actor
-from rl_mind.data import Episode
+from rl_mind.data import Episode, Transitions
 from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator
 from rl_mind.experiment import (
@@ -28,8 +28,9 @@ from rl_mind.experiment import (
     main,
     require_spaces,
     seed_everything,
+    standard_env,
 )
-from rl_mind.nn import build_mlp
+from rl_mind.nn import build_encoder
 from rl_mind.returns import discounted_returns
 
 
@@ -38,7 +39,7 @@ class Config(NetworkConfig):
     """Train REINFORCE."""
 
     env: str = "CartPole-v1"
-    """A Gymnasium id, with vector observations and discrete actions."""
+    """A Gymnasium id, with discrete actions. Observations are arrays or dicts."""
     steps: Count = 120_000
     """How many environment steps to train for. The last episodes are played to their end."""
     num_envs: Count = 16
@@ -60,7 +61,7 @@ class Policy(Actor[Action]):
 
     def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
         super().__init__()
-        self.net = build_mlp([env.observation_dim, *hidden, env.n_actions], nn.Tanh())
+        self.net = build_encoder(env.observation_space, [*hidden, env.n_actions], nn.Tanh())
 
     def distribution(self, obs: Tensor) -> Categorical:
         return Categorical(logits=self.net(obs))
@@ -75,23 +76,22 @@ class Policy(Actor[Action]):
 
 def policy_loss(policy: Policy, episodes: list[Episode], gamma: float) -> Tensor:
     """Minus the mean of `log π(a | s) * G`, where `G` is the standardised return from that step."""
-    obs = torch.cat([episode.obs for episode in episodes])
-    action = torch.cat([episode.action.value for episode in episodes])
+    steps = Transitions.cat([episode.transitions() for episode in episodes])
     # With no critic, what would have followed a time limit has to count as zero.
     returns = torch.cat([discounted_returns(episode.reward, gamma) for episode in episodes])
     advantage = (returns - returns.mean()) / (returns.std(correction=0) + 1e-8)
-    log_prob: Tensor = policy.distribution(obs).log_prob(action)
+    log_prob: Tensor = policy.distribution(steps.obs).log_prob(steps.action.value)
     return -(log_prob * advantage).mean()
 
 
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
     """Copies of the environment, with seeds of their own for each `use`."""
-    seed = derive_seed(config.seed, use)
-    return VecEnv(config.env, copies, seed, same_step_reset=True, device=config.device)
+    seeds = [derive_seed(config.seed, use)]
+    return standard_env(config.env, copies, seeds, training=use == "train", device=config.device)
 
 
 def make_actor(config: Config, env: VecEnv) -> Policy:
-    require_spaces(env, observations="vector", actions="discrete")
+    require_spaces(env, observations=["box", "multi-discrete", "dict"], actions="discrete")
     return Policy(env, config.hidden)
 
 

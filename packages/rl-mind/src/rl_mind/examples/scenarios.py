@@ -14,7 +14,14 @@ from gymnasium.wrappers import FlattenObservation
 from rl_mind.core import RecurrentActor
 from rl_mind.env import VecEnv
 from rl_mind.envs import random_obstacles
-from rl_mind.experiment import TEST_EPISODES, NetworkConfig, UsageError, derive_seed
+from rl_mind.experiment import (
+    TEST_EPISODES,
+    NetworkConfig,
+    UsageError,
+    derive_seed,
+    is_given,
+    register_env,
+)
 
 MAP_SEED = 0  # Every run of a scenario has the same map, whatever its --seed.
 STEP_REWARD = -0.01
@@ -54,7 +61,9 @@ class TaskConfig(NetworkConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.env and (self.scenario, self.obs) != (TaskConfig.scenario, TaskConfig.obs):
+        is_chosen = is_given("scenario") or is_given("obs")
+        is_chosen |= (self.scenario, self.obs) != (TaskConfig.scenario, TaskConfig.obs)
+        if self.env and is_chosen:
             raise UsageError("--env takes the place of --scenario and --obs. Leave one side out.")
         if (self.scenario, self.obs) == ("s1", "mnist"):
             raise UsageError(
@@ -70,6 +79,7 @@ def make_env(config: TaskConfig, copies: int, use: str) -> VecEnv:
     if not config.env:
         world = {"map_seed": MAP_SEED, "step_reward": STEP_REWARD, **SCENARIOS[config.scenario]}
         return VecEnv(ENV_IDS[config.obs], copies, seed, **options, **world)
+    register_env(config.env)
     env = VecEnv(config.env, copies, seed, **options)
     if isinstance(env.observation_space, Box) and len(env.observation_space.shape) == 1:
         return env

@@ -16,7 +16,7 @@ from rl_mind.actors import GaussianNoise, RandomActor
 from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import ReplayBuffer, Transitions
-from rl_mind.env import VecEnv, stacked_env
+from rl_mind.env import VecEnv
 from rl_mind.evaluation import StackedEvaluator
 from rl_mind.experiment import (
     TEST_EPISODES,
@@ -31,8 +31,16 @@ from rl_mind.experiment import (
     derive_seed,
     main,
     require_spaces,
+    standard_env,
 )
-from rl_mind.nn import ActionScaler, EnsembleMLP, RunningNormalizer, build_mlp, soft_update
+from rl_mind.nn import (
+    ActionScaler,
+    EnsembleMLP,
+    RunningNormalizer,
+    build_flattener,
+    build_mlp,
+    soft_update,
+)
 from rl_mind.stacking import Stack
 
 
@@ -41,7 +49,7 @@ class Config(StackConfig):
     """Train TD3. CartPoleContinuous-v1 has tuned defaults of its own."""
 
     env: str = "Pendulum-v1"
-    """A Gymnasium id, with vector observations and bounded continuous actions."""
+    """A Gymnasium id, with bounded continuous actions. Observations are arrays or dicts."""
     steps: Count = 10_000
     """How many environment steps to train for."""
     num_envs: Count = 4
@@ -110,12 +118,18 @@ class Policy(Actor[Action]):
 
     def __init__(self, env: VecEnv, hidden: tuple[int, ...], normalize: bool) -> None:
         super().__init__()
-        self.normalizer = RunningNormalizer(env.observation_dim) if normalize else nn.Identity()
-        self.scaler = ActionScaler(env.action_space)
-        self.net = build_mlp([env.observation_dim, *hidden, env.action_dim], nn.ReLU(), nn.Tanh())
+        self.flatten = build_flattener(env.observation_space)
+        self.normalizer = RunningNormalizer(self.flatten.width) if normalize else nn.Identity()
+        self.scaler = ActionScaler(env.action_space, flat=True)
+        self.net = build_mlp([self.flatten.width, *hidden, env.action_dim], nn.ReLU(), nn.Tanh())
 
     def forward(self, obs: Tensor) -> Action:
-        return Action(self.scaler(self.net(self.normalizer(obs))))
+        return Action(self.scaler(self.net(self.features(obs))))
+
+    def features(self, obs: Tensor) -> Tensor:
+        """Observations as the vectors `[N, width]` that the networks take."""
+        features: Tensor = self.normalizer(self.flatten(obs))
+        return features
 
 
 class Critic(nn.Module):
@@ -123,7 +137,8 @@ class Critic(nn.Module):
 
     def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
         super().__init__()
-        self.net = EnsembleMLP([env.observation_dim + env.action_dim, *hidden, 1], n_members=2)
+        width = build_flattener(env.observation_space).width
+        self.net = EnsembleMLP([width + env.action_dim, *hidden, 1], n_members=2)
 
     def forward(self, obs: Tensor, action: Tensor) -> Tensor:
         values: Tensor = self.net(torch.cat([obs, action], -1))
@@ -133,9 +148,10 @@ class Critic(nn.Module):
 @torch.no_grad()
 def td_target(batch: Transitions, policy: nn.Module, critic: Critic, config: Config) -> Tensor:
     """`r + γ min Q(s', μ(s') + noise)` `[N]`, by the target networks."""
-    noise = config.target_noise * torch.randn_like(batch.action.value)
+    action = policy(batch.next_obs)
+    noise = config.target_noise * torch.randn_like(action)
     noise = noise.clamp(-config.target_noise_clip, config.target_noise_clip)
-    next_action = (policy(batch.next_obs) + noise).clamp(-1, 1)
+    next_action = (action + noise).clamp(-1, 1)
     next_value: Tensor = critic(batch.next_obs, next_action).amin(0)
     # A time limit is no termination: the state still has a value there.
     return config.reward_scale * batch.reward + config.gamma * next_value * ~batch.terminated
@@ -155,18 +171,18 @@ def policy_loss(policy: Policy, critic: Critic, obs: Tensor) -> Tensor:
 
 def state_value(policy: Policy, critic: Critic, obs: Tensor) -> Tensor:
     """`min Q(s, μ(s))` `[N]`. Only `rl-mind check` uses it."""
-    obs = policy.normalizer(obs)
+    obs = policy.features(obs)
     return critic.forward(obs, policy.net(obs)).amin(0)
 
 
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
     """`copies` of the environment for each seed, with other episodes for each `use`."""
     seeds = [derive_seed(seed, use) for seed in config.each_seed]
-    return stacked_env(config.env, copies, seeds, device=config.device)
+    return standard_env(config.env, copies, seeds, training=use == "train", device=config.device)
 
 
 def make_actor(config: Config, env: VecEnv) -> Policy:
-    require_spaces(env, observations="vector", actions="bounded vector")
+    require_spaces(env, observations=["box", "multi-discrete", "dict"], actions="bounded box")
     return Policy(env, config.hidden, config.normalize)
 
 
@@ -182,14 +198,13 @@ def train(config: Config) -> RunResult:
     buffer = stack.buffer(ReplayBuffer(config.capacity))
     warmup = config.warmup * len(stack)  # The collector counts the steps of all seeds.
     low, high = policy.scaler.low, policy.scaler.high
-    sigma = config.noise * float((high - low).mean()) / 2
-    explorer = GaussianNoise(policy, sigma, low=low, high=high)
+    explorer = GaussianNoise(policy, config.noise * (high - low) / 2, low=low, high=high)
     collector = TransitionCollector(env, RandomActor(env.action_space))
     eval_env = make_env(config, config.eval_episodes, "eval")
 
     def bias(actor: Policy) -> dict[str, list[float]]:
         def value(obs: Tensor, action: Tensor) -> Tensor:
-            values = critic.forward(actor.normalizer(obs), actor.scaler.unscale(action))
+            values = critic.forward(actor.features(obs), actor.scaler.unscale(action))
             return values[0] / config.reward_scale
 
         return {"bias": [each.mean for each in evaluator.critic_bias(actor, value, config.gamma)]}
@@ -217,10 +232,10 @@ def train(config: Config) -> RunResult:
             step = collector.collect(1)
             buffer.add(step)
             if isinstance(policy.normalizer, RunningNormalizer):
-                policy.normalizer.update(step.obs)
+                policy.normalizer.update(policy.flatten(step.obs))
             for _ in range(config.updates if collector.steps > warmup else 0):
                 batch = buffer.sample(config.batch_size)
-                obs, next_obs = policy.normalizer(batch.obs), policy.normalizer(batch.next_obs)
+                obs, next_obs = policy.features(batch.obs), policy.features(batch.next_obs)
                 batch = replace(batch, obs=obs, next_obs=next_obs)
                 target = td_target(batch, target_policy, target_critic, config)
                 action = policy.scaler.unscale(batch.action.value)

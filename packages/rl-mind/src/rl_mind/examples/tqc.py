@@ -16,7 +16,7 @@ from rl_mind.actors import RandomActor
 from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import ReplayBuffer, Transitions
-from rl_mind.env import VecEnv, stacked_env
+from rl_mind.env import VecEnv
 from rl_mind.evaluation import StackedEvaluator
 from rl_mind.experiment import (
     TEST_EPISODES,
@@ -31,8 +31,16 @@ from rl_mind.experiment import (
     derive_seed,
     main,
     require_spaces,
+    standard_env,
 )
-from rl_mind.nn import ActionScaler, EnsembleMLP, TanhGaussian, build_mlp, soft_update
+from rl_mind.nn import (
+    ActionScaler,
+    EnsembleMLP,
+    TanhGaussian,
+    build_flattener,
+    build_mlp,
+    soft_update,
+)
 from rl_mind.stacking import Stack
 
 
@@ -41,7 +49,7 @@ class Config(StackConfig):
     """Train TQC."""
 
     env: str = "Pendulum-v1"
-    """A Gymnasium id, with vector observations and bounded continuous actions."""
+    """A Gymnasium id, with bounded continuous actions. Observations are arrays or dicts."""
     steps: Count = 10_000
     """How many environment steps to train for."""
     num_envs: Count = 4
@@ -88,11 +96,12 @@ class Policy(Actor[Action]):
 
     def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
         super().__init__()
-        self.scaler = ActionScaler(env.action_space)
-        self.net = build_mlp([env.observation_dim, *hidden, 2 * env.action_dim])
+        self.flatten = build_flattener(env.observation_space)
+        self.scaler = ActionScaler(env.action_space, flat=True)
+        self.net = build_mlp([self.flatten.width, *hidden, 2 * env.action_dim])
 
     def distribution(self, obs: Tensor) -> TanhGaussian:
-        mean, log_std = self.net(obs).chunk(2, -1)
+        mean, log_std = self.net(self.flatten(obs)).chunk(2, -1)
         return TanhGaussian(mean, log_std.clamp(-20, 2))
 
     def forward(self, obs: Tensor) -> Action:
@@ -108,10 +117,11 @@ class Critic(nn.Module):
 
     def __init__(self, env: VecEnv, hidden: tuple[int, ...], critics: int, quantiles: int) -> None:
         super().__init__()
-        self.net = EnsembleMLP([env.observation_dim + env.action_dim, *hidden, quantiles], critics)
+        self.flatten = build_flattener(env.observation_space)
+        self.net = EnsembleMLP([self.flatten.width + env.action_dim, *hidden, quantiles], critics)
 
     def forward(self, obs: Tensor, action: Tensor) -> Tensor:
-        values: Tensor = self.net(torch.cat([obs, action], -1))
+        values: Tensor = self.net(torch.cat([self.flatten(obs), action], -1))
         return values
 
 
@@ -164,11 +174,11 @@ def state_value(policy: Policy, critic: Critic, obs: Tensor) -> Tensor:
 def make_env(config: Config, copies: int, use: str) -> VecEnv:
     """`copies` of the environment for each seed, with other episodes for each `use`."""
     seeds = [derive_seed(seed, use) for seed in config.each_seed]
-    return stacked_env(config.env, copies, seeds, device=config.device)
+    return standard_env(config.env, copies, seeds, training=use == "train", device=config.device)
 
 
 def make_actor(config: Config, env: VecEnv) -> Policy:
-    require_spaces(env, observations="vector", actions="bounded vector")
+    require_spaces(env, observations=["box", "multi-discrete", "dict"], actions="bounded box")
     return Policy(env, config.hidden)
 
 

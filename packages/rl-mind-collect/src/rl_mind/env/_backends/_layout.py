@@ -23,11 +23,25 @@ def batch_rows(space: Space[Any], rows: Sequence[object]) -> Batch:
     """A new batch, in Gymnasium's layout, of one observation per copy."""
     empty: Any = create_empty_array(space, len(rows))
     try:
-        return concatenate(space, rows, empty)
+        batch = concatenate(space, rows, empty)
+        _check_whole_numbers(batch, rows)
+        return batch
     except (ValueError, TypeError) as error:
         raise ValueError(
             f"the environment gave observations that do not fit its space {space}: {error}"
         ) from error
+
+
+def _check_whole_numbers(batch: Batch, rows: Sequence[Any]) -> None:
+    """Refuse integers that the dtype of their space has wrapped round or rounded."""
+    if not isinstance(batch, np.ndarray):
+        for key in batch if isinstance(batch, dict) else range(len(batch)):
+            if isinstance(batch[key], np.ndarray | dict | tuple):
+                _check_whole_numbers(batch[key], [row[key] for row in rows])
+    elif len(rows) and (given := np.asarray(rows[0]).dtype) != batch.dtype:
+        values = np.asarray(rows) if given.kind in "iu" else None
+        if values is not None and not np.array_equal(batch.astype(values.dtype), values):
+            raise ValueError(f"{batch.dtype} cannot hold all from {values.min()} to {values.max()}")
 
 
 def merge_infos(infos: Sequence[Info]) -> Info:

@@ -7,11 +7,13 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space, iterate
 from numpy.typing import NDArray
+from torch.utils._pytree import tree_map
 
 from rl_mind.env._backends._layout import batch_rows, merge_infos, snapshot, split_info
+from rl_mind.env._backends._lives import Lives, with_lives
 from rl_mind.env._backends._protocol import BackendName, Batch, Info, Outcome, Seeds
 from rl_mind.env._backends._simulator import final_observations
-from rl_mind.env._backends._vendors import is_a, reset_mode, seed_argument
+from rl_mind.env._backends._vendors import is_a, reset_mode, seed_argument, with_seeds
 from rl_mind.env._recipe import GymVectorEnv, Recipe
 from rl_mind.support import StateDict
 
@@ -22,9 +24,10 @@ class Native:
     """With `same_step_reset`, it resets the copies that end, unless the environment does."""
 
     name: BackendName = "native"
+    _lives: Lives | None = None
 
     def __init__(self, envs: GymVectorEnv, same_step_reset: bool) -> None:
-        self._envs = envs
+        self._envs, self._lives = with_lives(envs)
         self.single_observation_space = envs.single_observation_space
         self.single_action_space = envs.single_action_space
         self._batched_space = batch_space(envs.single_observation_space, envs.num_envs)
@@ -38,7 +41,12 @@ class Native:
     def reset(self, *, seed: Seeds, options: Info | None) -> tuple[Batch, Info]:
         if options and "reset_mask" in options:
             raise ValueError("a VecEnv made by from_vector resets all copies: leave out reset_mask")
+        old, self._envs = self._envs, with_seeds(self._envs, seed)
+        if old is not self._envs:
+            old.close()
         obs, self._info = self._envs.reset(seed=seed_argument(self._envs, seed), options=options)
+        if self._lives:
+            self._lives.start(self._info)
         self._endings = {}
         return snapshot(obs), self._info
 
@@ -47,11 +55,16 @@ class Native:
         obs, next_obs, reward = snapshot(given), snapshot(given), np.array(outputs[0], np.float64)
         terminated, truncated = np.array(outputs[1], bool), np.array(outputs[2], bool)
         self._endings, self._steps = {}, self._steps + len(reward)
-        if self._same_step and (ended := terminated | truncated).any():
+        ended = terminated | truncated
+        if self._lives:
+            lost = self._lives.goes_on(terminated & ~truncated, self._info)
+            self._note_lost_lives(lost & self._same_step, obs)
+            ended &= ~lost
+        if self._same_step and ended.any():
             if self._resets_itself:
                 next_obs = self._replaced(next_obs, self._finals(ended))
             else:
-                obs = self._replaced(obs, self._reset_ended(ended, next_obs))
+                obs = self._replaced(obs, self._reset_ended(ended, next_obs, actions))
         return obs, next_obs, reward, terminated, truncated
 
     def last_info(self) -> Info:
@@ -109,13 +122,27 @@ class Native:
             )
         return finals
 
-    def _reset_ended(self, ended: NDArray[np.bool_], reached: Batch) -> dict[int, object]:
+    def _note_lost_lives(self, lost: NDArray[np.bool_], obs: Batch) -> None:
+        """There the next episode begins with the observation and the info that end this one."""
+        for index in np.flatnonzero(lost).tolist():
+            info = split_info(self._info, len(lost))[index]
+            info.pop("final_obs", None)  # It is stale, since nothing was reset.
+            self._endings[index] = snapshot(obs[index]), info
+
+    def _reset_ended(
+        self, ended: NDArray[np.bool_], reached: Batch, actions: Batch
+    ) -> dict[int, object]:
         """By copy, the first observations of the new episodes."""
         self._info = snapshot(self._info)  # The reset may reuse its memory.
-        obs, info = self._envs.reset(options={"reset_mask": ended.copy()})
-        # EnvPool answers for those copies alone.
-        is_part = is_a(self._envs, "EnvPoolMixin")
-        copies = info["env_id"].tolist() if is_part else range(len(ended))
+        copies: Sequence[int] = range(len(ended))
+        if is_a(self._envs, "EnvPoolMixin"):
+            # Its own next-step reset, for those copies alone. Unlike `reset`, that keeps the lives.
+            pool: Any = self._envs
+            ignored = tree_map(lambda part: part[ended], actions)
+            obs, *_, info = pool.step(ignored, np.flatnonzero(ended).astype(np.int32))
+            copies = info["env_id"].tolist()
+        else:
+            obs, info = self._envs.reset(options={"reset_mask": ended.copy()})
         firsts = zip(copies, self._rows(obs), split_info(info, len(copies)), strict=True)
         finals, found = self._rows(reached), {}
         for index, first, first_info in firsts:

@@ -96,20 +96,26 @@ class Pool:
     def _replies(self, timeout: float | None) -> Iterator[tuple[_Worker, Any, str | None]]:
         deadline = None if timeout is None else time.monotonic() + timeout
         for worker in self._workers:
-            # A process that the worker itself started may hold the pipe open after it died.
-            while not worker.pipe.poll(_SECONDS_BETWEEN_CHECKS):
-                if not worker.process.is_alive() and not worker.pipe.poll():
-                    raise _death(worker)
-                if deadline is not None and time.monotonic() > deadline:
-                    raise TimeoutError(
-                        f"copy {worker.running.value} of the environment gave no answer in "
-                        f"{timeout:g} s. If it is only slow, raise worker_timeout."
-                    )
             try:
+                self._wait_for(worker, timeout, deadline)
                 result, failure = worker.pipe.recv()
-            except (EOFError, OSError):
+            except TimeoutError:
+                raise
+            except (EOFError, OSError):  # On Windows, even polling a broken pipe raises.
                 raise _death(worker) from None
             yield worker, result, failure
+
+    @staticmethod
+    def _wait_for(worker: _Worker, timeout: float | None, deadline: float | None) -> None:
+        # A process that the worker itself started may hold the pipe open after it died.
+        while not worker.pipe.poll(_SECONDS_BETWEEN_CHECKS):
+            if not worker.process.is_alive() and not worker.pipe.poll():
+                raise EOFError
+            if deadline is not None and time.monotonic() > deadline:
+                raise TimeoutError(
+                    f"copy {worker.running.value} of the environment gave no answer in "
+                    f"{timeout:g} s. If it is only slow, raise worker_timeout."
+                )
 
 
 def _result(worker: _Worker, result: Any, failure: str | None) -> Any:

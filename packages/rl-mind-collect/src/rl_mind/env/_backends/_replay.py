@@ -7,6 +7,7 @@ episode before is replayed too, or there would be nothing to check just after a 
 
 import warnings
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, cast
 
 import numpy as np
@@ -36,6 +37,7 @@ class ReplayableEnv(AutoResetEnv):
     """Records its last two episodes as it goes."""
 
     _resets = _MANY  # For a pickle from before they were counted.
+    _first_numbers: Mapping[str, object] = MappingProxyType({})
 
     def __init__(self, env: Env, same_step_reset: bool) -> None:
         super().__init__(env, same_step_reset)
@@ -45,6 +47,7 @@ class ReplayableEnv(AutoResetEnv):
         self._start: dict[str, Any] | None = None
         self._actions: list[Any] = []
         self._return, self._resets = 0.0, 0
+        self._first_numbers = _numbers_of(env)
 
     def reset(self, seed: int | None = None, options: Info | None = None) -> None:
         generator = self._generator_state() if seed is None else None
@@ -73,6 +76,11 @@ class ReplayableEnv(AutoResetEnv):
             )
         return {
             "resets": self._resets,
+            "numbers": {
+                name: value
+                for name, value in _numbers_of(self.env).items()
+                if not _same(self._first_numbers.get(name, value), value)
+            },
             "first_start": self._first_start,
             "previous": _packed(self._previous),
             "current": _packed(self._episode()),
@@ -109,6 +117,10 @@ class ReplayableEnv(AutoResetEnv):
         self._resets = state.get("resets", len(episodes) if is_from_first else _MANY)
         if self._resets > len(episodes) and _outlives_reset(self.env.unwrapped):
             raise ValueError("it carries hidden state from one episode to the next")
+        # A count of episodes, say, which the replay has not rebuilt and which shows only later.
+        for name, value in state.get("numbers", {}).items():
+            if not _same(getattr(self.env.unwrapped, name, None), value):
+                setattr(self.env.unwrapped, name, snapshot(value))
 
     def start_afresh(self, first_start: Mapping[str, Any] | None, generator: object) -> None:
         """Make a new copy the same task as before, with `np_random` at `generator` if given."""
@@ -154,6 +166,25 @@ def _outlives_reset(env: Any) -> bool:
     if hasattr(env, "ale"):  # Atari's sticky actions come from the emulator's own generator.
         return bool(env.ale.getFloat("repeat_action_probability"))
     return any(cls.__module__.startswith(_OUTLIVE_RESET) for cls in type(env).__mro__)
+
+
+def _numbers_of(env: Env) -> dict[str, object]:
+    """Copies of the numbers and small arrays among the attributes of a user's environment."""
+    if type(env.unwrapped).__module__.startswith(("gymnasium.", "rl_mind.")):
+        return {}
+    return {
+        name: snapshot(x)
+        for name, x in vars(env.unwrapped).items()
+        if not name.startswith("_np_random")
+        and (
+            type(x) in (bool, int, float)
+            or (
+                isinstance(x, np.ndarray | np.generic)
+                and x.dtype.kind in "biuf"
+                and x.size <= 2**16
+            )
+        )
+    }
 
 
 def _packed(episode: dict[str, Any] | None) -> dict[str, Any] | None:

@@ -3,7 +3,7 @@
 Classes are known by name, since importing one needs a package that may be missing.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -88,10 +88,23 @@ SAME_STEP_REMEDY = (
 
 def seed_argument(envs: GymVectorEnv, seeds: Seeds) -> Any:
     """One seed for each copy, in a form that the `reset` of `envs` takes."""
-    if all(seed is None for seed in seeds):
+    if all(seed is None for seed in seeds) or is_a(envs.unwrapped, "EnvPoolMixin"):
         return None
     if is_a(envs.unwrapped, "AtariVectorEnv"):
         return np.array([-1 if seed is None else seed % 2**31 for seed in seeds], np.int32)
     first = seeds[0]
     is_run = first is not None and list(seeds) == list(range(first, first + len(seeds)))
     return first if is_run else list(seeds)  # Some take only one number.
+
+
+def with_seeds(envs: Any, seeds: Seeds) -> GymVectorEnv:
+    """`envs`, unless it is an EnvPool. That takes seeds only when made, so it is made again."""
+    if not is_a(envs.unwrapped, "EnvPoolMixin") or all(seed is None for seed in seeds):
+        return cast(GymVectorEnv, envs)
+    if envs is not envs.unwrapped or None in seeds:
+        raise ValueError(
+            "an EnvPool can be seeded only without vector wrappers, and with a seed for every "
+            "copy. Give seed= to envpool.make, and leave out seed= and fixed_starts here."
+        )
+    config = envs.config | {"env_seed": [cast(int, seed) % 2**31 for seed in seeds]}
+    return cast(GymVectorEnv, type(envs)(type(envs.spec)(envs.spec.gen_config(**config))))

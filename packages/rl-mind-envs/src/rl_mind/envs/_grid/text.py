@@ -57,6 +57,7 @@ def parse_map(text: str) -> dict[str, Any]:
     if len(goals) == 0 or not is_start.any():
         raise ValueError("the map has no " + ("start: add an 'S'" if len(goals) else "goal 'G'"))
 
+    _check_aligned(text.removeprefix("\ufeff").expandtabs(4).splitlines(), [row[0] for row in rows])
     is_digit = (letters >= ord("0")) & (letters <= ord("9"))
     floors = np.where(is_digit, letters.astype(np.int64) - ord("0"), 0)
     weights, n_starts = is_start.astype(np.float64), int(is_start.sum())
@@ -105,6 +106,21 @@ def _check_last_row(rows: list[tuple[int, int, str]]) -> None:
         )
     if len(rows) > 1 and number != rows[-2][0] + 1:
         raise ValueError(f"line {rows[-2][0] + 1}, column 1: a gap inside the map; remove the line")
+
+
+def _check_aligned(lines: list[str], numbers: list[int]) -> None:
+    """Refuse rows that start in different columns: their spaces may be meant as floors."""
+    indents = {n: len(lines[n - 1]) - len(lines[n - 1].lstrip()) for n in numbers}
+    # A first row that directly follows three quotation marks has lost its indentation.
+    if indents.get(1) == 0 and all(indents[number] >= 3 for number in numbers[1:]):
+        numbers = numbers[1:]
+    for number in numbers:
+        if indents[number] != indents[numbers[0]]:
+            raise ValueError(
+                f"line {number} starts in column {indents[number] + 1} and line {numbers[0]} in "
+                f"column {indents[numbers[0]] + 1}. A space is no cell: write '.' for a floor, or "
+                "align the rows"
+            )
 
 
 def _numbers(number: int, text: str, count: int, pattern: str, expected: str) -> list[float]:

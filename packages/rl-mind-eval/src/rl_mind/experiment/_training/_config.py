@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
+from ._given import is_given
+
 
 class UsageError(ValueError):
     """A mistake in a run's settings. `main` shows it without a traceback."""
@@ -83,6 +85,15 @@ class RunConfig:
             for name, hint in typing.get_type_hints(cls, include_extras=True).items():
                 _check(f"--{name.replace('_', '-')}", getattr(self, name, None), hint)
 
+    def refuse_flags(self, reason: str, *fields: str) -> None:
+        """Call it in `__post_init__` for `fields` that would be ignored, and say why.
+
+        Raises:
+            UsageError: The command line has the flag of one of them.
+        """
+        for name in filter(is_given, fields):
+            raise UsageError(f"--{name.replace('_', '-')} has no effect {reason}. Leave it out.")
+
     def settings(self) -> dict[str, Any]:
         """What decides the result, as JSON data: not where it runs, or what it shows."""
         fields = dataclasses.asdict(self)
@@ -122,6 +133,7 @@ class StackConfig(NetworkConfig):
         super().__post_init__()
         if not isinstance(self.seeds, numbers.Integral):
             object.__setattr__(self, "seeds", tuple(self.seeds))  # type: ignore[arg-type]
+            self.refuse_flags("when --seeds lists the seeds", "seed")
         seeds = self.each_seed
         if not 0 < len(seeds) == len(set(seeds)) or min(seeds) < 0 or max(seeds) >= 2**32:
             raise UsageError(f"--seeds must give distinct seeds below 2**32, got {self.seeds}.")
@@ -170,6 +182,10 @@ def _items(values: tuple[object, ...] | list[object], hint: object) -> list[tupl
 
 def config_from(config_type: type[ConfigT], settings: Mapping[str, object]) -> ConfigT:
     """Undo `RunConfig.settings`. Fields that `settings` lacks get their defaults."""
+    for name, hint in typing.get_type_hints(config_type).items():
+        is_number = isinstance(value := settings.get(name, 0), int | float)
+        if hint in (int, float) and not is_number and value != getattr(config_type, name, 0):
+            raise UsageError(f"The stored setting {name} must be a number, but is {value!r}.")
     config: ConfigT = _from_json(settings, config_type)
     return config
 
@@ -178,7 +194,13 @@ def _from_json(value: Any, hint: Any) -> Any:
     origin = typing.get_origin(hint) or hint
     if origin in (typing.Union, types.UnionType):
         kinds = [part for part in typing.get_args(hint) if part is not type(None)]
-        return _from_json(value, kinds[0]) if len(kinds) == 1 else value
+        if len(kinds) > 1:  # Such as a count or a list of seeds.
+            wanted = (tuple, list) if isinstance(value, list) else (int,)
+            is_plain = float in kinds or not isinstance(value, list | float)
+            kinds = [] if is_plain else [x for x in kinds if (typing.get_origin(x) or x) in wanted]
+        return _from_json(value, kinds[0]) if kinds and value is not None else value
+    if origin is int and isinstance(value, float) and value.is_integer():
+        return int(value)  # As some tools write whole numbers.
     if isinstance(value, list):
         items = [_from_json(item, part) for item, part in _items(value, hint)]
         return tuple(items) if origin is tuple else items

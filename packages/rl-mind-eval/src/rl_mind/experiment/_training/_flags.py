@@ -3,9 +3,11 @@
 import argparse
 import contextlib
 import dataclasses
+import errno
 import json
+import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import gymnasium as gym
@@ -13,11 +15,20 @@ import torch
 
 from rl_mind._extras import require
 from rl_mind.checkpoint import CheckpointError
+from rl_mind.env_support import SpaceError
 from rl_mind.notebook import outputs_directory
+from rl_mind.stacking import LeakError
+from rl_mind.support import NotFiniteError
 
-from ._config import ConfigT, NetworkConfig, RunConfig, UsageError, config_from
+from .._code_record import checked_for_leaks, leak_check_key
+from ._config import ConfigT, NetworkConfig, RunConfig, StackConfig, UsageError, config_from
 from ._folder import CONFIG, newest_first, stored_settings
+from ._given import flags_given, is_given
+from ._program import Program, imports_in
 from ._run import RunResult
+from ._script import refuse_while_importing
+
+_DISK_TROUBLES = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.ENOTDIR
 
 
 def parse_flags(
@@ -36,13 +47,14 @@ def parse_flags(
         prog: What `--help` calls the command.
     """
     cli = require("tyro", "Reading flags").cli
-    defaults = _of_resumed_run(config_type, args)
-    if defaults is None and tuned is not None:
-        untuned = cli(config_type, args=args, prog=prog)
-        # A run may have begun in a release that had no such defaults.
-        defaults = None if _resumes_as_it_is(untuned) else tuned(untuned)
-    given = {} if defaults is None else {"default": defaults}
-    config: ConfigT = cli(config_type, args=args, prog=prog, **given)
+    with flags_given(sys.argv[1:] if args is None else args):
+        defaults = _of_resumed_run(config_type, args)
+        if defaults is None and tuned is not None:
+            untuned = cli(config_type, args=args, prog=prog)
+            # A run may have begun in a release that had no such defaults.
+            defaults = None if _resumes_as_it_is(untuned) else tuned(untuned)
+        given = {} if defaults is None else {"default": defaults}
+        config: ConfigT = cli(config_type, args=args, prog=prog, **given)
     return config
 
 
@@ -68,6 +80,12 @@ def _of_resumed_run(config_type: type[ConfigT], args: Sequence[str] | None) -> C
     if not (flags.resume and flags.out and (flags.out / CONFIG).is_file()):
         return None
     stored = stored_settings(flags.out)
+    modules = imports_in(stored)
+    if modules and not (is_given("env") or Program.stored(flags.out).is_trusted(stored)):
+        raise UsageError(
+            f"The settings in {flags.out} would import {modules[0]}, and none of your own runs has "
+            "written them. If you trust that module, give the run's --env yourself."
+        )
     # Another script's run has other fields, and `TrainingRun` will say whose it is.
     fields = {field.name for field in dataclasses.fields(config_type)}
     return config_from(config_type, stored) if stored.keys() - {"example"} <= fields else None
@@ -83,20 +101,65 @@ def main(
 ) -> None:
     """Call `train` as the flags say, on one torch thread, and print the run's JSON line.
 
-    A mistake in the flags ends the process with a message. The other arguments are `parse_flags`'s.
+    A mistake in the flags ends the process with a message. A stack of seeds is first checked for
+    leaks, once for each version of the code. The other arguments are `parse_flags`'s.
     """
+    refuse_while_importing()
     torch.set_num_threads(1)  # With small networks, more threads only wait for each other.
-    try:
+    with errors_as_messages():
         config = parse_flags(config_type, tuned, args, prog=prog)
         if isinstance(config, NetworkConfig):
             _check_device(config.device)
-        result = train(config)
-    except (UsageError, CheckpointError, MemoryError, gym.error.Error) as error:
-        sys.exit(f"error: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+        with _checked_for_leaks(train, config):
+            result = train(config)
     print(f"The curve, the log and the best weights are in {result.folder}", file=sys.stderr)
     print(json.dumps(result.summary))
+
+
+@contextlib.contextmanager
+def errors_as_messages() -> Iterator[None]:
+    """End the process without a traceback for what is no bug in the program."""
+    try:
+        yield
+    except (
+        UsageError,
+        CheckpointError,
+        LeakError,
+        NotFiniteError,
+        SpaceError,
+        gym.error.Error,
+    ) as error:
+        sys.exit(f"error: {error}")
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search(
+            "allocate memory|out of memory", str(error)
+        ):
+            raise
+        remedy = "Lower the number of environments, the buffer's capacity or the networks' size."
+        is_ours = isinstance(error, ValueError)  # A refusal, which names its own remedy.
+        sys.exit(f"error: {error}" if is_ours else f"error: the memory has run out. {remedy}")
+    except OSError as error:
+        if error.errno not in _DISK_TROUBLES:
+            raise
+        sys.exit(
+            f"error: cannot write {error.filename or 'the run'}: {error.strerror}. What was saved "
+            "before is whole. Make room or choose another --out, and give the command again."
+        )
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _checked_for_leaks(
+    train: Callable[[ConfigT], RunResult], config: ConfigT
+) -> contextlib.AbstractContextManager[None]:
+    if not isinstance(config, StackConfig) or len(config.each_seed) == 1:
+        return contextlib.nullcontext()
+    settings = {x: y for x, y in config.settings().items() if x not in ("seed", "seeds", "steps")}
+    key = leak_check_key(train, config, settings)
+    # On the CPU, where a run repeats itself bit for bit.
+    return checked_for_leaks(
+        lambda seeds: train(dataclasses.replace(config, seeds=seeds, device="cpu")), key
+    )
 
 
 def _check_device(device: str) -> None:

@@ -1,24 +1,22 @@
 """A run's folder: making one, finding one again, and the record of how the run was made."""
 
-import inspect
+import contextlib
 import json
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from rl_mind import checkpoint
+from rl_mind._extras import require
 from rl_mind.notebook import outputs_directory, run_directory
 from rl_mind.support import atomic_write
 
 from ._config import RunConfig, UsageError
+from ._program import CODE, ORIGIN, SCRIPT, Program
 
-CHECKPOINT, BEST, CONFIG, RESULT, SCRIPT = (
-    "checkpoint",
-    "best.pt",
-    "config.json",
-    "result.json",
-    "script.py",
-)
+CHECKPOINT, BEST, CONFIG, RESULT = "checkpoint", "best.pt", "config.json", "result.json"
+_LOCK = ".lock"
 
 
 def best_of(seed: object) -> str:
@@ -26,38 +24,96 @@ def best_of(seed: object) -> str:
     return f"best-seed-{seed}.pt"
 
 
-def new_folder(name: str, config: RunConfig) -> Path:
-    """A folder that holds no other run, claimed by writing the settings in it."""
-    folder = Path(config.out or run_directory(name))
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out of `folder`. The system frees the lock if this process is killed."""
+    filelock = require("filelock", "A training run")
     try:
-        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-            raise FileExistsError
+        held = filelock.FileLock(folder / _LOCK).acquire(timeout=0)
+    except filelock.Timeout:
+        raise UsageError(
+            f"The run in {folder} is still going. Stop it first, or choose another --out."
+        ) from None
+    with held:
+        yield
+
+
+@contextlib.contextmanager
+def new_folder(name: str, config: RunConfig, program: Program) -> Iterator[Path]:
+    """Hold a folder that has no other run. A refusal before the first checkpoint removes it."""
+    root = Path(config.out or outputs_directory())
+    made = [x for x in (root, *root.parents) if not x.exists()]
+    folder = Path(config.out or run_directory(name))
+    made += [] if config.out else [folder]
+    _check_empty(folder)
+    is_ours = False
+    try:
         folder.mkdir(parents=True, exist_ok=True)
-        with (folder / CONFIG).open("x", encoding="utf-8") as file:
-            json.dump(_settings(name, config), file, indent=2)
-    except FileExistsError:
+    except OSError as error:
+        raise UsageError(f"Cannot write in --out {folder}: {error.strerror}.") from None
+    try:
+        with locked(folder):
+            _check_empty(folder)  # A rival may have come and gone since.
+            is_ours = True
+            store_recipe(folder, name, config, program, 0)
+            yield folder
+    except (ValueError, TypeError, OSError):
+        if is_ours and not (folder / CHECKPOINT).exists():
+            _remove(folder, made)
+        raise
+
+
+def _check_empty(folder: Path) -> None:
+    if folder.is_file() or (folder.exists() and any(x.name != _LOCK for x in folder.iterdir())):
         raise UsageError(
             f"--out {folder} is not an empty folder. Choose another, or add --resume to carry on "
             "with the run in it."
-        ) from None
-    except OSError as error:
-        raise UsageError(f"Cannot write in --out {folder}: {error.strerror}.") from None
-    return folder
+        )
 
 
-def folder_to_resume(name: str, config: RunConfig) -> Path:
+def _remove(folder: Path, made: list[Path]) -> None:
+    """Delete what a run has written, and those of the folders `made` for it that are then empty."""
+    shutil.rmtree(folder / CODE, ignore_errors=True)
+    for path in [
+        *folder.glob("events.out.*"),
+        *(folder / x for x in (CONFIG, SCRIPT, ORIGIN, _LOCK)),
+    ]:
+        path.unlink(missing_ok=True)
+    for path in sorted(made, key=lambda path: -len(path.parts)):
+        with contextlib.suppress(OSError):
+            path.rmdir()
+
+
+@contextlib.contextmanager
+def resumed_folder(name: str, config: RunConfig, program: Program) -> Iterator[Path]:
+    """Hold the folder of the run to resume."""
+    folder = _folder_to_resume(name, config, program)
+    with locked(folder):
+        yield folder
+
+
+def _folder_to_resume(name: str, config: RunConfig, program: Program) -> Path:
     """The latest run with these settings, best a saved one; else one that had other steps."""
     candidates = [Path(config.out)] if config.out else [*outputs_directory().glob(f"{name}-*")]
     saved = newest_first(candidates)
     unsaved = [x for x in candidates if (x / CONFIG).is_file() and x not in saved]
-    extendable, problems = [], []
+    extendable, problems, others = [], [], []
     # A run killed before its first checkpoint can start again. One with a best actor has only had
     # its checkpoint deleted.
     for folder in saved + sorted((x for x in unsaved if not (x / BEST).exists()), reverse=True):
-        before = stored_settings(folder)
+        try:
+            before = stored_settings(folder)
+        except UsageError as damage:
+            if config.out:
+                raise
+            others.append(str(damage).partition(". ")[0])
+            continue
+        if not config.out and not _is_run_of(program, folder, name):
+            others.append(f"another file began {folder}. To take it over, add --out {folder}")
+            continue
         changes = {
             key: f"{key} was {before[key]} and is now {value}"
-            for key, value in _settings(name, config).items()
+            for key, value in settings_of(name, config).items()
             if before.get(key, value) != value
         }
         if not changes:
@@ -75,10 +131,22 @@ def folder_to_resume(name: str, config: RunConfig) -> Path:
         )
     if extendable:
         return extendable[0]
-    problems.append(f"{config.out or outputs_directory()} holds no checkpoint of it. Check --out")
+    nothing = f"{config.out or outputs_directory()} holds no checkpoint of it. Check --out"
     raise UsageError(
-        f"Cannot resume {name}: {problems[0]}, or start afresh in another folder, without --resume."
+        f"Cannot resume {name}: {[*problems, *others, nothing][0]}, or start afresh in another "
+        "folder, without --resume."
     )
+
+
+def _is_run_of(program: Program, folder: Path, name: str) -> bool:
+    stored = Program.stored(folder)
+    if stored.started_by is not None:
+        return stored.started_by == program.started_by or not stored.changes_to(program)
+    # An older folder does not say, so it goes to the same code, or to the file named after it.
+    started_by = str(program.started_by)
+    is_namesake = started_by == f"{name}.py"
+    is_example = started_by == f"rl_mind.examples.{name}" and stored.is_released_example
+    return stored.script in (b"", program.script) or is_namesake or is_example
 
 
 def newest_first(folders: Iterable[Path]) -> list[Path]:
@@ -94,6 +162,10 @@ def stored_settings(folder: Path) -> dict[str, Any]:
         settings = json.loads(path.read_bytes())
         if not isinstance(settings, dict) or not {"example", "steps"} <= settings.keys():
             raise ValueError("it must have the keys 'example' and 'steps'")
+        if not isinstance(settings["example"], str) or not isinstance(
+            settings["steps"], int | float
+        ):
+            raise ValueError("its 'example' must be a name, and its 'steps' a number")
     except (FileNotFoundError, NotADirectoryError):
         raise UsageError(
             f"{folder} is not a run's folder: it has no {CONFIG}. Give one such as "
@@ -104,20 +176,11 @@ def stored_settings(folder: Path) -> dict[str, Any]:
     return settings
 
 
-def store_recipe(folder: Path, name: str, config: RunConfig, script: bytes, since: int) -> None:
+def store_recipe(folder: Path, name: str, config: RunConfig, program: Program, since: int) -> None:
     """Record the settings and the code that have trained the run from the step `since` on."""
-    path = folder / SCRIPT
-    if path.exists() and path.read_bytes() != script:
-        path.replace(path.with_stem(f"script-until-{since}"))
-    write(path, script)
-    write(folder / CONFIG, json.dumps(_settings(name, config), indent=2).encode())
-
-
-def script_of(config: RunConfig, actor: object) -> bytes:
-    """The file that defines the classes of both, or nothing if there is none, as in a notebook."""
-    modules = {inspect.getmodule(type(part)) for part in (config, actor)}
-    file = getattr(modules.pop(), "__file__", None)
-    return Path(file).read_bytes() if file and not modules and Path(file).is_file() else b""
+    settings = settings_of(name, config)
+    program.store(folder, settings, since)
+    write(folder / CONFIG, json.dumps(settings, indent=2).encode())
 
 
 def write(path: Path, content: bytes) -> None:
@@ -125,5 +188,5 @@ def write(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def _settings(name: str, config: RunConfig) -> dict[str, Any]:
+def settings_of(name: str, config: RunConfig) -> dict[str, Any]:
     return {"example": name, **config.settings()}

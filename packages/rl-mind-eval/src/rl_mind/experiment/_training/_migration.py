@@ -14,14 +14,15 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind import checkpoint
+from rl_mind.support import load_states
 
 _REWRITTEN = ("actor", "critic", "optimizer", "evaluator")
 
 
 def load_checkpoint(path: Path, state: Mapping[str, Any]) -> None:
-    """As `checkpoint.load`, for a run of any release."""
+    """Load a run of any release. Its modules' plain attributes are left to `Variables`."""
     if not _is_old_ppo(path, state):
-        checkpoint.load(path, **state)
+        load_states(path, state)
         return
     saved = {name: checkpoint.read(path, name) for name in _REWRITTEN}
     try:
@@ -34,7 +35,7 @@ def load_checkpoint(path: Path, state: Mapping[str, Any]) -> None:
     except (RuntimeError, ValueError) as error:
         raise checkpoint.CheckpointError(f"{path} does not fit this run: {error}") from error
     state["evaluator"].after_load(state)
-    checkpoint.load(path, **{name: part for name, part in state.items() if name not in saved})
+    load_states(path, {name: part for name, part in state.items() if name not in saved})
 
 
 def weights_for(module: nn.Module, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -1,12 +1,10 @@
 """Getting the best actor back from a run's folder."""
 
-import ast
 import dataclasses
-import hashlib
-import importlib.util
 import os
 import pickle
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, overload
@@ -24,36 +22,44 @@ from rl_mind.support import generators_preserved
 
 from .._seeding import seed_everything
 from ._config import RunConfig, StackConfig, UsageError, config_from
-from ._folder import BEST, CHECKPOINT, CONFIG, SCRIPT, best_of, newest_first, stored_settings
+from ._folder import BEST, CHECKPOINT, CONFIG, best_of, newest_first, stored_settings
 from ._migration import weights_for
 from ._run import TEST_EPISODES, check_can_record, played_returns
+from ._script import script_of
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
-_NEEDED = ("Config", "make_env", "make_actor")
 
 
 @overload
-def load_best(folder: str | os.PathLike[str], *, seed: int | None = None) -> Any: ...
+def load_best(
+    folder: str | os.PathLike[str], *, seed: int | None = None, trust: bool = False
+) -> Any: ...
 @overload
 def load_best(
     folder: str | os.PathLike[str], like: ModuleT, *, seed: int | None = None
 ) -> ModuleT: ...
 def load_best(
-    folder: str | os.PathLike[str], like: nn.Module | None = None, *, seed: int | None = None
+    folder: str | os.PathLike[str],
+    like: nn.Module | None = None,
+    *,
+    seed: int | None = None,
+    trust: bool = False,
 ) -> Any:
     """Return the best actor of a run, finished or not, in eval mode. No global generator moves.
 
     Args:
         folder: The run's folder.
         like: An actor built as the run's was; the best one is then a copy of it. Without it, the
-            folder's `script.py` **is run**, for its `Config`, `make_env` and `make_actor`.
+            folder's `script.py` is run, for its `Config`, `make_env` and `make_actor`.
         seed: Which member of a stack to take, as an ordinary module. By default, the first.
+        trust: Run the script even if it is neither an example nor from one of your own runs.
     """
     folder = Path(folder)
     if like is not None:
         return _best_like(like, folder, seed)
-    with generators_preserved():
-        script, config = _script_and_config(folder, seed)
+    settings = stored_settings(folder)
+    with generators_preserved(), script_of(folder, settings, trust) as script:
+        config = _config_of(script, settings, seed)
         with script.make_env(config, 1, "test") as env:
             return _best_like(script.make_actor(config, env), folder, seed)
 
@@ -66,6 +72,7 @@ def play(
     seed: int | None = None,
     save: str | os.PathLike[str] | None = None,
     minari: str | None = None,
+    trust: bool = False,
 ) -> dict[str, float]:
     """Test a run's best actor, as `rl-mind play` does, and return `mean_return` and `episodes`.
 
@@ -78,14 +85,15 @@ def play(
         seed: Which member of a stack plays. By default, the first.
         save: A new file in which to keep the episodes, as `save_dataset` does.
         minari: The id of a new local Minari dataset in which to keep them.
+        trust: As for `load_best`.
     """
     if episodes < 1:
         raise UsageError(f"--episodes must be 1 or more, got {episodes}.")
-    if save is not None and Path(save).exists():
-        raise UsageError(f"--save {save} already exists. Choose another name.")
+    _check_can_keep(save, minari)
     folder = _latest_run() if folder is None else Path(folder)
-    with generators_preserved():
-        script, config = _script_and_config(folder, seed)
+    settings = stored_settings(folder)
+    with generators_preserved(), script_of(folder, settings, trust) as script:
+        config = _config_of(script, settings, seed)
         seed_everything(config.seed)
         with script.make_env(config, episodes, "test") as env:
             actor = _best_like(script.make_actor(config, env), folder, seed)
@@ -103,6 +111,18 @@ def play(
     return summary
 
 
+def _check_can_keep(file: str | os.PathLike[str] | None, minari: str | None) -> None:
+    if file is not None and Path(file).exists():
+        raise UsageError(f"--save {file} already exists. Choose another name.")
+    if minari is not None:
+        from rl_mind.datasets._minari import check_new_id
+
+        try:
+            check_new_id(minari)
+        except (ImportError, ValueError) as error:
+            raise UsageError(f"Cannot keep the episodes: {error}") from error
+
+
 def _play_and_keep(
     actor: Any, env: VecEnv[Any], file: str | os.PathLike[str] | None, minari: str | None
 ) -> float:
@@ -114,7 +134,7 @@ def _play_and_keep(
             save_dataset(file, episodes)
         if minari is not None:
             to_minari(minari, episodes, env)
-    except (OSError, ImportError, ValueError) as error:
+    except Exception as error:
         if file is not None and Path(file).is_file():  # Or it would refuse the corrected command.
             Path(file).unlink()
         raise UsageError(f"Cannot keep the episodes: {error}") from error
@@ -161,41 +181,10 @@ def _first_seed(folder: Path) -> object:
     return listed[0] if isinstance(listed, list) and listed else settings.get("seed")
 
 
-def _script_and_config(folder: Path, seed: int | None) -> tuple[ModuleType, RunConfig]:
-    """The run's script, and the settings with which it builds one member alone."""
-    settings = stored_settings(folder)
-    script = _example(settings["example"], folder / SCRIPT) or _import(folder / SCRIPT)
-    if not (folder / SCRIPT).exists():
-        assumed = f"it is assumed that the {settings['example']} example made it, unedited"
-        print(f"{folder} has no {SCRIPT}, so {assumed}.", file=sys.stderr)
+def _config_of(script: ModuleType, settings: Mapping[str, object], seed: int | None) -> RunConfig:
+    """The settings with which the run's script builds one member alone."""
     config: RunConfig = config_from(script.Config, settings)
     if isinstance(config, StackConfig):
         seed = config.each_seed[0] if seed is None else seed
         config = dataclasses.replace(config, seed=seed, seeds=1)
-    return script, config
-
-
-def _example(name: str, path: Path) -> ModuleType | None:
-    """The installed example, if `path` is a copy of it or absent, as in the folders of 1.0.0."""
-    has_examples = name.isidentifier() and importlib.util.find_spec("rl_mind.examples")
-    spec = importlib.util.find_spec(f"rl_mind.examples.{name}") if has_examples else None
-    if spec and (not path.exists() or path.read_bytes() == Path(str(spec.origin)).read_bytes()):
-        return importlib.import_module(spec.name)
-    return None
-
-
-def _import(path: Path) -> ModuleType:
-    source = path.read_bytes() if path.exists() else b""
-    # Looked for first, since running a script that was not written for this could start training.
-    names = {getattr(x, "name", getattr(x, "id", None)) for x in ast.walk(ast.parse(source))}
-    if missing := [name for name in _NEEDED if name not in names]:
-        raise UsageError(
-            f"{path} does not say how to build the run's actor: it lacks {', '.join(missing)}. "
-            "Build the actor in Python, and call rl_mind.experiment.load_best(folder, like=actor)."
-        )
-    name = f"rl_mind_script_{hashlib.sha256(source).hexdigest()[:12]}"
-    module = sys.modules.setdefault(name, ModuleType(name))  # Dataclasses look their module up.
-    if not hasattr(module, "make_actor"):
-        module.__file__ = str(path)
-        exec(compile(source, path, "exec"), vars(module))
-    return module
+    return config

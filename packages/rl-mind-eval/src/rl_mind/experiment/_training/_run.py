@@ -5,11 +5,13 @@ import json
 import shlex
 import subprocess
 import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from types import FrameType
 from typing import Any, Self, cast
 
 import torch
@@ -20,13 +22,17 @@ from rl_mind._extras import require
 from rl_mind.core import Action
 from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator, MemberRecord, StackedEvaluator
-from rl_mind.support import AnyActor, Tree, atomic_write
+from rl_mind.support import AnyActor, NotFiniteError, Tree, atomic_write, is_rehearsal
 
 from . import _folder
 from ._config import NetworkConfig, RunConfig, UsageError
 from ._episodes import EpisodeLog, draw_training
-from ._folder import BEST, CHECKPOINT, RESULT, SCRIPT
+from ._folder import BEST, CHECKPOINT, RESULT
+from ._health import check_finite, weights_digest
 from ._migration import load_checkpoint
+from ._program import SCRIPT, Program
+from ._script import refuse_while_importing
+from ._variables import Variables
 
 TEST_EPISODES = 100
 """How many episodes the examples, and `play`, test the best actor on."""
@@ -34,6 +40,7 @@ TEST_EPISODES = 100
 SECONDS_BETWEEN_CHECKPOINTS = 60
 SHARE_OF_TIME_FOR_CHECKPOINTS = 0.05
 LOGS_PER_RUN = 200
+_VARIABLES = "(variables)"
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,8 @@ class RunResult:
 
     Attributes:
         summary: The JSON line: `mean_return`, any extra fields, `steps` and `seconds`. A stack of
-            several adds `seeds`, and their `mean_returns`.
+            several adds `seeds`, and their `mean_returns`. If no update changed the actor's
+            weights, `untrained` is true.
         evaluator: It holds the evaluations and the best actor.
         folder: The run's folder.
         actor: The actor as training left it, which need not be the best one.
@@ -85,7 +93,8 @@ class TrainingRun:
             are those of one member.
         actor: The actor to evaluate.
         **state: All else that training changes, as for `checkpoint.save`. The episodes of any
-            collector among them are logged and drawn.
+            collector among them are logged and drawn. Other variables of the calling function are
+            saved too, if the loop changes them.
 
     Attributes:
         folder: Where the run's files go.
@@ -111,60 +120,80 @@ class TrainingRun:
         self._scalars: dict[str, Tensor | float] = {}
         self._next_log = 0
         self._in_block = self._stopping = self._loop_ended = False
-        self._script = _folder.script_of(config, actor)
+        self._variables: Variables | None = None
+        refuse_while_importing()
         if config.video:
             check_can_record(evaluator.env)
         # Asked for now, so that nobody trains for an hour and then lacks one of them.
         require("tensorboard", "A training run")
         self._tqdm = require("tqdm.auto", "A training run")
         self._figures = require("matplotlib.figure", "A training run")
-        opening = _folder.folder_to_resume if config.resume else _folder.new_folder
-        self.folder = opening(name, config)
+        self._stack = contextlib.ExitStack()
+        if is_rehearsal():
+            scratch = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
+            config = self._config = replace(
+                config, out=scratch, resume=False, quiet=True, video=False
+            )
+        self._program = Program.running(config, actor, _caller().f_globals)
+        opening = _folder.resumed_folder if config.resume else _folder.new_folder
+        self.folder = self._stack.enter_context(opening(name, config, self._program))
 
     def __enter__(self) -> Self:
+        with self._stack as stack:
+            self._begin(stack)
+            self._stack = stack.pop_all()
+        self._evaluator.writer, self._evaluator.run_dir = self._writer, self.folder
+        self._frame, self._in_block = _caller(), True
+        return self
+
+    def _begin(self, stack: contextlib.ExitStack) -> None:
         from torch.utils.tensorboard import SummaryWriter
 
         self._is_resumed = self._config.resume and (self.folder / CHECKPOINT).exists()
         if self._is_resumed:
             self._resume()
-        elif self._config.resume:
-            _say(f"{self.folder} was stopped before its first checkpoint, so it starts again.")
+        else:
+            self._progress["first_weights"] = weights_digest(self._actor)
+            if self._config.resume:
+                _say(f"{self.folder} was stopped before its first checkpoint, so it starts again.")
         steps = self._first_step = self._progress["steps"]
         self._began = time.monotonic() - self._progress["seconds"]
         self._next_save = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
         seeds = self._stacked.stack.seeds if self._stacked else ()
         curve = self._progress.setdefault("training_returns", [])
         self._episodes = EpisodeLog(self._state.values(), seeds, curve)
-        with contextlib.ExitStack() as stack:
-            self._interrupted = stack.enter_context(checkpoint.defer_interrupt())
-            if isinstance(self._config, NetworkConfig) and self._config.precision != "highest":
-                before = torch.get_float32_matmul_precision()
-                stack.callback(torch.set_float32_matmul_precision, before)
-                torch.set_float32_matmul_precision(self._config.precision)
-            # A killed run may have logged beyond its last checkpoint.
-            purge_step = steps + bool(steps) if self._config.resume else None
-            self._writer = SummaryWriter(self.folder, purge_step=purge_step)
-            stack.callback(self._writer.close)
-            bar = self._tqdm.tqdm(
-                desc=self._name,
-                total=self._config.steps,
-                initial=min(steps, self._config.steps),
-                unit="step",
-                unit_scale=True,
-                mininterval=0.1 if sys.stderr.isatty() else 5,
-                disable=self._config.quiet,
-            )
-            self._bar = stack.enter_context(bar)
-            self._stack = stack.pop_all()
-        self._evaluator.writer, self._evaluator.run_dir = self._writer, self.folder
-        self._in_block = True
-        return self
+        self._interrupted = stack.enter_context(checkpoint.defer_interrupt())
+        if isinstance(self._config, NetworkConfig) and self._config.precision != "highest":
+            before = torch.get_float32_matmul_precision()
+            stack.callback(torch.set_float32_matmul_precision, before)
+            torch.set_float32_matmul_precision(self._config.precision)
+        # A killed run may have logged beyond its last checkpoint.
+        purge_step = steps + bool(steps) if self._config.resume else None
+        self._writer = SummaryWriter(self.folder, purge_step=purge_step)
+        stack.callback(self._writer.close)
+        bar = self._tqdm.tqdm(
+            desc=self._name,
+            total=self._config.steps,
+            initial=min(steps, self._config.steps),
+            unit="step",
+            unit_scale=True,
+            mininterval=0.1 if sys.stderr.isatty() else 5,
+            disable=self._config.quiet,
+        )
+        self._bar = stack.enter_context(bar)
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: object
+    ) -> None:
         self._in_block = False
         with self._stack:
             self._stack.callback(setattr, self._evaluator, "writer", None)
-            if kind is None and not self._loop_ended:
+            self._stack.callback(vars(self).update, _frame=None, _variables=None)
+            if isinstance(error, Exception) and not isinstance(error, NotFiniteError | MemoryError):
+                check_finite(self._state, self._progress["steps"])  # It may be the real cause.
+            if error is not None:
+                raise error  # Through the stack, so that the folder hears of it.
+            if not self._loop_ended:
                 warnings.warn(
                     "The loop was left before running() ended it, so the run's last steps are "
                     "not counted. To stop early, call run.stop() in place of break.",
@@ -180,6 +209,13 @@ class TrainingRun:
         """
         if not self._in_block:
             raise RuntimeError("call running() inside the block: with TrainingRun(...) as run")
+        if self._variables is None:
+            steps = self._watch_variables(steps)
+        elif steps < self._first_step:
+            raise UsageError(
+                f"The run had taken {self._first_step:,} steps, but its loop has begun again at "
+                f"{steps:,}. Count the steps in a variable or with a collector, not with `for`."
+            )
         total = self._config.steps
         self._progress["steps"] = steps
         finished = steps >= total or self._stopping
@@ -237,8 +273,16 @@ class TrainingRun:
             label = f"{len(seeds)} seeds"
         summary["steps"] = self._progress["steps"]
         summary["seconds"] = round(time.monotonic() - self._began, 2)
-        if not (self.folder / RESULT).exists():  # Else it had finished, and has not trained since.
-            _folder.write(self.folder / RESULT, f"{json.dumps(summary)}\n".encode())
+        first_weights = self._progress.get("first_weights")
+        if first_weights is not None and first_weights == weights_digest(self._actor):
+            summary["untrained"] = True
+            _say(
+                "No update changed the actor, so this return is that of an untrained one. Train "
+                "for more --steps than the warm-up, and with a learning rate above 0."
+            )
+        with _folder.locked(self.folder):
+            if _steps_of_result(self.folder) != summary["steps"]:  # Else it has not trained since.
+                _folder.write(self.folder / RESULT, f"{json.dumps(summary)}\n".encode())
         figure = self._figures.Figure(figsize=(6, 3.6), layout="constrained")
         axes = plots.learning_curves(runs, ax=figure.subplots())
         draw_training(axes, self._progress["training_returns"])
@@ -261,11 +305,19 @@ class TrainingRun:
                 f"{min(done / planned, 1):.0%} to {min(done / total, 1):.0%} of its course, so the "
                 "result differs from that of one unbroken run."
             )
-        path = self.folder / SCRIPT
-        if not path.exists():
+        if not (self.folder / SCRIPT).exists():
             _say(f"{self.folder} has no {SCRIPT}, so it is assumed that this code began the run.")
-        elif path.read_bytes() != self._script:
-            _say(f"The code has changed since this run was saved. It was as in {path}")
+        elif changed := Program.stored(self.folder).changes_to(self._program):
+            files = ", ".join(str(self.folder / path) for path in changed)
+            _say(f"The code has changed since this run was saved. It was as in {files}")
+
+    def _watch_variables(self, steps: int) -> int:
+        """Begin to, and return the steps taken: the loop's own count may only now be restored."""
+        self._variables = Variables(self._frame, self._state)
+        if self._is_resumed and self._progress.get("has_variables"):
+            with checkpoint.allow_fresh_episodes():
+                self._variables.restore(checkpoint.read(self.folder / CHECKPOINT, _VARIABLES))
+        return max(steps, int(self._first_step))
 
     def _evaluate(self, *, last: bool) -> None:
         evaluator, steps, every = self._evaluator, self._progress["steps"], self._evaluator.every
@@ -285,10 +337,16 @@ class TrainingRun:
             return  # The folder still describes the run as it is.
         started = time.monotonic()
         self._progress["seconds"] = started - self._began
-        (self.folder / RESULT).unlink(missing_ok=True)  # That of a run since extended.
+        check_finite(
+            self._state, self._progress["steps"]
+        )  # Or it would replace a sound checkpoint.
         with checkpoint.allow_fresh_episodes():
-            checkpoint.save(self.folder / CHECKPOINT, **self._state)
-        _folder.store_recipe(self.folder, self._name, self._config, self._script, self._first_step)
+            variables = self._variables.changed() if self._variables else {}
+            self._progress["has_variables"] = True
+            checkpoint.save(self.folder / CHECKPOINT, **self._state, **{_VARIABLES: variables})
+        if (ended_at := _steps_of_result(self.folder)) is not None:  # It has since been extended.
+            (self.folder / RESULT).replace(self.folder / f"result-at-{ended_at}.json")
+        _folder.store_recipe(self.folder, self._name, self._config, self._program, self._first_step)
         actors = {BEST: self._evaluator.best_actor}
         if self._stacked is not None:
             members = self._stacked.members
@@ -309,11 +367,34 @@ def check_can_record(env: object) -> None:
             f"{env.env_name} runs in a vector environment of its own library, which cannot record "
             "a video. Leave out --video."
         )
+    if isinstance(env, VecEnv) and "rgb_array" not in env.gym_env.metadata.get("render_modes", ()):
+        raise UsageError(
+            f'{env.env_name} has no "rgb_array" among its render_modes, so it cannot record a '
+            "video. Leave out --video."
+        )
 
 
 def played_returns(actor: AnyActor[Action, Any], env: VecEnv[Tree]) -> Tensor:
     """`[num_envs]`, of one episode per copy."""
     return Evaluator(env, every=0, cut=True).run(actor).double()
+
+
+def _steps_of_result(folder: Path) -> int | None:
+    """Where the run in `folder` ended, if it has."""
+    with contextlib.suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+        return int(json.loads((folder / RESULT).read_bytes())["steps"])
+    return None
+
+
+def _caller() -> FrameType:
+    """The frame of the user's code that has called a method of a run."""
+    frame = sys._getframe(2)
+    while frame.f_back and (
+        frame.f_globals.get("__name__") == "contextlib"
+        or isinstance(frame.f_locals.get("self"), TrainingRun)
+    ):
+        frame = frame.f_back
+    return frame
 
 
 def _say(message: str) -> None:

@@ -1,16 +1,26 @@
 """Refusing an environment that an algorithm cannot handle."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
-from gymnasium.spaces import Box, Dict, Discrete, Tuple
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
 from rl_mind.env import VecEnv
-from rl_mind.support import Tree, is_image
+from rl_mind.support import Tree, is_bounded, is_image, is_vector
 
 from ._config import UsageError
 
-SpaceKind = Literal["discrete", "vector", "bounded vector", "image", "dict"]
+SpaceKind = Literal[
+    "discrete",
+    "multi-discrete",
+    "box",
+    "bounded box",
+    "real box",
+    "vector",
+    "bounded vector",
+    "image",
+    "dict",
+]
 
 
 def require_spaces(
@@ -21,9 +31,15 @@ def require_spaces(
 ) -> None:
     """Raise a `UsageError` unless each of the spaces of `env` is of a kind given for it.
 
-    `"discrete"` is a Discrete space, `"vector"` a Box of one dimension, and `"bounded vector"`
-    such a Box with finite bounds. `"image"` is what `build_encoder` gives a CNN, and `"dict"` a
-    Dict or a Tuple.
+    | Kind | Space |
+    |---|---|
+    | `"discrete"` | Discrete |
+    | `"multi-discrete"` | MultiDiscrete or MultiBinary |
+    | `"box"` | a Box of any shape |
+    | `"real box"`, `"bounded box"` | such a Box of floats; one of those with finite bounds |
+    | `"vector"`, `"bounded vector"` | a Box of one dimension; one of floats with finite bounds |
+    | `"image"` | what `build_encoder` gives a CNN |
+    | `"dict"` | a Dict or a Tuple |
     """
     for side, space, wanted in (
         ("observations", env.observation_space, observations),
@@ -34,16 +50,23 @@ def require_spaces(
             raise UsageError(
                 f"This algorithm needs {' or '.join(kinds)} {side}, but those of {env.env_name} "
                 f"are {space}. Choose another environment, or another algorithm. Of the examples, "
-                "for vector observations, dqn takes discrete actions, sac continuous ones and ppo "
-                "both. dqn and ppo also take images and dicts; q_learning takes discrete states."
+                "dqn takes discrete actions, sac bounded continuous ones, and ppo those and most "
+                "others. Discrete observations are for q_learning."
             )
 
 
-def _kinds_of(space: object) -> set[SpaceKind]:
-    if isinstance(space, Box) and len(space.shape) == 1:
-        return {"vector", "bounded vector"} if space.is_bounded() else {"vector"}
-    if isinstance(space, Dict | Tuple):
-        return {"dict"}
-    if is_image(space):
-        return {"image"}
-    return {"discrete"} if isinstance(space, Discrete) else set()
+def _kinds_of(space: Any) -> set[SpaceKind]:
+    is_box = isinstance(space, Box)
+    is_real = is_box and space.dtype.kind == "f"
+    fits: dict[SpaceKind, bool] = {
+        "discrete": isinstance(space, Discrete),
+        "multi-discrete": isinstance(space, MultiDiscrete | MultiBinary),
+        "box": is_box,
+        "real box": is_real,
+        "bounded box": is_real and is_bounded(space),
+        "vector": is_vector(space),
+        "bounded vector": is_vector(space) and is_real and is_bounded(space),
+        "image": is_image(space),
+        "dict": isinstance(space, Dict | Tuple),
+    }
+    return {kind for kind, fit in fits.items() if fit}

@@ -1,14 +1,18 @@
 """Benchmark environments, set up as the papers have them."""
 
+import importlib.util
 from collections.abc import Iterable
 from typing import Any, SupportsIndex
 
 import gymnasium as gym
+import numpy as np
 import torch
+from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
+from gymnasium.vector import VectorWrapper
 
 from rl_mind._extras import require
 from rl_mind.env import VecEnv, stacked_env
-from rl_mind.support import whole_number
+from rl_mind.env_support import stacked
 
 from ._config import UsageError
 
@@ -21,22 +25,90 @@ def standard_env(
     training: bool = False,
     device: torch.device | str = "cpu",
 ) -> VecEnv:
-    """A `stacked_env` whose images keep their dtype, and which also knows two families of ids.
+    """A `stacked_env` whose images keep their dtype, and which knows Atari and MinAtar too.
 
-    `MinAtar/` ids are registered if need be. An `ALE/` id gets ale-py's vector environment with the
-    usual preprocessing: four grey frames of 84×84, each the brighter of the last two of four, up to
-    30 idle frames at a start, and sticky actions. For `training`, its rewards are clipped to ±1.
+    An Atari game gets ale-py's vector environment with the usual preprocessing: four grey frames of
+    84×84, each the brighter of the last two of four, up to 30 idle frames at a start, and sticky
+    actions if its id has them. For `training`, its rewards are clipped to ±1. Otherwise FIRE is
+    pressed after each lost life, since some games wait for that.
     """
-    if env_name.startswith("ALE/"):
-        _library("ale_py", env_name)
-        firsts = [whole_number("each seed", seed, minimum=0) for seed in seeds]
-        each = [x + copy for copy in range(whole_number("num_envs", num_envs)) for x in firsts]
-        envs = gym.make_vec(env_name, len(each), reward_clipping=training)
+    spec = register_env(env_name)
+    if not is_atari(env_name):
+        return stacked_env(env_name, num_envs, seeds, device=device, keep_dtype="images")
+
+    games = {x.kwargs["game"]: x.id for x in gym.registry.values() if x.namespace == "ALE"}
+    newest = games[spec.kwargs["game"]]  # Only those ids have a vector environment.
+
+    def make(each: list[int]) -> VecEnv:
+        envs = gym.make_vec(
+            newest,
+            len(each),
+            repeat_action_probability=spec.kwargs["repeat_action_probability"],
+            reward_clipping=training,
+            autoreset_mode="NextStep" if training else "SameStep",
+        )
         options: dict[str, Any] = {"same_step_reset": True, "keep_dtype": True, "device": device}
-        return VecEnv.from_vector(envs, seed=each, **options)
-    if env_name.startswith("MinAtar/") and "MinAtar/Breakout-v1" not in gym.registry:
+        return VecEnv.from_vector(
+            envs if training else _FireAfterLostLife(envs), seed=each, **options
+        )
+
+    return stacked(make, num_envs, seeds)
+
+
+def register_env(env_name: str) -> EnvSpec:
+    """Import what registers an id, and return its spec.
+
+    That is `myenv` for `myenv:Point-v0`, or the library for an id of Atari or MinAtar.
+    """
+    module, _, env_id = env_name.rpartition(":")
+    if module:
+        try:
+            importlib.import_module(module)
+        except ModuleNotFoundError as error:
+            if not f"{module}.".startswith(f"{error.name}."):
+                raise
+            raise UsageError(
+                f"{env_name} needs {module}.py in the current folder, or an installed {module}."
+            ) from None
+    elif env_id.startswith("MinAtar/") and "MinAtar/Breakout-v1" not in gym.registry:
         _library("minatar.gym", env_name).register_envs()
-    return stacked_env(env_name, num_envs, seeds, device=device, keep_dtype="images")
+    elif env_id.startswith("ALE/") or "NoFrameskip-" in env_id:
+        _library("ale_py", env_name)
+    elif env_id not in gym.registry and importlib.util.find_spec("ale_py"):
+        _library("ale_py", env_name)  # It may be such as Breakout-v4.
+    namespace, name, version = parse_env_id(env_id)
+    latest = find_highest_version(namespace, name) if version is None else version
+    return gym.spec(get_env_id(namespace, name, latest))
+
+
+def is_atari(env_name: str) -> bool:
+    """Whether an id is one of ale-py's, such as `ALE/Pong-v5` or `BreakoutNoFrameskip-v4`."""
+    return str(register_env(env_name).entry_point).startswith("ale_py.")
+
+
+class _FireAfterLostLife(VectorWrapper):
+    """An actor that never fires would wait there until the time limit, half an hour of play."""
+
+    _PRESSES = 3  # Sticky actions may swallow one.
+
+    def __init__(self, envs: Any) -> None:
+        super().__init__(envs)
+        names = [action.name for action in envs.ale.get_action_set()]
+        self._fire = names.index("FIRE") if "FIRE" in names else None
+
+    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
+        obs, info = self.env.reset(**options)
+        self._lives, self._presses = np.array(info["lives"]), np.zeros(self.num_envs, int)
+        return obs, info
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        if self._fire is not None:
+            actions = np.where(self._presses > 0, self._fire, actions)
+        outcome = self.env.step(actions)
+        lives = np.array(outcome[4]["lives"])
+        self._presses = np.where(lives < self._lives, self._PRESSES, self._presses - 1)
+        self._lives = lives
+        return outcome
 
 
 def _library(module: str, env_name: str) -> Any:

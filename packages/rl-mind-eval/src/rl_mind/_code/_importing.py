@@ -1,0 +1,86 @@
+"""Importing a program's own files, whatever other files of their names this process has loaded."""
+
+import contextlib
+import sys
+from collections.abc import Collection, Iterator
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+
+from ._files import Files, loaded_source
+from ._places import is_own
+
+
+@contextlib.contextmanager
+def fresh_modules(packages: Collection[str]) -> Iterator[None]:
+    """In the block, the user's modules under these top-level names are imported anew.
+
+    Afterwards they, and the environments that they registered, are as before.
+    """
+
+    def is_among(name: str) -> bool:
+        return name.partition(".")[0] in packages and name != "__main__" and is_own(name)
+
+    hidden = {name: sys.modules.pop(name) for name in list(filter(is_among, list(sys.modules)))}
+    import gymnasium
+
+    registered = dict(gymnasium.registry)
+    try:
+        yield
+    finally:
+        for env_id, spec in list(gymnasium.registry.items()):
+            entry = spec.entry_point
+            module = (
+                entry.partition(":")[0]
+                if isinstance(entry, str)
+                else getattr(entry, "__module__", "")
+            )
+            if env_id not in registered and is_among(module):
+                del gymnasium.registry[env_id]
+        gymnasium.registry.update(registered)
+        for name in list(filter(is_among, list(sys.modules))):
+            del sys.modules[name]
+        sys.modules.update(hidden)
+
+
+@contextlib.contextmanager
+def served_from(files: Files, folder: Path) -> Iterator[None]:
+    """In the block, `files`, which were read from `folder`, are what their names import."""
+    finder = _Finder(files, folder)
+    loaded = {path: sys.modules.get(_name_of(path)) for path in files}
+    if all(module and loaded_source(vars(module)) == files[x] for x, module in loaded.items()):
+        yield
+        return
+    with fresh_modules({_name_of(path).partition(".")[0] for path in files}):
+        sys.meta_path.insert(0, finder)
+        try:
+            yield
+        finally:
+            sys.meta_path.remove(finder)
+
+
+def _name_of(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
+class _Finder(MetaPathFinder, Loader):
+    """Runs the very bytes that were checked, and so nothing else that lies in the folder."""
+
+    def __init__(self, files: Files, folder: Path) -> None:
+        self._files, self._folder = files, folder
+        self._paths = {_name_of(path): path for path in files}
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        has_parts = any(other.startswith(f"{name}.") for other in self._paths)
+        is_package = has_parts or self._paths.get(name, "").endswith("/__init__.py")
+        found = is_package or name in self._paths
+        return ModuleSpec(name, self, is_package=is_package) if found else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        if (path := self._paths.get(module.__name__)) is not None:
+            source, original = self._files[path], Path(path).absolute()
+            # The original, while it is unchanged, may have data files beside it.
+            is_same = original.is_file() and original.read_bytes() == source
+            module.__file__ = str(original if is_same else (self._folder / path).absolute())
+            exec(compile(source, module.__file__, "exec"), vars(module))

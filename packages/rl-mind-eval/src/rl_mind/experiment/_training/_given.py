@@ -1,0 +1,25 @@
+"""Which flags a command line names, since a config cannot tell those from its defaults."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
+
+_given: ContextVar[frozenset[str]] = ContextVar("given", default=frozenset())
+
+
+@contextlib.contextmanager
+def flags_given(args: Sequence[str]) -> Iterator[None]:
+    names = (x[2:].partition("=")[0].replace("-", "_") for x in args if x.startswith("--"))
+    token = _given.set(frozenset(names))
+    try:
+        yield
+    finally:
+        _given.reset(token)
+
+
+def is_given(field: str) -> bool:
+    """Whether the command line that is being read has the flag of `field`, at any value.
+
+    Ask in a `tuned` function or in a config's `__post_init__`. Elsewhere it is false.
+    """
+    return field in _given.get()

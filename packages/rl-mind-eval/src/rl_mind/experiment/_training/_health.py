@@ -1,0 +1,31 @@
+"""Telling a run that has failed from one that has learnt little."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
+
+from rl_mind.evaluation._measuring import WHY_NOT_FINITE
+from rl_mind.support import NotFiniteError, digest
+
+
+def check_finite(state: Mapping[str, object], steps: int) -> None:
+    """Raise if a network or an optimiser among `state` has diverged."""
+    for name, part in state.items():
+        if isinstance(part, torch.optim.Optimizer):  # Adam stalls at infinity, with sound weights.
+            tensors = [x for x in tree_leaves(list(part.state.values())) if isinstance(x, Tensor)]
+            has_diverged = any(not x.isfinite().all() for x in tensors)
+        else:  # A table may rightly hold -inf.
+            tensors = list(part.parameters()) if isinstance(part, nn.Module) else []
+            has_diverged = any(not nn.parameter.is_lazy(x) and x.isnan().any() for x in tensors)
+        if has_diverged:
+            raise NotFiniteError(
+                f"At step {steps:,}, {name} holds NaN or infinity. {WHY_NOT_FINITE}"
+            )
+
+
+def weights_digest(actor: object) -> str | None:
+    """Differs once any weight has changed. An actor without weights has none."""
+    weights = list(actor.parameters()) if isinstance(actor, nn.Module) else []
+    return digest(weights) if weights and not any(map(nn.parameter.is_lazy, weights)) else None

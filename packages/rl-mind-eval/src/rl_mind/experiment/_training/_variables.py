@@ -1,0 +1,191 @@
+"""All that a training loop changes, besides what its `TrainingRun` was told of.
+
+An optimiser that nobody named, or a counter in a local variable, would start afresh on resuming.
+So the variables that the loop's function has when the loop begins are watched, and those that
+change are saved too.
+"""
+
+import argparse
+import contextlib
+import ctypes
+import io
+import random
+import sys
+import warnings
+from collections import deque
+from collections.abc import Iterator, Mapping
+from types import FrameType, FunctionType, SimpleNamespace
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rl_mind import checkpoint
+from rl_mind._code import MISSING, Place, is_own, names_in, reach
+from rl_mind.core import TensorStruct
+from rl_mind.support import digest, entry_of, handle_of, restored
+
+from ._config import RunConfig, UsageError
+
+_GENERATORS = torch.Generator, np.random.Generator, random.Random
+_SCALARS = int, float, str, bytes, np.generic, type(None)
+_DATA = Tensor, np.ndarray, TensorStruct, dict, list, tuple, set, deque, *_SCALARS
+_MODULES_OWN = set(vars(nn.Module()))
+
+
+class Variables:
+    """Watches the variables of `frame`, and the plain attributes of the `named` modules."""
+
+    def __init__(self, frame: FrameType, named: Mapping[str, object]) -> None:
+        self._named = {id(x): x for obj in named.values() for x in (obj, getattr(obj, "env", obj))}
+        self._seen = dict(self._named)
+        self._places: dict[str, Place] = {}
+        self._opaque: list[str] = []  # They may change, but have no state to save.
+        for name, obj in named.items():
+            if isinstance(obj, nn.Module):
+                self._watch_attributes(name, Place.item(dict(named), name))
+        if frame.f_locals is not frame.f_globals:
+            for name in list(frame.f_locals):
+                self._watch(name, _local(frame, name))
+        is_example = frame.f_globals.get("__name__", "").startswith("rl_mind.examples.")
+        for name in () if is_example else names_in(frame.f_code):  # Examples change no global.
+            if name in frame.f_globals and not name.startswith("__"):
+                self._watch(f"the global {name}", Place.item(frame.f_globals, name))
+        # A place leaves this once it has changed, and is saved from then on.
+        self._unchanged = {label: self._digest(label) for label in self._places}
+
+    def changed(self) -> dict[str, Any]:
+        """By label, the state of each variable that differs from what the program starts with."""
+        self._unchanged = {x: old for x, old in self._unchanged.items() if self._digest(x) == old}
+        return {x: self._state(x) for x in self._places if x not in self._unchanged}
+
+    def restore(self, saved: Mapping[str, Any]) -> None:
+        """Put back what `changed` gave. A variable that the code no longer has is passed over."""
+        taken: set[int] = set()
+        for label in (x for x in self._places if x in saved):
+            place, state = self._places[label], saved[label]
+            try:
+                if state[0] == "state":
+                    if not _is_stateful(live := place.get()):
+                        raise LookupError
+                    handle_of(label, live).put(state[1])
+                elif state[0] not in ("fixed", "unknown"):
+                    place.put(restored(state, place.get(), taken))
+            except (LookupError, RuntimeError, ValueError) as error:
+                raise UsageError(
+                    f"Cannot resume: training has changed {label}, and it cannot be put back. "
+                    "Build it before the loop as it was then, or keep its state in tensors, "
+                    "numbers, dicts or lists."
+                ) from error
+            self._unchanged.pop(label, None)
+        if self._opaque:
+            warnings.warn(
+                f"{', '.join(self._opaque)} cannot be saved, and starts afresh. For an exact "
+                "resume, use a VecEnv for an environment, and a counter for an iterator.",
+                checkpoint.InexactResumeWarning,
+                stacklevel=4,
+            )
+
+    def _watch(self, label: str, place: Place) -> None:
+        value = place.get()
+        if isinstance(value, _SCALARS) or id(value) in self._named:  # Either may be rebound.
+            self._places[label] = place
+        elif id(value) not in self._seen or isinstance(value, Tensor | np.ndarray):
+            self._seen[id(value)] = value
+            self._watch_object(label, place, value)
+
+    def _watch_object(self, label: str, place: Place, value: Any) -> None:
+        if _is_stateful(value):
+            self._places[label] = place
+            self._seen.setdefault(id(env := getattr(value, "env", value)), env)
+            if isinstance(value, nn.Module):
+                self._watch_attributes(label, place)
+        elif isinstance(value, gym.Env | gym.vector.VectorEnv | Iterator):
+            self._opaque += [] if isinstance(value, io.IOBase) else [label]
+        elif keys := _keys_of_objects(value):
+            for key in keys:
+                self._watch(f"{label}[{key!r}]", _item(place, key))
+        elif isinstance(value, _DATA):
+            self._places[label] = place
+        elif not isinstance(value, RunConfig):
+            holder = isinstance(value, SimpleNamespace | argparse.Namespace)
+            if holder or (is_own(type(value).__module__) and not isinstance(value, type)):
+                for name in getattr(value, "__dict__", ()):
+                    self._watch(f"{label}.{name}", _attribute(place, name))
+            for name, inner in reach([value]).items():
+                if not isinstance(inner.get(), FunctionType | type):
+                    self._watch(name.removeprefix("__main__."), inner)
+
+    def _watch_attributes(self, label: str, place: Place) -> None:
+        for path, part in place.get().named_modules():
+            self._seen.setdefault(id(part), part)
+            if is_own(type(part).__module__) or type(part).__module__.startswith("rl_mind.actors"):
+                owner = _submodule(place, path)
+                for name in sorted(vars(part).keys() - _MODULES_OWN):
+                    self._watch(
+                        ".".join(filter(None, [label, path, name])), _attribute(owner, name)
+                    )
+
+    def _state(self, label: str) -> tuple[Any, ...]:
+        with contextlib.suppress(LookupError, AttributeError, TypeError):  # Its holder has gone.
+            value = self._places[label].get()
+            if id(value) not in self._named and value is not MISSING:
+                if _is_stateful(value):
+                    return "state", handle_of(label, value).get()
+                return entry_of(value, set(self._named))
+        return ("fixed",)
+
+    def _digest(self, label: str) -> str | None:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            checkpoint.allow_fresh_episodes(),
+            contextlib.suppress(TypeError),  # Its state is no plain data.
+        ):
+            return digest(self._state(label))
+        return None
+
+
+def _is_stateful(value: object) -> bool:
+    has_methods = all(hasattr(type(value), x) for x in ("state_dict", "load_state_dict"))
+    return has_methods or isinstance(value, _GENERATORS)
+
+
+def _keys_of_objects(value: object) -> list[Any]:
+    """The keys of a container of networks, optimisers or agents. Of any other, none."""
+    if not isinstance(value, dict | list | tuple) or len(value) > 1000:
+        return []
+    items = dict(value if isinstance(value, dict) else enumerate(value))
+    return (
+        []
+        if all(isinstance(x, _DATA) and not _keys_of_objects(x) for x in items.values())
+        else list(items)
+    )
+
+
+def _item(holder: Place, key: object) -> Place:
+    def put(value: object) -> None:
+        if holder.get()[key] is not value:  # A tuple's items can only be filled in place.
+            holder.get()[key] = value
+
+    return Place(lambda: holder.get()[key], put)
+
+
+def _submodule(holder: Place, path: str) -> Place:
+    return Place(
+        lambda: holder.get().get_submodule(path), lambda x: holder.get().set_submodule(path, x)
+    )
+
+
+def _attribute(holder: Place, name: str) -> Place:
+    return Place(lambda: vars(holder.get())[name], lambda x: vars(holder.get()).update({name: x}))
+
+
+def _local(frame: FrameType, name: str) -> Place:
+    def put(value: object) -> None:
+        frame.f_locals[name] = value
+        if sys.version_info < (3, 13):  # Where `f_locals` is only a copy, debuggers do this too.
+            ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
+
+    return Place(lambda: frame.f_locals.get(name, MISSING), put)
