@@ -32,8 +32,7 @@ def main() -> None:
     parser.add_argument("versions", choices=["lowest", "newest"])
     lines = [f"--editable packages/{name}" for name in NAMES] + list(map(str, development()))
     if parser.parse_args().versions == "lowest":
-        # The last patch release of that series: some first releases were withdrawn.
-        lines += [f"{name}=={version}.*" for name, version in lowest().items()]
+        lines += [f"{name}=={version}" for name, version in lowest().items()]
         lines = [line for line in lines if not line.startswith(NEED_NUMPY_2)]
     print("\n".join(lines))
 

@@ -3,9 +3,9 @@ from PIL import Image
 
 from rl_mind.examples import compare, td3
 from rl_mind.experiment import load_results
+from rl_mind.support import is_rehearsal
 
 pytestmark = pytest.mark.filterwarnings("ignore::rl_mind.stats.FewSeedsWarning")
-from rl_mind.support import is_rehearsal
 
 
 def outcome(folder):

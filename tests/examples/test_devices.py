@@ -1,4 +1,4 @@
-"""Every neural example trains, resumes and plays on a device: two stand-ins, and CUDA if present."""
+"""Every neural example trains, resumes and plays on two stand-in devices, and on CUDA."""
 
 import contextlib
 import dataclasses
@@ -23,7 +23,8 @@ COMMANDS = [
     *(f"{x} --seeds 2" for x in (STACKED[0], STACKED[5], STACKED[6], STACKED[8])),
     f"ppo {ON_POLICY} --env {test_spaces.env_id('vector', 'matrix')} --normalize-rewards --seeds 2",
     f"ppo {ON_POLICY} --env {test_spaces.env_id('dict', 'multi-discrete')} --normalize-rewards",
-    f"dqn {OFF_POLICY} --env {test_spaces.env_id('frames', 'discrete')} --rollout-steps 4 --updates 1 --stacked-frames",
+    f"dqn {OFF_POLICY} --env {test_spaces.env_id('frames', 'discrete')} --rollout-steps 4 "
+    "--updates 1 --stacked-frames",
 ]
 
 

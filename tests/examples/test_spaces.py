@@ -63,7 +63,7 @@ TABLE = {
     "a2c": (ON_POLICY, ARRAYS, {"discrete"}),
     "reinforce": ("--hidden 4", ARRAYS, {"discrete"}),
     "dqn": (f"{OFF_POLICY} --rollout-steps 4 --updates 1 --n-step 2", ARRAYS, {"discrete"}),
-    **{name: (OFF_POLICY, ARRAYS, BOUNDED) for name in ("ddpg", "td3", "sac", "tqc")},
+    **dict.fromkeys(["ddpg", "td3", "sac", "tqc"], (OFF_POLICY, ARRAYS, BOUNDED)),
     "imitation": (
         "--hidden 4 --demonstrations shown",
         ARRAYS | {"discrete"},

@@ -119,7 +119,7 @@ TUNED = [
 
 @pytest.mark.parametrize("command", TUNED, ids=[" ".join(x.split()[:3]) for x in TUNED])
 def test_each_tuned_setting_trains_as_a_stack(command, tmp_path, untested, monkeypatch):
-    name, *flags = f"{command} --steps 128 --num-envs 2 --seeds 2 --quiet".split()
+    name, *flags = f"{command} --steps 128 --num-envs 2 --seeds 2 --eval-episodes 1 --quiet".split()
     flags += ["--rollout-steps", "32"] if name != "td3" else []
     example = importlib.import_module(f"rl_mind.examples.{name}")
     config = parse_flags(example.Config, example.tuned, [*flags, "--out", str(tmp_path)])

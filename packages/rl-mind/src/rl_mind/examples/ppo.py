@@ -41,7 +41,6 @@ from rl_mind.experiment import (
 )
 from rl_mind.nn import (
     ActionScaler,
-    MaskedCategorical,
     RewardNormalizer,
     RunningNormalizer,
     build_encoder,
@@ -214,12 +213,12 @@ class MultiCategoricalPolicy(Policy):
         exists = torch.arange(int(counts.max())) < counts[..., None]  # `[*shape, most options]`.
         self.register_buffer("exists", exists, persistent=False)
 
-    def choices(self, features: Tensor) -> Categorical:
-        logits = self.net(features).unflatten(-1, self.exists.shape)
-        return MaskedCategorical(logits, self.exists.expand_as(logits))
+    def logits(self, features: Tensor) -> Tensor:
+        logits: Tensor = self.net(features).unflatten(-1, self.exists.shape)
+        return logits.masked_fill(~self.exists, -torch.inf)
 
     def distribution(self, features: Tensor) -> Distribution:
-        return Independent(self.choices(features), self.exists.ndim - 1)
+        return Independent(Categorical(logits=self.logits(features)), self.exists.ndim - 1)
 
     def forward(self, obs: Tensor) -> Draw:
         distribution = self.distribution(self.normalizer(obs))
@@ -227,8 +226,7 @@ class MultiCategoricalPolicy(Policy):
         return Draw(choice, distribution.log_prob(choice), raw=choice)
 
     def act(self, obs: Tensor) -> Tensor:
-        logits: Tensor = self.choices(self.normalizer(obs)).logits
-        return logits.argmax(-1)
+        return self.logits(self.normalizer(obs)).argmax(-1)
 
 
 class GaussianPolicy(Policy):
