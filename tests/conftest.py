@@ -32,7 +32,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 NO_WHEEL = [need.name for need in development() if need.marker and not need.marker.evaluate()]
-NO_WHEEL += NEED_NUMPY_2 if version("numpy").startswith("1.") else ()
+NUMPY_1 = version("numpy").startswith("1.")
+NO_WHEEL += NEED_NUMPY_2 if NUMPY_1 else ()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -46,6 +47,8 @@ def pytest_runtest_call():
     except Exception as error:
         # The text, because a worker's or a script's error arrives inside another one.
         text = "".join(traceback.format_exception_only(error)) + str(error.__cause__)
+        if NUMPY_1 and "is not a known BitGenerator module" in text:
+            pytest.skip("NumPy 1 cannot read the generators that NumPy 2 pickled")
         for name in NO_WHEEL:
             module = name.replace("-", "_")
             missing = rf"\b{name}(, which)? is not installed|No module named '{module}'"

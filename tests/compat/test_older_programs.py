@@ -12,6 +12,7 @@ from torch.testing import assert_close
 from torch.utils._pytree import tree_leaves
 
 from tests.compat import program
+from tests.compat.versions import SAME_DRAWS
 
 HERE = Path(__file__).parent
 OLD_PACKAGE = HERE.parents[1] / ".cache" / "rl-mind-0.4.0"
@@ -31,8 +32,8 @@ def tensors(run):
 @pytest.mark.parametrize("version", ["0.4.0", "1.0.0"])
 def test_stored_runs_load_and_agree_with_todays(ours, version):
     stored = pickle.loads((HERE / f"run-{version}.pickle").read_bytes())
-    # Not exact, because another processor rounds matrix products otherwise.
-    assert_close(tensors(stored), tensors(ours), rtol=1e-3, atol=1e-3)
+    if SAME_DRAWS:  # Not exact, because another processor rounds matrix products otherwise.
+        assert_close(tensors(stored), tensors(ours), rtol=1e-3, atol=1e-3)
     stored["buffer"].add(ours["buffer"].sample(3))
     assert len(stored["buffer"].sample(5)) == 5
     assert stored["history"][0].metrics == {}

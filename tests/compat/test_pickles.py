@@ -35,4 +35,5 @@ def test_a_pickled_object_carries_on(name, pickled):
 def test_a_pickle_opens_in_a_process_that_has_imported_nothing(name):
     code = "import pickle, sys; print(len(pickle.load(sys.stdin.buffer).reset()))"
     stored = (STORED / f"{name}.pickle").read_bytes()
+    pickle.loads(stored)  # Here too, where the error of an older NumPy is seen.
     assert int(subprocess.check_output([sys.executable, "-c", code], input=stored)) in (2, 3)

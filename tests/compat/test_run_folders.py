@@ -12,9 +12,10 @@ from rl_mind.__main__ import main
 from rl_mind.examples import ppo
 from rl_mind.experiment import TrainingRun, load_best, parse_flags, play
 from tests.compat.store import RUNS, flags_of
+from tests.compat.versions import OTHER_DRAWS
 
 # These draw other random numbers than they did, so they go on to other weights.
-REWRITTEN = ("ppo", "dqn")
+REWRITTEN = ("ppo", "dqn", *OTHER_DRAWS)
 
 
 @pytest.fixture(scope="module")

@@ -127,7 +127,7 @@ def test_the_best_actor_is_always_that_of_the_best_result(seed):
     evaluator = Evaluator(VecEnv(Dice, 2, 0), every=1, fixed_starts=True)
     for step in range(1, 30):
         actor.level.data.fill_(step / 30)
-        interrupted(lambda: evaluator.run_if_needed(step, actor), rng.randrange(1500))  # noqa: B023
+        interrupted(lambda: evaluator.run_if_needed(step, actor), rng.randrange(2500))  # noqa: B023
         assert actor.training and torch.is_grad_enabled()
         best = [result for result in evaluator.history if result.is_best]
         assert evaluator.best_reward == (best[-1].mean if best else -np.inf)

@@ -3,7 +3,7 @@ from PIL import Image
 
 from rl_mind.examples import compare, td3
 from rl_mind.experiment import load_results
-from rl_mind.support import is_rehearsal
+from rl_mind.support import rehearsal_folder
 
 pytestmark = pytest.mark.filterwarnings("ignore::rl_mind.stats.FewSeedsWarning")
 
@@ -26,7 +26,7 @@ def test_stopped_and_restarted_it_gives_the_same_answer(tmp_path, monkeypatch):
     train, seeds = compare.train_stack, []
 
     def stopping(algorithm, stack):
-        if is_rehearsal():
+        if rehearsal_folder():
             return train(algorithm, stack)
         seeds.append(stack)
         if len(seeds) == 3:

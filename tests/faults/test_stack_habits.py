@@ -257,6 +257,15 @@ def test_the_check_is_made_once_for_each_version_and_changes_no_number(capsys):
     assert len(list(Path("outputs").iterdir())) == 4
 
 
+def test_a_run_that_ends_within_its_rehearsal_leaves_nothing_behind(tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    command("copy ppo")
+    edit("ppo.py", "0.5 * critic_loss", "critic_loss / 2")
+    python(f"ppo.py {PPO} --steps 32 --seeds 2")
+    assert not [*scratch.rglob("*.json")] and len([*Path("outputs").iterdir()]) == 1
+
+
 def fit(config, seeds):
     stack = Stack(seeds)
     network = stack.module(Greedy)

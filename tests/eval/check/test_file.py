@@ -59,8 +59,7 @@ def test_a_plain_file_may_import_its_neighbour(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     before = list(sys.path)
     report = check_file(folder / "main.py")
-    del sys.modules["my_learner"]
-    assert sys.path == before
+    assert sys.path == before and "my_learner" not in sys.modules
     assert (report.findings[0].name, Path(report.findings[0].file).name) == (
         "broadcast",
         "my_learner.py",

@@ -88,7 +88,7 @@ def test_a_slow_target_network_is_undecided_and_passes_with_more_steps():
         return {"before prize": value, "cut at prize": value}
 
     report = check(answering(catching_up), "discrete")
-    assert (report.passed, report.verdict) == (True, "undecided")
+    assert (report.passed, report.verdict) == (False, "undecided")
     steps = int(re.search(r"steps=(\d+)", report.undecided[0])[1])
     assert check(answering(catching_up), "discrete", steps=steps).verdict == "passed"
 

@@ -12,7 +12,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from rl_mind.core._ownership import offering
-from rl_mind.core._rehearsal import is_rehearsal
+from rl_mind.core._rehearsal import rehearsal_folder
 
 from . import _archive
 from ._archive import CheckpointError
@@ -47,7 +47,7 @@ def save(path: str | os.PathLike[str], /, **objects: object) -> None:
     Raises:
         TypeError: An object cannot be restored in place, or its state is not plain data.
     """
-    if is_rehearsal():
+    if rehearsal_folder():
         return
     records = {name: handle.record() for name, handle in _handles(objects).items()}
     for name, obj in objects.items():
@@ -87,7 +87,7 @@ def load(path: str | os.PathLike[str], /, **objects: object) -> None:
 
 def load_states(path: Path, objects: Mapping[str, object]) -> dict[str, Any]:
     """As `load`, but return the modules' plain attributes by name, rather than restore them."""
-    if is_rehearsal():
+    if rehearsal_folder():
         return {}
     handles = _handles(objects)
     records = _archive.read(path, handles)

@@ -2,12 +2,14 @@
 
 from contextvars import ContextVar
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass
 class Rehearsal:
     """Counts the optimisers' steps, and the batches collected since the first of those."""
 
+    folder: Path
     updates: int = 0
     batches: int = 0
 
@@ -20,9 +22,10 @@ class Rehearsal:
 REHEARSAL: ContextVar[Rehearsal | None] = ContextVar("rehearsal", default=None)
 
 
-def is_rehearsal() -> bool:
-    """Whether the training under way is a rehearsal, which must neither save nor resume."""
-    return REHEARSAL.get() is not None
+def rehearsal_folder() -> Path | None:
+    """In a rehearsal, which must neither save nor resume, a folder that goes when it ends."""
+    rehearsal = REHEARSAL.get()
+    return rehearsal.folder if rehearsal else None
 
 
 def count_batch() -> None:

@@ -2,8 +2,10 @@
 
 import contextlib
 import contextvars
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -96,8 +98,8 @@ def rehearsed(
 
 
 def _briefly(train: Callable[[tuple[int, ...]], object], seeds: tuple[int, ...]) -> object:
-    REHEARSAL.set(Rehearsal())
-    with contextlib.suppress(_Enough):
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(_Enough):
+        REHEARSAL.set(Rehearsal(Path(folder)))
         return train(seeds)
     return None
 

@@ -19,7 +19,7 @@ from rl_mind.core._members import MixingError, mark_members
 from rl_mind.core._memory import as_recurrent, cleared_state, first_state, is_recurrent
 from rl_mind.core._moved import register_moved
 from rl_mind.core._plain import check_settings, from_plain, to_plain
-from rl_mind.core._rehearsal import count_batch, is_rehearsal
+from rl_mind.core._rehearsal import count_batch, rehearsal_folder
 from rl_mind.core._resources import check_memory
 from rl_mind.core._tree import copy_tree, count_rows, join_trees, map_tensors, named_tensors
 from rl_mind.core._typing import (
@@ -72,7 +72,6 @@ __all__ = [
     "is_bounded",
     "is_image",
     "is_recurrent",
-    "is_rehearsal",
     "is_vector",
     "join_trees",
     "keyed_items",
@@ -83,6 +82,7 @@ __all__ = [
     "number_between",
     "recorded_dtype",
     "register_moved",
+    "rehearsal_folder",
     "rehearsed",
     "reseed_generators",
     "restore_attributes",

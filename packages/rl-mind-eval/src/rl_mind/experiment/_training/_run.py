@@ -22,7 +22,7 @@ from rl_mind._extras import require
 from rl_mind.core import Action
 from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator, MemberRecord, StackedEvaluator
-from rl_mind.support import AnyActor, NotFiniteError, Tree, atomic_write, is_rehearsal
+from rl_mind.support import AnyActor, NotFiniteError, Tree, atomic_write, rehearsal_folder
 
 from . import _folder
 from ._config import NetworkConfig, RunConfig, UsageError
@@ -129,11 +129,9 @@ class TrainingRun:
         self._tqdm = require("tqdm.auto", "A training run")
         self._figures = require("matplotlib.figure", "A training run")
         self._stack = contextlib.ExitStack()
-        if is_rehearsal():
-            scratch = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
-            config = self._config = replace(
-                config, out=scratch, resume=False, quiet=True, video=False
-            )
+        if scratch := rehearsal_folder():
+            out = Path(tempfile.mkdtemp(dir=scratch))
+            config = self._config = replace(config, out=out, resume=False, quiet=True, video=False)
         self._program = Program.running(config, actor, _caller().f_globals)
         opening = _folder.resumed_folder if config.resume else _folder.new_folder
         self.folder = self._stack.enter_context(opening(name, config, self._program))
@@ -337,9 +335,8 @@ class TrainingRun:
             return  # The folder still describes the run as it is.
         started = time.monotonic()
         self._progress["seconds"] = started - self._began
-        check_finite(
-            self._state, self._progress["steps"]
-        )  # Or it would replace a sound checkpoint.
+        # First, or it would replace a sound checkpoint.
+        check_finite(self._state, self._progress["steps"])
         with checkpoint.allow_fresh_episodes():
             variables = self._variables.changed() if self._variables else {}
             self._progress["has_variables"] = True
