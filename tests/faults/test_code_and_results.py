@@ -5,6 +5,8 @@ import json
 import pickle
 import shutil
 import sys
+from argparse import Namespace
+from collections import defaultdict, deque
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ import pytest
 import torch
 
 from rl_mind import checkpoint
+from rl_mind._code import fresh_modules
 from rl_mind.actors import EpsilonGreedy
 from rl_mind.core import Action, Actor
 from rl_mind.env import VecEnv
@@ -43,6 +46,24 @@ def show(results):
     print([run.history[0].mean for run in results["a"]])
 
 show(sweep(train, {"a": {}}, range(2), "study", n_jobs=1))
+"""
+
+
+RESUMING = """
+from pathlib import Path
+from rl_mind import Evaluator, VecEnv
+from rl_mind.experiment import RunConfig, TrainingRun, sweep
+from tests.collect.toys import Dice, Threshold
+
+def train(_, seed):
+    config = RunConfig(steps=4, out=Path("run"), resume=Path("run").exists(), quiet=True)
+    steps, evaluator = 0, Evaluator(VecEnv(Dice, 2, 0), 2)
+    with TrainingRun("own", config, evaluator, Threshold()) as run:
+        while run.running(steps):
+            steps += 2
+    return evaluator
+
+results = sweep(train, {"a": {}}, [0], "study", n_jobs=1, on_code_change="rerun")
 """
 
 
@@ -92,6 +113,45 @@ def test_more_seeds_other_figures_and_comments_are_no_change(study):
     edit("study.py", "Scores.", "Gives a score.", "\ndef train", "\n# A comment.\n\ndef train")
     edit("helper.py", "# Ten.", "# The width.")
     assert study() == ([2], [10.5] * 3)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "X = argparse.Namespace(k={})",
+        "class Own: pass\nX = Own()\nX.k = {}",
+        "X = [torch.nn.Tanh(), torch.nn.ReLU()][{}]",
+        "X = [torch.abs, torch.neg][{}]",
+        "X = enum.Enum('Mode', 'A B')(1 + {})",
+        "X = pathlib.Path('{}.txt')",
+        "class X(torch.nn.Module):\n    if {}:\n        def forward(self): pass",
+        "import helper as X\nX.k = {}",
+    ],
+)
+def test_any_object_that_train_reads_counts_and_no_other(setting, write):
+    write("helper.py", "k = 0")
+    source = f"""
+import argparse, enum, pathlib, random, torch, rl_mind.experiment
+lr = random.random()
+{setting}
+def train(config, seed):
+    assert not config or (X.k, config.lr)
+    return [rl_mind.EvalResult(1, torch.ones(1), True)]
+rl_mind.experiment.sweep(train, dict(a=dict()), [0], "study", n_jobs=1)"""
+    for _ in range(2):
+        exec(source.format(0), {"__name__": "__main__"})
+    with pytest.raises(ValueError, match=r"has changed.*\.[Xk]"):
+        exec(source.format(1), {"__name__": "__main__"})
+
+
+def test_a_rerun_does_not_carry_on_the_old_codes_run(write):
+    write("algo.py", RESUMING)
+    assert not python("algo.py")["results"].failures
+    edit("algo.py", "+= 2", "+= 1")
+    with pytest.warns(UserWarning, match="runs failed"):
+        assert "Other code began the run" in python("algo.py")["results"].failures[0].traceback
+    shutil.rmtree("run")
+    assert not python("algo.py")["results"].failures
 
 
 def test_code_without_a_file_is_seen_too():
@@ -160,6 +220,9 @@ def test_each_file_resumes_its_own_run():
     (theirs,) = Path("outputs").iterdir()
     with pytest.raises(SystemExit, match="another file began"):
         python(f"sac_ln.py {SAC} --resume")
+    Path("other").mkdir()
+    with pytest.raises(SystemExit, match="another file began"):
+        python(f"{shutil.copy('sac_ln.py', 'other/sac.py')} {SAC} --resume")
     python(f"sac_ln.py {SAC}")
     (own,) = set(Path("outputs").iterdir()) - {theirs}
     python(f"sac.py {SAC} --resume --steps 160")
@@ -217,6 +280,21 @@ def test_a_decayed_epsilon_is_restored():
     assert loaded.epsilon == 0.05
 
 
+def test_loading_leaves_the_programs_config_alone_and_keeps_kinds_of_container():
+    def built(steps):
+        actor = Threshold()
+        actor.args, actor.config = Namespace(steps=steps), {"steps": steps}
+        actor.q = defaultdict(lambda: defaultdict(lambda: deque(maxlen=2)))
+        return actor
+
+    saved, loaded = built(100), built(200)
+    saved.q[0][1].append(np.ones(2))
+    checkpoint.save("saved", actor=saved)
+    checkpoint.load("saved", actor=loaded)
+    assert loaded.args.steps == loaded.config["steps"] == 200
+    assert loaded.q[0][1][0].tolist() == [1, 1] and loaded.q[0][1].maxlen == loaded.q[0][7].maxlen
+
+
 def test_what_a_container_holds_is_filled_in_place():
     def tables(value):
         return {"q": torch.full((2,), value), "more": [np.full(2, value), {"counts": {"a": value}}]}
@@ -259,6 +337,43 @@ def test_the_best_actor_keeps_the_globals_that_it_read(change, monkeypatch):
     ]
     assert [evaluators[0].run(x).mean() for x in best] == [score] * 3
     assert score > 400 and evaluators[0].run(Global()).mean() < 15
+
+
+SCALE, held = 2.0, Namespace(weights=torch.tensor([0.0, 0, 1, 1]))
+
+
+def test_it_keeps_a_namespace_too_and_a_constant_costs_nothing(monkeypatch):
+    class Holding(Actor):
+        def forward(self, obs):
+            return Action((obs @ held.weights > 0).long())
+
+    class Scaled(Actor):
+        def forward(self, obs):
+            return Action((SCALE * obs[:, 2] > 0).long())
+
+    evaluators = [Evaluator(VecEnv("CartPole-v1", 4, 0), 0, fixed_starts=True) for _ in range(2)]
+    score = evaluators[0].run_if_needed(1, Holding()).mean
+    monkeypatch.setattr(held, "weights", -held.weights)
+    assert evaluators[0].run(evaluators[0].best_actor).mean() == score > 400
+    evaluators[1].run_if_needed(1, Scaled())
+    act = torch.compile(evaluators[1].best_actor.act, backend="eager", fullgraph=True)
+    assert act(torch.ones(1, 4)).tolist() == [1]
+
+
+def test_a_package_plays_with_its_entry_points_and_its_data(write, capsys):
+    write("src/pkg/__init__.py", "import gymnasium\ngymnasium.register('Own-v0', 'pkg.envs:Own')")
+    write("src/pkg/data.txt", "")
+    write(
+        "src/pkg/envs.py",
+        "from tests.collect.toys import Dice as Own\nopen(__file__[:-7] + 'data.txt').close()",
+    )
+    sys.path.append(str(Path("src").absolute()))
+    command("copy ppo")
+    edit("ppo.py", "import torch\n", "import torch, pkg\n")
+    edit("ppo.py", "standard_env(config.env", "standard_env('Own-v0'")
+    with fresh_modules({"pkg"}):
+        python(f"ppo.py {PPO} --out run")
+    assert play("run")["mean_return"] == last_line(capsys)["mean_return"]
 
 
 def test_evaluating_leaves_an_actors_own_generator_alone():

@@ -17,6 +17,7 @@ from rl_mind.collectors import EpisodeCollector, RolloutCollector, TransitionCol
 from rl_mind.core import Action, Actor
 from rl_mind.datasets import from_minari, load_demonstrations
 from rl_mind.env import VecEnv
+from rl_mind.env_support import action_converter
 from rl_mind.envs import GridMap
 from rl_mind.evaluation import Evaluator
 from rl_mind.examples import dqn, ppo
@@ -137,14 +138,21 @@ def test_what_fits_passes():
 @pytest.mark.parametrize("keep_dtype", [False, True])
 @pytest.mark.parametrize(
     ("space", "pixel"),
-    [(box(np.uint8, 255), 0.5), (box(np.uint8, 255), 256), (box(np.float32, 1), 128)],
+    [
+        (box(np.uint8, 255), 0.5),
+        (box(np.uint8, 255), 256),
+        (box(np.float32, 1), 128),
+        (box(np.float32, 1), 128.0),
+    ],
 )
 def test_demonstrations_on_another_scale_are_refused(space, pixel, keep_dtype):
     env = VecEnv(lambda: Giving(space, space.low), 1, keep_dtype=keep_dtype)
     obs, zero = torch.tensor([[pixel]]), torch.zeros(1)
-    data.save_dataset("shown", data.Transitions(obs, Action(zero.long()), zero, obs, zero.bool()))
-    with pytest.raises(UsageError, match="their observations"):
-        load_demonstrations("shown", env)
+    for now, then in [(obs, 0 * obs), (0 * obs, obs)]:
+        steps = data.Transitions(now, Action(zero.long()), zero, then, zero.bool())
+        data.save_dataset("shown", steps)
+        with pytest.raises(UsageError, match="their observations"):
+            load_demonstrations("shown", env)
 
 
 @pytest.mark.filterwarnings("ignore:.*None")
@@ -204,6 +212,39 @@ def test_a_masked_actor_passes_a_dead_end(draw):
     assert not steps.next_obs.info.action_mask[steps.terminated].any() and steps.terminated.any()
     assert len(EpisodeCollector(env, Masked()).collect(8)) == 8
     assert Evaluator(env, 0).run(Masked()).min() >= 1
+
+
+@pytest.mark.parametrize("flag", [2, 3], ids=["terminated", "truncated"])
+def test_no_actor_is_shown_a_full_board(flag):
+    class Board(gym.Env):
+        observation_space, action_space = spaces.Box(0, 1, (3,)), spaces.Discrete(3)
+
+        def reset(self, **options):
+            super().reset(**options)
+            self.cells = np.float32([0, *self.np_random.integers(2, size=2)])
+            return self.cells.copy(), {}
+
+        def step(self, action):
+            self.cells[action] = 1
+            return self.cells.copy(), 1.0, *(flag == x and self.cells.all() for x in (2, 3)), {}
+
+    class Masked(Actor):
+        def forward(self, obs):
+            return Action(Categorical(logits=(1 - obs).log()).sample())
+
+    assert TransitionCollector(VecEnv(Board, 4, 0), Masked()).collect(9).next_obs.all(1).any()
+    assert len(Evaluator(VecEnv(Board, 8, 0), 0).run(Masked()).unique()) > 1  # Some had to wait.
+
+
+def test_an_action_at_a_float64_bound_stays_inside_it():
+    space = spaces.Box(0.7, np.inf, (1,), np.float64)
+    assert action_converter(space, 2)(torch.tensor([[0.7], [2]])).tolist() == [[0.7], [2]]
+
+
+def test_a_flag_that_the_environment_makes_idle_is_refused():
+    with pytest.raises(SystemExit, match="--normalize has no effect"):
+        command("train ppo --env MinAtar/Breakout-v1 --normalize")
+    assert not files()
 
 
 def test_discrete_sacs_loss_and_gradient_are_those_of_the_legal_actions():

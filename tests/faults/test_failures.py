@@ -63,9 +63,19 @@ def test_a_diverged_run_stops_and_keeps_its_last_sound_checkpoint(line, cause, s
     assert not Path("run/result.json").exists()
 
 
-def test_a_plain_evaluator_gives_no_score_to_nan():
+@pytest.mark.parametrize(
+    "weight",
+    [
+        *(torch.nn.Parameter(torch.tensor(x)) for x in (torch.nan, torch.inf)),
+        torch.full((2, 2), torch.nan),
+        torch.full((2, 2), torch.nan).numpy(),
+    ],
+)
+def test_a_plain_evaluator_gives_no_score_to_nan(weight):
     actor = Threshold()
-    actor.weight = torch.nn.Parameter(torch.tensor(torch.nan))
+    actor.register_buffer("last_loss", torch.tensor(torch.nan))
+    assert Evaluator(VecEnv(Dice, 2), 0).run_if_needed(0, actor)
+    actor.weight = weight
     with pytest.raises(ValueError, match="weight holds NaN"):
         Evaluator(VecEnv(Dice, 2), 0).run_if_needed(0, actor)
 
@@ -95,6 +105,7 @@ def test_every_table_test_and_figure_names_the_failed_seeds():
     shown = [summary, summary.to_markdown(), summary.to_latex(), summary._repr_html_()]
     shown += [summary.to_pandas(), stats.mean(results["a"]), stats.iqm(-2 * scores)]
     shown += [stats.compare(results["b"], results["a"]), stats.compare(scores, [1, 2, 3, 4, 5])]
+    shown += [stats.mean(results["a"][:5]), stats.mean(pickle.loads(pickle.dumps(scores)))]
     left, right = Figure(figsize=(12, 4)).subplots(1, 2)
     shown.append(plots.learning_curves(results, ax=left).get_legend().get_texts()[0].get_text())
     shown.append(plots.final_scores(results, ax=right).get_yticklabels()[0].get_text())

@@ -19,7 +19,7 @@ from rl_mind.evaluation import Evaluator, StackedEvaluator, critic_bias
 from rl_mind.experiment import load_results, sweep
 from rl_mind.nn import EnsembleMLP, RewardNormalizer, RunningNormalizer, build_mlp, orthogonal_init
 from rl_mind.stacking import LeakError, Stack
-from tests.faults.scripts import PPO, command, edit, files, last_line, python
+from tests.faults.scripts import PPO, SAC, command, edit, files, last_line, python
 
 pytestmark = pytest.mark.filterwarnings("ignore::rl_mind.stats.FewSeedsWarning")
 S = 10
@@ -45,6 +45,8 @@ LOSSES = {
     "mse": lambda y: mse_loss(y, torch.ones_like(y)),
     "huber": lambda y: smooth_l1_loss(y, torch.ones_like(y)),
     "entropy": lambda y: cross_entropy(y.reshape(-1, 2), y.new_zeros(y.numel() // 2).long()),
+    "mean of sums": lambda y: torch.stack([y.square().sum(), y.abs().sum()]).mean(),
+    "sum of means": lambda y: y.square().flatten(0, -2).mean(0).sum(),
     "sum": lambda y: -y.square().sum(),
     "summed mse": lambda y: mse_loss(y, torch.ones_like(y), reduction="sum"),
 }
@@ -84,7 +86,8 @@ def test_so_does_a_lone_parameter_and_autograd_grad():
     "loss",
     [
         lambda y, _: y.sum() / len(y),
-        lambda y, _: y.mean(0).sum(),
+        lambda y, _: (y / len(y)).sum(),
+        lambda y, _: y.view(2, -1).mean(-1).sum() / 2 + y.sum(),
         lambda y, _: 0.5 * y.sum(),
         lambda y, network: y.mean() + network.weight.square().sum(),
     ],
@@ -95,11 +98,36 @@ def test_a_loss_that_may_be_either_is_refused(loss):
         loss(network(torch.ones(S, 3)), network).backward()
 
 
-def test_stack_backward_settles_that_it_is_a_mean():
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda y, _: y.sum() / len(y),
+        lambda y, _: (y / len(y)).sum(),
+        lambda y, _: 1 / len(y) * y.sum(),
+        lambda y, _: (torch.full_like(y, 1 / len(y)) * y).sum(),
+        lambda y, size: y.mean() + 0.5 * y.square().sum() / size,  # As the refusal advises.
+    ],
+)
+def test_stack_backward_settles_that_it_is_a_mean(loss):
     stack = Stack(range(S))
-    network = stack.module(nn.Linear, 3, 1)
-    stack.backward(network(torch.ones(2 * S, 3)).sum() / (2 * S))
-    assert_close(network.bias.grad, torch.ones(S, 1, 1))
+    network, rows = stack.module(nn.Linear, 3, 1), torch.randn(2 * S, 3)
+    alone = stack.members(network)[4]
+    stack.backward(loss(network(rows), S))
+    loss(alone(rows[4::S]), 1).backward()
+    assert_close(network.bias.grad[4, 0], alone.bias.grad)
+
+
+@pytest.mark.parametrize("loss", [lambda y: y.sum(0).mean(), lambda y: y.mean(-1).sum()])
+def test_it_is_the_reduction_over_the_rows_that_counts(loss):
+    network = Stack(range(S)).module(nn.Linear, 3, 2)
+    loss(network(torch.ones(3 * S, 3))).backward()
+    assert network.bias.grad.unique().tolist() == [1.5]
+
+
+def test_weights_are_saved_as_plain_tensors():
+    weight = Stack(range(2)).module(nn.Linear, 1, 1).weight
+    torch.save([weight.data, weight.detach()], "saved")
+    assert_close(torch.load("saved"), [weight.detach()] * 2)
 
 
 def test_clipping_is_each_members_own_or_refused():
@@ -108,6 +136,8 @@ def test_clipping_is_each_members_own_or_refused():
     network(torch.tensor([[0.5], [1000]])).mean().backward()
     with pytest.raises(LeakError, match=r"stack\.clip_grad_norm_"):
         nn.utils.clip_grad_norm_(network.parameters(), 1)
+    with pytest.raises(LeakError, match=r"stack\.clip_grad_norm_"):
+        nn.utils.clip_grads_with_norm_(network.parameters(), 1, torch.tensor(1000.0))
     stack.clip_grad_norm_(network.parameters(), 1)
     nn.utils.clip_grad_value_(network.parameters(), 0.75)
     assert network.weight.grad.flatten().tolist() == [0.5, 0.75]
@@ -134,6 +164,7 @@ RANDOM = "orthogonal xavier_uniform xavier_normal kaiming_uniform kaiming_normal
         orthogonal_init,
         lambda net: net[0].reset_parameters(),
         lambda net: nn.init.orthogonal_(net[0].weight.data),
+        lambda net: nn.init.orthogonal_(net[0].weight.detach()),
         lambda net: net[0].weight.data.uniform_(-1, 1),
         lambda net: [nn.init.normal_(x.weight) for x in net if isinstance(x, nn.Linear)],
         *(lambda net, x=x: getattr(nn.init, f"{x}_")(net[0].weight) for x in RANDOM.split()),
@@ -166,6 +197,12 @@ def rollout(env, actor):
     return RolloutCollector(env, actor).collect(8)
 
 
+def sampled(env, actor):
+    buffer = Stack(range(3)).buffer(data.ReplayBuffer(99))
+    buffer.add(TransitionCollector(env, actor).collect(8))
+    return buffer.sample(2)
+
+
 @pytest.mark.parametrize("stacked", ["env", "actor"])
 @pytest.mark.parametrize(
     "habit",
@@ -173,6 +210,9 @@ def rollout(env, actor):
         lambda *x: data.ReplayBuffer(99).add(TransitionCollector(*x).collect(8)),
         lambda *x: data.PrioritizedBuffer(99).add(rollout(*x).clone().flatten()),
         lambda *x: data.RingBuffer(99).add(data.NStepAccumulator(2, 1).push(rollout(*x))),
+        lambda *x: data.ReplayBuffer(99).add(TransitionCollector(*x).collect(8).clone()),
+        lambda *x: data.RingBuffer(99).add(data.Transitions.cat([sampled(*x)] * 2)),
+        lambda *x: data.minibatches(rollout(*x)[:-1].flatten(), 6),
         lambda *x: data.SequenceBuffer(99, 2).add(rollout(*x)),
         lambda *x: data.minibatches(rollout(*x).flatten(), 6),
         lambda *x: RunningNormalizer(4).update(rollout(*x).obs),
@@ -255,6 +295,14 @@ def test_the_check_is_made_once_for_each_version_and_changes_no_number(capsys):
         lines = capsys.readouterr().out.splitlines()
         assert len(lines) == calls + 1 and str(shipped) in lines[-1]
     assert len(list(Path("outputs").iterdir())) == 4
+
+
+def test_a_trial_inside_the_warm_up_does_not_vouch_for_a_longer_run():
+    command("copy sac")
+    edit("sac.py", "batch.reward", "(batch.reward - batch.reward.mean())")
+    python(f"sac.py {SAC} --seeds 2 --seed 3 --steps 16")
+    with pytest.raises(SystemExit, match="changed with the other members' seeds"):
+        python(f"sac.py {SAC} --seeds 2 --seed 3")
 
 
 def test_a_run_that_ends_within_its_rehearsal_leaves_nothing_behind(tmp_path, monkeypatch):

@@ -5,12 +5,15 @@ import itertools
 import random
 import signal
 from collections import deque, namedtuple
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from gymnasium.wrappers.utils import RunningMeanStd
 from torch import nn
 
 from rl_mind import checkpoint
@@ -90,6 +93,54 @@ def test_whatever_the_loop_changes_is_restored_and_nothing_else():
         with pytest.raises(KeyboardInterrupt):
             train(RunConfig(steps=10, out=Path("run"), quiet=True, resume=stop_at > 4), stop_at)
     assert train(RunConfig(steps=12, out=Path("run"), quiet=True, resume=True)) == unbroken
+
+
+@dataclass
+class Row:
+    folder: Path
+    time: datetime
+
+
+def loop_in_a_helper(run, actor, stop_at):
+    optimizer, mean = torch.optim.Adam(actor.parameters(), 0.1), RunningMeanStd()
+    legacy, space = np.random.RandomState(0), gym.spaces.Discrete(9, seed=0)
+    rivals, rows, steps, first = [], [], 0, None
+    while run.running(steps) and (steps := steps + 1):
+        mean.update(legacy.rand(2) + space.sample())
+        if steps == 1:
+            average, first = 0.0, copy.deepcopy(actor)
+        average = average / 2 + float(mean.var)
+        rivals.append(copy.deepcopy(actor))
+        rows.append(Row(run.folder, datetime.now()))
+        optimizer.zero_grad()
+        (average * actor.net(random.choice(rivals).net.bias + first.net.bias)).sum().backward()
+        optimizer.step()
+        if steps == stop_at:
+            signal.raise_signal(signal.SIGINT)
+    return actor.net.weight.tolist(), [type(row.time) for row in rows]
+
+
+@pytest.mark.filterwarnings("error")
+def test_so_are_a_helpers_variables_snapshots_and_logs():
+    def trained(out, stop_at=None):
+        actor, run = start(RunConfig(steps=8, out=Path(out), quiet=True, resume=Path(out).exists()))
+        with run:
+            return loop_in_a_helper(run, actor, stop_at)
+
+    with pytest.raises(KeyboardInterrupt):
+        trained("run", stop_at=4)
+    assert trained("run") == trained("unbroken")
+
+
+def test_neither_an_error_nor_a_run_that_never_began_blocks_a_folder():
+    config = RunConfig(steps=3, out=Path("run"), quiet=True)
+    with pytest.raises(ValueError, match="a typo"), start(config)[1] as run:
+        (run.folder / "notes.txt").write_text("mine")
+        raise ValueError("a typo")
+    unused = start(config := replace(config, resume=True))
+    with start(config)[1] as run:
+        assert not run.running(3) and run.folder == unused[1].folder
+    assert Path("run/notes.txt").read_text() == "mine"
 
 
 def resumed(loop):

@@ -100,7 +100,7 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
 
             obs, ended = outcome.obs, outcome.done
             if not env.same_step_reset:
-                obs = without_terminal(obs, outcome.terminated, step.obs)
+                obs = without_terminal(obs, ended, step.obs)
             # Where `obs` is the first of an episode, the actor must have forgotten the last one.
             begins = ended if env.same_step_reset else step.after_end
             state = cleared_state(actor, next_state, where=begins)

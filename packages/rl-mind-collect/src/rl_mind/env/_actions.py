@@ -36,7 +36,7 @@ def action_converter(space: Space[Any], num_envs: int, name: str = "actions") ->
 
 
 class _ArrayActions:
-    def __init__(self, space: Space[Any], num_envs: int, name: str) -> None:
+    def __init__(self, space: Any, num_envs: int, name: str) -> None:
         self.space, self.name = space, name
         self.dtype = np.dtype(space.dtype)
         self.shape = (num_envs, *(space.shape or ()))
@@ -72,7 +72,11 @@ class _RealActions(_ArrayActions):
     """Values outside the bounds pass: environments clip them, each in its own way."""
 
     def __call__(self, actions: object) -> NDArray[Any]:
-        array = self.as_array(actions).astype(self.dtype, casting="same_kind", copy=False)
+        given = self.as_array(actions)
+        array = given.astype(self.dtype, casting="same_kind", copy=False)
+        if given.dtype == np.float32 and self.dtype == np.float64:  # Which rounds a bound of 0.7.
+            for bound in (self.space.low, self.space.high):
+                array = np.where(given == bound.astype(np.float32), bound, array)
         if np.isnan(array).any():
             raise self.refuse(array, np.isnan(array), "numbers")
         return array

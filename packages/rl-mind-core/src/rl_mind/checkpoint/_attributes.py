@@ -1,49 +1,35 @@
 """A module's plain attributes, such as a Q-table in a dict, which `state_dict` omits."""
 
-import copy
+import argparse
 import dataclasses
+import datetime
 import enum
 import random
-import sys
+import re
 import types
 from collections import deque
-from collections.abc import Iterable, Mapping
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
-
-from ._codec import same
 
 _TORCHS_OWN = {*vars(nn.Module()), "_compiled_call_impl", "_flat_weights", "_flat_weight_refs"}
 _PLAIN = (type(None), bool, int, float, str)
-_SEQUENCES = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset, "deque": deque}
-_FILLED = ("array", "dict", "list", "set", "deque", "object")  # These are restored in place.
+SEQUENCES = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset, "deque": deque}
 _FIXED = (type, types.ModuleType, PurePath, range, slice, complex, np.dtype)
 # Their objects, such as spaces, environments and optimisers, are set-up: no actor learns in them.
 _LIBRARIES = ("torch", "gymnasium", "rl_mind", "logging", "matplotlib", "tqdm", "wandb")
+_SETTINGS = re.compile(r"(conf|config|cfg|args|params|hp|settings|options|flags)$", re.IGNORECASE)
+_NUMPYS_TOO = (torch.float32, torch.float64, torch.int64, torch.int32, torch.uint8, torch.bool)
+_SMALL = 256  # Bytes. Such arrays go inline, as a file for each transition would take minutes.
 
 
 def attributes_of(module: nn.Module) -> dict[str, Any]:
     """The plain attributes of `module` and of its parts, as data that a checkpoint can hold."""
     return _all_attributes(module, {id(part) for part in module.modules()})
-
-
-def restore_attributes(
-    module: nn.Module, saved: Mapping[str, Any], taken: set[int] | None = None
-) -> list[str]:
-    """Put back what `attributes_of` gave, and return the names of those that stay as they are."""
-    left, taken = [], addresses_in([module]) if taken is None else taken
-    for path, part in module.named_modules():
-        for name, entry in saved.get(path, {}).items():
-            try:
-                if entry[0] != "fixed":
-                    vars(part)[name] = restored(entry, vars(part).get(name), taken)
-            except LookupError:
-                left.append(f"{path}.{name}".lstrip("."))
-    return left
 
 
 def learnt_attributes(module: nn.Module) -> dict[str, Any]:
@@ -57,16 +43,32 @@ def learnt_attributes(module: nn.Module) -> dict[str, Any]:
             name: entry
             for name, entry in found[path].items()
             if not (is_library or isinstance(vars(part)[name], str | None))
-            and entry[0] not in ("fixed", "unknown", "record")
+            and entry[0] not in ("fixed", "unknown", "record", "path")
+            and not _is_settings(name, vars(part)[name], entry)
         }
     return {path: entries for path, entries in found.items() if entries}
 
 
-def addresses_in(objects: Iterable[object]) -> set[int]:
-    """Where the weights of the modules among `objects` lie. Those are loaded in their own way."""
-    modules = [obj for obj in objects if isinstance(obj, nn.Module)]
-    tensors = [x for module in modules for x in module.state_dict().values()]
-    return {x.data_ptr() for x in tensors if isinstance(x, Tensor) and not nn.parameter.is_lazy(x)}
+def _is_settings(name: str, value: object, entry: Any) -> bool:
+    """Whether this is the program's config, which a module only refers to."""
+    is_named = _SETTINGS.search(name) or _SETTINGS.search(type(value).__name__)
+    if not (is_named or isinstance(value, argparse.Namespace)) or entry[0] not in (
+        "dict",
+        "object",
+    ):
+        return False
+    items = value.values() if isinstance(value, dict) else vars(value).values()
+    return not any(isinstance(item, Tensor | np.ndarray) for item in items)
+
+
+def _packed(array: NDArray[Any]) -> tuple[str, str, tuple[int, ...]]:
+    return array.tobytes().hex(), array.dtype.str, array.shape
+
+
+def unpacked(digits: str, dtype: str, shape: tuple[int, ...], is_tensor: bool) -> Any:
+    """The array of a `"small"` entry."""
+    array = np.frombuffer(bytearray.fromhex(digits), dtype).reshape(shape)
+    return torch.tensor(array) if is_tensor else array
 
 
 def _all_attributes(module: nn.Module, above: set[int]) -> dict[str, Any]:
@@ -84,9 +86,18 @@ def entry_of(value: Any, above: set[int]) -> tuple[Any, ...]:
     if type(value) in _PLAIN or (isinstance(value, np.generic) and value.dtype.kind in "biufcU"):
         return "value", value
     if isinstance(value, Tensor) and value.layout == torch.strided and not value.is_meta:
+        if value.nbytes <= _SMALL and value.dtype in _NUMPYS_TOO:
+            return "small", *_packed(value.numpy(force=True)), True
         return "array", value.detach()
-    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        return "array", np.asarray(value)
+    if isinstance(value, np.ndarray):
+        if value.dtype.hasobject:
+            return "objects", value.shape, [entry_of(item, above) for item in value.flat]
+        is_small = value.nbytes <= _SMALL and value.dtype.kind in "biuf"
+        return ("small", *_packed(value), False) if is_small else ("array", np.asarray(value))
+    if isinstance(value, Path):
+        return "path", str(value)
+    if type(value) is datetime.datetime:
+        return "time", value.isoformat()
     if isinstance(value, enum.Enum):
         return "member", value.name
     if isinstance(value, bytes):
@@ -95,16 +106,22 @@ def entry_of(value: Any, above: set[int]) -> tuple[Any, ...]:
         return "dict", [
             (entry_of(key, above), entry_of(item, above)) for key, item in value.items()
         ]
-    if _is_record(cls := type(value)):
+    if is_record(cls := type(value)):
         names = getattr(cls, "_fields", None) or [x.name for x in dataclasses.fields(value)]
         fields = {name: entry_of(getattr(value, name), above) for name in names}
         return "record", cls.__module__, cls.__name__, fields
-    for kind, cls in _SEQUENCES.items():
+    for kind, cls in SEQUENCES.items():
         if isinstance(value, cls):
             items = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
-            return kind, [entry_of(item, above) for item in items]
+            limit = [value.maxlen] if isinstance(value, deque) else []
+            return kind, [entry_of(item, above) for item in items], *limit
     if isinstance(value, nn.Module):
-        return "module", dict(value.state_dict()), _all_attributes(value, above)
+        return (
+            "module",
+            dict(value.state_dict()),
+            _all_attributes(value, above),
+            type(value).__name__,
+        )
     if isinstance(
         value, torch.Generator | np.random.Generator | np.random.RandomState | random.Random
     ):
@@ -113,100 +130,11 @@ def entry_of(value: Any, above: set[int]) -> tuple[Any, ...]:
     if isinstance(value, _FIXED) or (is_set_up and not dataclasses.is_dataclass(value)):
         return ("fixed",)
     if hasattr(value, "__dict__") and type(value).__module__ not in ("builtins", "functools"):
-        return "object", {name: entry_of(item, above) for name, item in vars(value).items()}
+        fields = {name: entry_of(item, above) for name, item in vars(value).items()}
+        return "object", fields, type(value).__module__, type(value).__name__
     return ("fixed",) if callable(value) else ("unknown",)
 
 
-def restored(entry: Any, live: Any, taken: set[int]) -> Any:
-    """The value that `entry` describes: `live` itself, filled in place, wherever that fits.
-
-    `live` also lends what cannot be stored, such as a class. `taken` has the ids and addresses of
-    what has been filled already, since two names for one object may have parted since.
-
-    Raises:
-        LookupError: The value cannot be made again.
-    """
-    if entry[0] in _FILLED and live is not None:
-        if id(live) in taken:
-            if same(entry_of(live, set()), entry):
-                return live
-            live = live.detach().clone() if isinstance(live, Tensor) else copy.copy(live)
-        taken.add(id(live))
-    match entry:
-        case ("value", value):
-            return value
-        case ("array", value):
-            return _restored_array(value, live, taken)
-        case ("member", name) if isinstance(live, enum.Enum):
-            return type(live)[name]
-        case ("bytes", digits):
-            return bytes.fromhex(digits)
-        case ("dict", pairs):
-            new = live if isinstance(live, dict) else {}
-            keyed = ((restored(key, None, taken), item) for key, item in pairs)
-            items = {key: restored(item, new.get(key), taken) for key, item in keyed}
-            new.clear()
-            new.update(items)
-            return new
-        case (kind, items) if kind in _SEQUENCES:
-            olds = list(live) if isinstance(live, list | tuple | deque) else []
-            olds += [None] * (len(items) - len(olds))
-            values = [restored(item, old, taken) for item, old in zip(items, olds, strict=False)]
-            if not (isinstance(live, list | set | deque) and isinstance(live, _SEQUENCES[kind])):
-                return getattr(live, "_make", _SEQUENCES[kind])(values)  # It may be a named tuple.
-            live.clear()
-            (live.update if isinstance(live, set) else live.extend)(values)
-            return live
-        case ("module", weights, attributes) if isinstance(live, nn.Module):
-            live.load_state_dict(weights)
-            if not restore_attributes(live, attributes, taken):
-                return live
-        case ("record", module, name, fields):
-            return _restored_record(module, name, fields, live, taken)
-        case ("object", entries) if hasattr(live, "__dict__"):
-            own = vars(live)
-            own.update({x: restored(item, own.get(x), taken) for x, item in entries.items()})
-            return live
-        case ("fixed",) if live is not None:
-            return live
-    raise LookupError
-
-
-def _restored_array(value: Any, live: Any, taken: set[int]) -> Any:
-    kind = Tensor if isinstance(value, Tensor) else np.ndarray
-    fits = isinstance(live, kind) and (value.shape, value.dtype) == (live.shape, live.dtype)
-    if kind is np.ndarray and fits and live.flags.writeable:
-        np.copyto(live, value)
-        return live
-    if kind is np.ndarray or not isinstance(live, Tensor):
-        return copy.deepcopy(value)
-    if fits and torch.equal(live.cpu(), value):
-        return live
-    if not fits or not live.is_leaf or 0 in live.stride() or live.data_ptr() in taken:
-        return value.to(live.device, copy=True)
-    with torch.inference_mode(torch.is_inference(live)):
-        live.detach().copy_(value)
-    taken.add(live.data_ptr())
-    return live
-
-
-def _restored_record(
-    module: str, name: str, fields: Mapping[str, Any], live: Any, taken: set[int]
-) -> Any:
-    """A named tuple or a frozen dataclass. Its class is among those loaded; none is imported."""
-    cls: Any = getattr(sys.modules.get(module), name, None)
-    cls = type(live) if type(live).__name__ == name else cls
-    if not (isinstance(cls, type) and _is_record(cls)):
-        raise LookupError
-    values = {x: restored(item, getattr(live, x, None), taken) for x, item in fields.items()}
-    if issubclass(cls, tuple):
-        return tuple.__new__(cls, values.values())
-    record = object.__new__(cls)
-    for field, value in values.items():
-        object.__setattr__(record, field, value)
-    return record
-
-
-def _is_record(cls: type) -> bool:
+def is_record(cls: type) -> bool:
     is_frozen = getattr(getattr(cls, "__dataclass_params__", None), "frozen", False)
     return is_frozen or (issubclass(cls, tuple) and hasattr(cls, "_fields"))

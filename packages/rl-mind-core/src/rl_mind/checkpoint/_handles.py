@@ -76,6 +76,8 @@ def handle_of(name: str, obj: Any) -> Handle:
         return Handle(
             "numpy generator", lambda: bits.state, lambda s: setattr(bits, "state", s), layout
         )
+    if isinstance(obj, np.random.RandomState):
+        return Handle("numpy random state", lambda: obj.get_state(legacy=False), obj.set_state)
     if isinstance(obj, random.Random):
         return Handle("python generator", obj.getstate, obj.setstate)
     if isinstance(obj, torch.Tensor):

@@ -16,17 +16,11 @@ from rl_mind.core._rehearsal import rehearsal_folder
 
 from . import _archive
 from ._archive import CheckpointError
-from ._attributes import (
-    addresses_in,
-    attributes_of,
-    entry_of,
-    learnt_attributes,
-    restore_attributes,
-    restored,
-)
+from ._attributes import attributes_of, entry_of, learnt_attributes, unpacked
 from ._codec import digest, same, tensors_in
 from ._fresh import InexactResumeWarning
 from ._handles import Handle, global_generators, handle_of, module_state
+from ._refilling import Filling, restore_attributes, restored
 from ._state_dicts import check_state_dicts
 
 _GENERATORS = "(global generators)"
@@ -72,10 +66,11 @@ def load(path: str | os.PathLike[str], /, **objects: object) -> None:
             fresh episodes in place of that last error, see `allow_fresh_episodes`.
     """
     contents = load_states(Path(path), objects)
-    taken, left = addresses_in(objects.values()), []
+    filling, left = Filling(objects.values()), []
     for name, obj in objects.items():
         if isinstance(obj, nn.Module):
-            left += [f"{name}.{x}" for x in restore_attributes(obj, contents.get(name, {}), taken)]
+            unfilled = restore_attributes(obj, contents.get(name, {}), filling)
+            left += [f"{name}.{x}" for x in unfilled]
     if left:
         warnings.warn(
             f"{', '.join(left)} could not be saved, and is left as it was. Keep what training "
@@ -124,10 +119,10 @@ def load_states(path: Path, objects: Mapping[str, object]) -> dict[str, Any]:
             outcome = f"Build {', '.join(stuck)} anew: the earlier state could not be put back."
         reason = error if isinstance(error, ValueError | RuntimeError) else repr(error)
         raise CheckpointError(f"Cannot load {name!r} from {path}: {reason}\n{outcome}") from error
-    taken = addresses_in(objects.values())
-    taken |= {obj.data_ptr() for obj in objects.values() if isinstance(obj, Tensor)}
+    filling = Filling(objects.values())
+    filling.taken |= {obj.data_ptr() for obj in objects.values() if isinstance(obj, Tensor)}
     for name, before in held.items():  # The program may have other names for what was in them.
-        handles[name].put(restored(entry_of(handles[name].get(), set()), before, taken))
+        handles[name].put(restored(entry_of(handles[name].get(), set()), before, filling))
     _warn_of_attributes(objects, records)
     return {name: record["contents"] for name, record in records.items() if "contents" in record}
 
@@ -177,7 +172,25 @@ def _warn_of_attributes(objects: Mapping[str, object], records: Mapping[str, Any
 
 def _digest_of(module: Any, key: str) -> str:
     path, _, name = key.rpartition(".")
-    return digest(attributes_of(module).get(path, {}).get(name))
+    return digest(_as_digested(attributes_of(module).get(path, {}).get(name)))
+
+
+def _as_digested(entry: Any) -> Any:
+    """`entry`, less the details that those files' digests lack."""
+    match entry:
+        case ("small", *packed):
+            return "array", unpacked(*packed)
+        case ("path", _):
+            return ("fixed",)
+        case ("deque" | "object" as kind, contents, _, *_):
+            return kind, _as_digested(contents)
+        case ("module", weights, attributes, _):
+            return "module", weights, _as_digested(attributes)
+        case dict():
+            return {key: _as_digested(item) for key, item in entry.items()}
+        case list() | tuple():
+            return type(entry)(map(_as_digested, entry))
+    return entry
 
 
 def _turn(obj: object) -> int:

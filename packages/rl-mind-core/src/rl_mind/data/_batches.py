@@ -36,6 +36,18 @@ class Transitions(TensorStruct, Generic[ActT_co, ObsT_co]):
     next_obs: ObsT_co
     terminated: Tensor
 
+    # A join or a copy still says that it is a stack's.
+    @classmethod
+    def cat(cls, items: Sequence[Self]) -> Self:
+        """Concatenate along the leading dimension. Mixed classes give their common base."""
+        items = list(items)
+        return mark_members(super().cat(items), members_in(items[0]))
+
+    def _map(self, fn: Callable[[Tensor], Tensor]) -> Self:
+        mapped = map_tensors(fn, self)
+        is_whole = getattr(mapped.reward, "shape", None) == self.reward.shape
+        return mark_members(mapped, members_in(self.reward)) if is_whole else mapped
+
 
 @dataclass(frozen=True)
 class Rollout(TensorStruct, Generic[ActT_co, ObsT_co]):
@@ -66,15 +78,21 @@ class Rollout(TensorStruct, Generic[ActT_co, ObsT_co]):
     def flatten(self) -> Self:
         """Merge time and copies: `[T, B, ...]` becomes `[T * B, ...]`."""
         check_rollout(self)
-        return map_tensors(lambda tensor: tensor.flatten(0, 1), self)
+        flat = map_tensors(lambda tensor: tensor.flatten(0, 1), self)
+        return mark_members(flat, members_in(self.truncated))
 
     # A part, a join or a copy still says when it was collected, so that replay sees any gap.
     def __getitem__(self, index: Any) -> Self:
         part, times = super().__getitem__(index), times_of(self.truncated)
         if times is not None and part.truncated.ndim == 2 and part.truncated.numel():
-            grid = torch.tensor(times, device=self.truncated.device)[:, None]
-            set_times(part.truncated, grid.expand_as(self.truncated)[index][:, 0].tolist())
-        return part
+            rows = index[0] if isinstance(index, tuple) and index else index
+            if isinstance(rows, slice):
+                set_times(part.truncated, times[rows])
+            else:
+                grid = torch.tensor(times, device=self.truncated.device)[:, None]
+                set_times(part.truncated, grid.expand_as(self.truncated)[index][:, 0].tolist())
+        is_in_time = isinstance(index, slice) and self.truncated.ndim == 2
+        return mark_members(part, members_in(self.truncated)) if is_in_time else part
 
     @classmethod
     def cat(cls, items: Sequence[Self]) -> Self:

@@ -22,7 +22,7 @@ def set_span(truncated: Tensor, span: tuple[int, int] | None) -> None:
 def set_times(truncated: Tensor, times: Sequence[int] | None) -> None:
     """Say when each of the `T` rows began, if `truncated` is still `[T, B]`."""
     if times is not None and truncated.ndim == 2 and len(truncated) == len(times):
-        vars(truncated)["rollout_times"] = list(times)
+        vars(truncated)["rollout_times"] = times
 
 
 def times_of(truncated: Tensor) -> Sequence[int] | None:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rl_mind.core._checks import whole_number
 from rl_mind.core._interruption import Commit, complete
-from rl_mind.core._members import members_in
+from rl_mind.core._members import mark_members, members_in
 from rl_mind.core._plain import check_settings
 from rl_mind.core._tree import count_rows, join_trees, take_rows
 from rl_mind.core._typing import StateDict
@@ -31,7 +31,8 @@ class StackedRingBuffer(RingBuffer[RowsT]):
         shape = whole_number("batch_size", batch_size, minimum=0), len(self._members)
         storage = self._filled_storage()
         turns = torch.randint(len(self), shape, generator=self._generator, device="cpu")
-        return take_rows(storage, (turns * shape[1] + self._members).flatten())
+        batch = take_rows(storage, (turns * shape[1] + self._members).flatten())
+        return mark_members(batch, shape[1])
 
     def state_dict(self) -> StateDict:
         return super().state_dict() | {"members": len(self._members)}
@@ -81,7 +82,7 @@ class StackedPrioritizedBuffer(PrioritizedBuffer[RowsT]):
 
     def sample(self, batch_size: int, beta: float = 0.4) -> PrioritizedBatch[RowsT]:
         batches = [buffer.sample(batch_size, beta) for buffer in self._buffers]
-        return join_trees(_in_turns, batches, "batch")
+        return mark_members(join_trees(_in_turns, batches, "batch"), len(batches))
 
     def rows(self) -> RowsT:
         return join_trees(_in_turns, [buffer.rows() for buffer in self._buffers], "rows")

@@ -6,26 +6,28 @@ the last steps of the loss's graph decide whether the gradient is multiplied by 
 
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
-Reduction = Literal["mean", "sum", "scaled sum", "unclear"]
+Reduction = Literal["mean", "sum", "weighted sum", "unclear"]
 
 _FACTOR = "rl_mind.factor"  # In the `metadata` of a loss's node, once it is known.
 _LOSS_ARGUMENTS = {
     torch.autograd.backward.__code__: "tensors",
     torch.autograd.grad.__code__: "outputs",
 }
-_LINEAR = ("Add", "Sub", "Rsub", "Neg", "Mul", "Div", "ToCopy", "Clone", "View", "Squeeze")
+_LINEAR = {"Add", "Sub", "Rsub", "Neg", "Mul", "Div", "ToCopy", "Clone", "Stack", "Cat"}
+_LINEAR |= {"View", "Squeeze", "Unsqueeze"}
+_ERRORS = {"Pow", "Abs", "MseLoss", "SmoothL1Loss", "HuberLoss"}  # No 1 / N hides in their sum.
 
 
 def backward(loss: Tensor, size: int, inputs: Sequence[Tensor] | None) -> None:
     """Scale the loss itself, which is quicker than scaling each weight's gradient."""
     # The caller has said that it is a mean, which settles what the graph leaves unclear.
-    found = {"mean" if x == "unclear" else x for x in _reductions(loss.grad_fn)}
+    found = {x if x == "sum" else "mean" for x in _reductions(loss.grad_fn, size)}
     scaled = _factor(found, size) * loss
     if (node := scaled.grad_fn) is not None:
         _metadata(node)[_FACTOR] = 1
@@ -39,7 +41,8 @@ def own_gradient(size: int, gradient: Tensor) -> Tensor | None:
         if loss.grad_fn is not None and loss.numel() == 1:
             known = _metadata(loss.grad_fn)
             if _FACTOR not in known:
-                known[_FACTOR] = _factor(set(_reductions(loss.grad_fn)), size)
+                found = _reductions(loss.grad_fn, size)
+                known[_FACTOR] = _factor({x.removeprefix("weighted ") for x in found}, size)
             factors.add(known[_FACTOR])
     if len(factors) > 1:
         raise _unclear()
@@ -63,7 +66,7 @@ def _frames() -> Iterator[Any]:
         yield from (frame for frame, _ in traceback.walk_stack(top))
 
 
-def _factor(found: set[Any], size: int) -> int:
+def _factor(found: Set[str], size: int) -> int:
     if found <= {"mean"}:
         return size
     if found == {"sum"}:
@@ -71,35 +74,46 @@ def _factor(found: set[Any], size: int) -> int:
     raise _unclear()
 
 
-def _reductions(node: Any, of_a_sum: Reduction = "sum") -> Iterator[Reduction]:
-    """How each term of a loss became one number. `of_a_sum` is what a sum at `node` counts as."""
+def _reductions(node: Any, size: int, is_scaled: bool = False) -> Iterator[Reduction]:
+    """How each term of a loss lost its rows. `is_scaled` says that a factor follows `node`."""
     if node is None:
         return
-    name = _name(node)
-    if _is_mean(node):
-        yield "mean"
-    elif name in ("Sum", "Dot") or getattr(node, "_saved_reduction", None) == 2:
-        yield "unclear" if _has_mean(node) else of_a_sum  # That mean may be the one over the rows.
-    elif name in _LINEAR:
-        if name in ("Mul", "Div") and of_a_sum != "unclear":  # Perhaps by the number of rows.
-            of_a_sum = "unclear" if name == "Div" else "scaled sum"
+    name, reduction = _name(node), getattr(node, "_saved_reduction", None)
+    if name in _LINEAR or (name in ("Mean", "Sum") and not _may_reduce_rows(node, size)):
         for earlier, _ in node.next_functions:
-            yield from _reductions(earlier, of_a_sum)
+            yield from _reductions(earlier, size, is_scaled or name in ("Mul", "Div"))
+    elif name == "Mean" or reduction == 1:
+        yield "mean"
+    elif name in ("Sum", "Dot") or reduction == 2:
+        summed = name if reduction else _name(node.next_functions[0][0])
+        # The factor may be one over the number of rows, and an earlier mean may be the one of them.
+        if is_scaled or summed == "Div" or _follows_a_mean(node, size):
+            yield "unclear"
+        else:
+            yield "sum" if summed in _ERRORS else "weighted sum"
     else:
         yield "unclear"
 
 
-def _is_mean(node: Any) -> bool:
-    return _name(node) == "Mean" or getattr(node, "_saved_reduction", None) == 1
+def _may_reduce_rows(node: Any, size: int) -> bool:
+    """Whether a mean or a sum is over a dimension that the members could share equally."""
+    shape = node._saved_self_sym_sizes
+    dims = getattr(node, "_saved_dim", None) or range(len(shape))
+    signed = [dim - 2**64 if dim >= 2**63 else dim for dim in dims]  # torch gives them unsigned.
+    return any(shape[dim] % size == 0 for dim in signed if shape)
 
 
-def _has_mean(node: Any) -> bool:
+def _follows_a_mean(node: Any, size: int) -> bool:
     waiting, seen = [node], {None, node}
-    while waiting and not _is_mean(waiting[-1]):
-        earlier = {each for each, _ in waiting.pop().next_functions} - seen
+    while waiting:
+        node = waiting.pop()
+        is_mean = _name(node) == "Mean" and _may_reduce_rows(node, size)
+        if is_mean or getattr(node, "_saved_reduction", None) == 1:
+            return True
+        earlier = {each for each, _ in node.next_functions} - seen
         seen |= earlier
         waiting += earlier
-    return bool(waiting)
+    return False
 
 
 def _name(node: Any) -> str:
@@ -114,7 +128,7 @@ def _metadata(node: Any) -> dict[str, int]:
 def _unclear() -> ValueError:
     return ValueError(
         "a stack cannot tell whether this loss is a mean or a sum over the rows, so it cannot give "
-        "each seed its own gradient. End every term with .mean(), or every term with .sum(), with "
-        "any factor inside the sum. For a mean that is written in another way, call "
-        "stack.backward(loss). For a penalty on the weights, use the optimiser's weight_decay."
+        "each seed its own gradient. If it is a mean, however it is written, call "
+        "stack.backward(loss). Divide any term that is a sum, such as a penalty on the weights, by "
+        "len(stack) first: stack.backward(mean + total / len(stack))."
     )

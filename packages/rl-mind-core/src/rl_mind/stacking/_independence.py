@@ -58,7 +58,8 @@ def check_independence(train: Callable[[tuple[int, ...]], object]) -> None:
             f"{difference} changed with the other members' seeds, from the stack {_SEEDS} to "
             f"{seeds}. Look for a mean, deviation, maximum or norm over all rows that is not the "
             "loss itself; rows that are shuffled, sampled or masked; a weight that was made "
-            "outside the stack; or an `if` on the data. Stack has a method for most of these."
+            "outside the stack; or an `if` on the data. Stack has a method for most of these. "
+            "An environment must draw from its own np_random, and not from a global generator."
         )
 
 

@@ -149,7 +149,8 @@ class Stack:
     def backward(self, loss: Tensor, inputs: Sequence[Tensor] | None = None) -> None:
         """As `loss.backward()`, for a loss that is a mean over all rows.
 
-        It is a little quicker, and also takes a mean that is written as `x.sum() / len(x)`.
+        It is a little quicker, and also takes a mean that is written as `x.sum() / len(x)` or as a
+        weighted sum. Divide a term that is truly a sum by `len(stack)`.
         """
         if len(self) == 1:
             torch.autograd.backward(loss, inputs=inputs)

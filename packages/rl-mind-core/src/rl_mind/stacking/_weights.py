@@ -11,26 +11,32 @@ from torch.utils.hooks import unserializable_hook
 from rl_mind.core._members import MixingError
 from rl_mind.stacking._gradients import own_gradient
 
+_CLIPPING = "Call stack.clip_grad_norm_(weights, limit) in its place."
 _ELEMENTWISE = "Use one that treats each number alone, such as Adam, RMSprop or SGD."
 # Parts of torch that look across a whole gradient, by their module and their function.
 _MIXING = {
-    ("torch.nn.utils.clip_grad", "clip_grad_norm_"): (
-        "clip_grad_norm_",
-        "Call stack.clip_grad_norm_(weights, limit) in its place.",
-    ),
+    ("torch.nn.utils.clip_grad", "clip_grad_norm_"): ("clip_grad_norm_", _CLIPPING),
+    ("torch.nn.utils.clip_grad", "_clip_grads_with_norm_"): ("clip_grads_with_norm_", _CLIPPING),
     ("torch.optim.lbfgs", "LBFGS"): ("L-BFGS", _ELEMENTWISE),
     ("torch.optim._adafactor", "Adafactor"): ("Adafactor", _ELEMENTWISE),
 }
-_INITIALISING = ("uniform_", "normal_", "view_as")
 _GRAD: Any = Tensor.grad
 _DATA: Any = Tensor.data
 
 
 def _refuse_initialiser(*args: object, **kwargs: object) -> NoReturn:
     raise TypeError(
-        "these weights hold all the seeds of a stack, so an initialiser would give them the wrong "
+        "these weights hold all the seeds of a stack, so an initialiser could give them the wrong "
         "scale. Initialise the network inside the function that stack.module builds with."
     )
+
+
+def _guarded(values: Tensor) -> Tensor:
+    """A weight's `values`, which refuse initialisers too if the user's own code asked for them."""
+    if not sys._getframe(2).f_globals.get("__name__", "").startswith(("torch.", "rl_mind.")):
+        refusals = dict.fromkeys(("uniform_", "normal_", "view_as"), _refuse_initialiser)
+        vars(values).update(refusals, __getstate__=dict)  # So they are saved as a plain tensor.
+    return values
 
 
 class StackedWeight(nn.Parameter):
@@ -39,13 +45,12 @@ class StackedWeight(nn.Parameter):
     # Every random initialiser calls one of these before it writes; `orthogonal_`, the last.
     uniform_ = normal_ = view_as = _refuse_initialiser
 
+    def detach(self) -> Tensor:
+        return _guarded(super().detach())
+
     @property
     def data(self) -> Tensor:
-        values: Tensor = _DATA.__get__(self)
-        if not sys._getframe(1).f_globals.get("__name__", "").startswith("torch."):
-            # Older code initialises `weight.data`.
-            vars(values).update(dict.fromkeys(_INITIALISING, _refuse_initialiser))
-        return values
+        return _guarded(_DATA.__get__(self))
 
     @data.setter
     def data(self, values: Tensor) -> None:

@@ -3,10 +3,11 @@
 A tree is a tensor, or a struct of tensors: the walks here take either.
 """
 
-from rl_mind.checkpoint._attributes import attributes_of, entry_of, restore_attributes, restored
+from rl_mind.checkpoint._attributes import attributes_of, entry_of
 from rl_mind.checkpoint._codec import digest
 from rl_mind.checkpoint._fresh import fall_back, fallbacks
 from rl_mind.checkpoint._handles import handle_of
+from rl_mind.checkpoint._refilling import Filling, restore_attributes, restored
 from rl_mind.checkpoint._transaction import load_states
 from rl_mind.core._actor import AnyActor
 from rl_mind.core._autocast import recorded_dtype
@@ -44,6 +45,7 @@ __all__ = [
     "ActorLike",
     "AnyActor",
     "AnyActorLike",
+    "Filling",
     "MixingError",
     "NotFiniteError",
     "ObsT",

@@ -2,7 +2,7 @@
 
 from ._files import Files, imported_files, loaded_source, modules_named_in
 from ._importing import fresh_modules, served_from
-from ._places import MISSING, Place, is_own, is_own_file, names_in, reach
+from ._places import MISSING, Place, globals_in, is_own, is_own_file, names_in, reach
 from ._remembered import is_remembered, remember
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Files",
     "Place",
     "fresh_modules",
+    "globals_in",
     "imported_files",
     "is_own",
     "is_own_file",

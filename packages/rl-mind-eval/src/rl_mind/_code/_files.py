@@ -93,6 +93,9 @@ def _imports(source: bytes, package: str | None) -> tuple[str, ...]:
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import):
                 names += [alias.name for alias in node.names]
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+                # Gymnasium imports an entry point, and the start of an id like `myenv:Point-v0`.
+                names += re.findall(r"^(\w+(?:\.\w+)*):[\w./-]+$", node.value)
             elif isinstance(node, ast.ImportFrom):
                 with contextlib.suppress(ImportError):  # A relative import, outside a package.
                     relative = "." * node.level + (node.module or "")

@@ -79,8 +79,8 @@ class _Finder(MetaPathFinder, Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         if (path := self._paths.get(module.__name__)) is not None:
-            source, original = self._files[path], Path(path).absolute()
+            source, nearby = self._files[path], [Path(root, path) for root in ("", *sys.path)]
             # The original, while it is unchanged, may have data files beside it.
-            is_same = original.is_file() and original.read_bytes() == source
-            module.__file__ = str(original if is_same else (self._folder / path).absolute())
+            same = (x for x in nearby if x.is_file() and x.read_bytes() == source)
+            module.__file__ = str(next(same, self._folder / path).absolute())
             exec(compile(source, module.__file__, "exec"), vars(module))

@@ -1,6 +1,7 @@
 """The globals, closures and class attributes that a piece of the user's code reads."""
 
 import contextlib
+import dis
 import functools
 import inspect
 import sys
@@ -52,6 +53,15 @@ def names_in(code: CodeType) -> list[str]:
     """The globals, attributes and imports that `code` or a function inside it mentions."""
     inner = (names_in(const) for const in code.co_consts if isinstance(const, CodeType))
     return list(dict.fromkeys([*code.co_names, *(name for names in inner for name in names)]))
+
+
+@functools.lru_cache(1024)
+def globals_in(code: CodeType) -> tuple[str, ...]:
+    """Those of `names_in` that are globals. `config.lr` does not read a global called `lr`."""
+    inner = (globals_in(const) for const in code.co_consts if isinstance(const, CodeType))
+    kinds = ("LOAD_GLOBAL", "STORE_GLOBAL", "LOAD_NAME", "STORE_NAME")
+    own = [step.argval for step in dis.get_instructions(code) if step.opname in kinds]
+    return tuple(dict.fromkeys([*own, *(name for names in inner for name in names)]))
 
 
 def reach(roots: Iterable[object], methods: Iterable[str] | None = None) -> dict[str, Place]:
@@ -114,10 +124,10 @@ def _parts(value: Any) -> list[object]:
 def _read_by(function: FunctionType) -> Iterator[tuple[str, Place]]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         yield f"{name} in {function.__qualname__}", _cell(cell)
-    names, namespaces = names_in(function.__code__), [function.__globals__]
+    code, namespaces = function.__code__, [function.__globals__]
     for namespace in namespaces:  # It grows by the user's modules, for such as `settings.LR`.
         module = str(namespace.get("__name__"))
-        for name in names:
+        for name in globals_in(code) if namespace is namespaces[0] else names_in(code):
             if name in namespace and not name.startswith("__"):
                 yield f"{module}.{name}", Place.item(namespace, name, module)
                 inner = namespace[name]

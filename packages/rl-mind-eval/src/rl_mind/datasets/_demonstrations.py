@@ -84,11 +84,12 @@ def _check_values(obs: Any, space: Space[Any]) -> None:
             _check_values(keyed_items(obs)[key], part)
     elif not (isinstance(space, spaces.Box) and space.dtype.kind == "f"):
         action_converter(space, len(obs), "their observations")(obs)  # Whole, and within bounds.
-    elif (
-        not obs.is_floating_point()
-        and ((obs.numpy() < space.low) | (obs.numpy() > space.high)).any()
-    ):
-        raise ValueError(f"their observations are whole numbers outside {space}. Scale them.")
+    else:
+        # Floats often stray a little beyond their space, but not by ten times its width.
+        slack = 10 * (space.high.astype(float) - space.low) if obs.is_floating_point() else 0
+        values = obs.numpy(force=True)
+        if ((values < space.low - slack) | (values > space.high + slack)).any():
+            raise ValueError(f"their observations lie outside {space}. Scale them.")
 
 
 def _fitted(steps: Transitions[Action, Any], env: VecEnv[Any]) -> Transitions[Action, Any]:
@@ -105,6 +106,7 @@ def _fitted(steps: Transitions[Action, Any], env: VecEnv[Any]) -> Transitions[Ac
             f"their actions are discrete, unlike those of {env.env_name}. Check --env."
         )
     _check_values(steps.obs, space)
+    _check_values(steps.next_obs, space)
     arrays = action_converter(env.action_space, len(steps), "their actions")(steps.action.value)
     action = Action(observation_converter(env.action_space)(arrays))
 

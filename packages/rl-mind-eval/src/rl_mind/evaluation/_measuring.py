@@ -1,13 +1,15 @@
 """Playing an actor without leaving a trace on it or on the training run."""
 
 import contextlib
-import itertools
+import math
 import random
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from numpy.typing import NDArray
+from torch import Tensor, nn
 
 from rl_mind.core import Action, RecurrentActor, TensorStruct
 from rl_mind.support import (
@@ -63,9 +65,27 @@ def measuring(*models: object, stream: int = 0) -> Iterator[None]:
 def refuse_nan(actor: object) -> None:
     """Raise if `actor` has diverged. It would still choose actions, and so get a score."""
     for network in _networks(actor):
-        for name, weight in itertools.chain(network.named_parameters(), network.named_buffers()):
-            if not nn.parameter.is_lazy(weight) and weight.isnan().any():
-                raise NotFiniteError(f"The actor's {name} holds NaN. {WHY_NOT_FINITE}")
+        # A single NaN in a buffer or an attribute often stands for "no value yet".
+        buffers = {name: x for name, x in network.named_buffers() if x.ndim}
+        tables = {name: x for name, x in vars(network).items() if _is_table(x)}
+        for name, values in (dict(network.named_parameters()) | buffers | tables).items():
+            if has_diverged(values):
+                raise NotFiniteError(f"The actor's {name} holds NaN or infinity. {WHY_NOT_FINITE}")
+
+
+def has_diverged(values: Tensor | NDArray[Any]) -> bool:
+    """Whether there is a NaN, or a learnt weight is +inf. A table may rightly hold -inf."""
+    if isinstance(values, np.ndarray):
+        return bool(np.isnan(values).any())
+    if nn.parameter.is_lazy(values):
+        return False
+    return bool(values.isnan().any() or (values.requires_grad and (values == math.inf).any()))
+
+
+def _is_table(value: object) -> bool:
+    if isinstance(value, Tensor):
+        return value.ndim > 1 and value.layout == torch.strided
+    return isinstance(value, np.ndarray) and value.ndim > 1 and value.dtype.kind == "f"
 
 
 @contextlib.contextmanager

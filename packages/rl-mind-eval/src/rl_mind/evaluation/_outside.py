@@ -3,9 +3,10 @@
 import contextlib
 import copy
 import dis
+from argparse import Namespace
 from collections import deque
 from itertools import pairwise
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,20 @@ from rl_mind.support import stack_size
 
 _ACTING = ("forward", "act", "initial_state")
 _KEPT = "_outside_variables"
-_DATA = (Tensor, np.ndarray, np.generic, nn.Module, dict, list, set, deque, int, float)
+_DATA = (
+    Tensor,
+    np.ndarray,
+    np.generic,
+    nn.Module,
+    dict,
+    list,
+    set,
+    deque,
+    int,
+    float,
+    Namespace,
+    SimpleNamespace,
+)
 
 
 def keep_outside_variables(copied: Any, memo: dict[int, Any]) -> None:
@@ -34,8 +48,10 @@ def keep_outside_variables(copied: Any, memo: dict[int, Any]) -> None:
         if label.partition(" ")[0].rpartition(".")[2] in written:
             continue
         value = place.get()
+        if isinstance(value, int | float) and label.rpartition(".")[2].isupper():
+            continue  # By its name, a constant. An actor that keeps nothing can be compiled.
         is_object = is_own(type(value).__module__) and hasattr(value, "__dict__")
-        if isinstance(value, _DATA) or (is_object and not callable(value)):
+        if isinstance(value, _DATA) or (is_object and not isinstance(value, type)):
             with contextlib.suppress(TypeError):  # It holds a file or a lock, so it is no table.
                 kept[label] = copy.deepcopy(value, memo)
     if kept:

@@ -57,10 +57,10 @@ def play_episodes(
         playing = [copy for copy in playing if not ended[copy]]
         if not playing:
             break
-        if env.same_step_reset or not hasattr(step, "terminated"):
+        if env.same_step_reset or not any(ended):
             obs = step.obs
         else:
-            obs = without_terminal(step.obs, step.terminated.bool(), obs)
+            obs = without_terminal(step.obs, step.done.bool(), obs)
     if playing and not cut:
         raise endless_episode(playing, max_steps)
     if playing:

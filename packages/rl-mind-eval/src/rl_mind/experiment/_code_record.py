@@ -8,11 +8,22 @@ import functools
 import hashlib
 import json
 import os
+import re
 import sys
+from argparse import Namespace
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextvars import ContextVar
+from enum import Enum
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
@@ -31,6 +42,9 @@ from ._content import content
 
 CodeRecord = dict[str, str]
 """Digests, by the name of a file, a function or a variable."""
+
+SWEEPS_CODE: ContextVar[CodeRecord | None] = ContextVar("code", default=None)
+"""In a sweep's call of `train`, the code that its result will be credited to."""
 
 
 def record_of(train: Callable[..., object], config: object) -> CodeRecord:
@@ -104,11 +118,9 @@ def _reached(train: Callable[..., object], config: object) -> tuple[dict[str, ob
     for label, place in reach(roots).items():
         value = place.get()
         modules.append(place.module or "")
-        # The variables of an imported file count by its text, since a run may keep a cache there.
-        has_file = place.module != "__main__" and hasattr(
-            sys.modules.get(place.module or ""), "__file__"
-        )
-        if callable(value) or not has_file:
+        # In an imported file, whose text counts too, an empty variable is a cache yet to be filled.
+        is_empty = value is None or (isinstance(value, dict | list) and not value)
+        if place.module in (None, "__main__") or not is_empty:
             values[label] = value
         modules += [value.__name__] if isinstance(value, ModuleType) else []
     for function in (x for x in values.values() if isinstance(x, FunctionType)):
@@ -127,32 +139,48 @@ def _imported_by(code: CodeType) -> list[str]:
     return [*inner, *found, *(f"{module}.{name}" for module in found for name in names)]
 
 
-def _comparable(value: Any) -> object:
-    """A function as its bytecode, and plain data as it is. Other objects give `None`."""
+def _comparable(value: Any, depth: int = 6) -> object:
+    """A function as its bytecode, plain data as it is, and any other object by what it holds."""
+    if not depth:
+        return None
+    inner = functools.partial(_comparable, depth=depth - 1)
     if isinstance(value, functools.partial):
-        return [_comparable(x) for x in (value.func, *value.args, *value.keywords.values())]
-    value = getattr(value, "__func__", None) or value if callable(value) else value
+        return [inner(x) for x in (value.func, *value.args, *value.keywords.values())]
+    if isinstance(value, MethodType):
+        return [inner(value.__func__), inner(value.__self__)]
+    value = value.__func__ if isinstance(value, staticmethod | classmethod) else value
     if isinstance(value, FunctionType):
         code, doc = value.__code__, value.__doc__
         if not is_own(value.__globals__.get("__name__")):
             return f"{value.__module__}.{value.__qualname__}"
         constants = tuple(None if x is doc else x for x in code.co_consts)
         defaults = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
-        return [code.replace(co_consts=constants), [_comparable(x) for x in defaults]]
-    if isinstance(value, type):
-        return [base.__qualname__ for base in value.__mro__]
+        return [code.replace(co_consts=constants), [inner(x) for x in defaults]]
+    if isinstance(value, type):  # With its methods' names, since a new one may override another.
+        own = [vars(base) for base in value.__mro__ if is_own(base.__module__)]
+        methods = [name for each in own for name, x in each.items() if isinstance(x, FunctionType)]
+        return [[base.__qualname__ for base in value.__mro__], sorted(methods)]
     leaves = list(_leaves(value))
-    return (
-        [value]
-        if all(map(_is_plain, leaves))
-        else [_comparable(x) for x in leaves if x is not value] or None
-    )
+    if all(map(_is_plain, leaves)):
+        return [value]
+    if leaves[0] is not value:
+        return [inner(x) for x in leaves]
+    if weights_of := getattr(type(value), "state_dict", None):
+        return [repr(value), dict(weights_of(value))] if callable(value) else None
+    is_holder = is_own(type(value).__module__) or isinstance(value, Namespace | SimpleNamespace)
+    if is_holder and not isinstance(value, Enum):
+        return {name: inner(x) for name, x in getattr(value, "__dict__", {}).items()}
+    # Such as a dtype, a space or `torch.abs`. A library's other objects, like loggers, are tools.
+    is_named = isinstance(value, Enum | PurePath | BuiltinFunctionType | np.ufunc | np.dtype)
+    if is_named or type(value).__module__.startswith(("torch", "gymnasium.spaces")):
+        return re.sub(r" at 0x\w+", "", repr(value))
+    return None
 
 
 def _is_plain(value: object) -> bool:
     is_tensor = type(value).__module__ == "torch" and hasattr(value, "shape")
     return is_tensor or isinstance(
-        value, int | float | str | bytes | np.ndarray | np.generic | None
+        value, int | float | str | bytes | set | frozenset | np.ndarray | np.generic | None
     )
 
 

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 from rl_mind.stats._scores import is_run
 
-from ._code_record import checked_for_leaks
+from ._code_record import SWEEPS_CODE, CodeRecord, checked_for_leaks
 from ._configs import json_number
 from ._quiet import hidden_progress_bars
 from ._seeding import seed_everything
@@ -34,11 +34,13 @@ class Job:
     seeds: tuple[int, ...]
     stacked: bool
     leak_check: str | None = None
+    code: CodeRecord | None = None
 
     def execute(self) -> Outcome:
         """Make the call. Only Ctrl-C escapes."""
         from rl_mind.stacking import LeakError
 
+        token = SWEEPS_CODE.set(self.code)
         try:
             with (
                 _isolated(self.seeds[0]),
@@ -56,6 +58,8 @@ class Job:
             return error
         except (Exception, SystemExit):
             return traceback.format_exc()
+        finally:
+            SWEEPS_CODE.reset(token)
 
     def _rehearse(self, seeds: tuple[int, ...]) -> object:
         # Unusual seeds, since `train` may write files that are named after them.

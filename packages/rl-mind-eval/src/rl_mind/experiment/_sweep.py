@@ -120,10 +120,10 @@ def sweep(
         # A seed's numbers depend on its stack, so the cut takes no account of the workers.
         missing = tuple(x for x in seed_list if x not in stored[name] or x in stale[name])
         key = leak_check_key(train, config, described[name]) if size > 1 and missing else None
+        record = None if on_code_change == "keep" else code[name]
         for start in range(0, len(missing), size):
-            jobs.append(
-                Job(train, name, config, missing[start : start + size], stack is not None, key)
-            )
+            part = missing[start : start + size]
+            jobs.append(Job(train, name, config, part, stack is not None, key, record))
     # Seed by seed, so that a sweep stopped early can already compare its configs.
     jobs.sort(key=lambda job: seed_list.index(job.seeds[0]))
 

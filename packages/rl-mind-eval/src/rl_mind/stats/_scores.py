@@ -30,6 +30,10 @@ class PartialRuns(list[Any]):
         super().__init__(runs)
         self.failed = tuple(failed)
 
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return PartialRuns(found, self.failed) if isinstance(index, slice) else found
+
 
 class _PartialScores(np.ndarray[Any, Any]):
     """The scores of such runs. Arithmetic on them keeps `failed`."""
@@ -38,6 +42,9 @@ class _PartialScores(np.ndarray[Any, Any]):
 
     def __array_finalize__(self, source: object) -> None:
         self.failed = failed_in(source)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _with_failed, (np.asarray(self), self.failed)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if not array.ndim else _with_failed(np.asarray(array), self.failed)

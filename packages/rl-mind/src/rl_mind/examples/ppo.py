@@ -179,7 +179,9 @@ class Policy(Actor[Draw]):
     def __init__(self, config: Config, inputs: int | Space[Any], outputs: int) -> None:
         super().__init__()
         self.normalizer: nn.Module = nn.Identity()
-        if config.normalize and isinstance(inputs, int):
+        if not isinstance(inputs, int):
+            config.refuse_flags("unless observations are one vector", "normalize")
+        elif config.normalize:
             self.normalizer = RunningNormalizer(inputs)
         # A small last layer starts the policy off near uniform.
         self.net = network(inputs, [*config.hidden, outputs], output_gain=0.01)

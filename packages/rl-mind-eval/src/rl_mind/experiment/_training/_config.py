@@ -86,7 +86,7 @@ class RunConfig:
                 _check(f"--{name.replace('_', '-')}", getattr(self, name, None), hint)
 
     def refuse_flags(self, reason: str, *fields: str) -> None:
-        """Call it in `__post_init__` for `fields` that would be ignored, and say why.
+        """Call it, as in `__post_init__`, for `fields` that would be ignored, and say why.
 
         Raises:
             UsageError: The command line has the flag of one of them.

@@ -47,7 +47,7 @@ def parse_flags(
         prog: What `--help` calls the command.
     """
     cli = require("tyro", "Reading flags").cli
-    with flags_given(sys.argv[1:] if args is None else args):
+    with flags_given(args):
         defaults = _of_resumed_run(config_type, args)
         if defaults is None and tuned is not None:
             untuned = cli(config_type, args=args, prog=prog)
@@ -110,7 +110,7 @@ def main(
         config = parse_flags(config_type, tuned, args, prog=prog)
         if isinstance(config, NetworkConfig):
             _check_device(config.device)
-        with _checked_for_leaks(train, config):
+        with flags_given(args), _checked_for_leaks(train, config):
             result = train(config)
     print(f"The curve, the log and the best weights are in {result.folder}", file=sys.stderr)
     print(json.dumps(result.summary))
@@ -154,12 +154,14 @@ def _checked_for_leaks(
 ) -> contextlib.AbstractContextManager[None]:
     if not isinstance(config, StackConfig) or len(config.each_seed) == 1:
         return contextlib.nullcontext()
-    settings = {x: y for x, y in config.settings().items() if x not in ("seed", "seeds", "steps")}
+    settings = {x: y for x, y in config.settings().items() if x not in ("seed", "seeds")}
     key = leak_check_key(train, config, settings)
-    # On the CPU, where a run repeats itself bit for bit.
-    return checked_for_leaks(
-        lambda seeds: train(dataclasses.replace(config, seeds=seeds, device="cpu")), key
-    )
+
+    def rehearse(seeds: tuple[int, ...]) -> RunResult:
+        with flags_given(()):  # On the CPU, where a run repeats itself bit for bit.
+            return train(dataclasses.replace(config, seeds=seeds, device="cpu"))
+
+    return checked_for_leaks(rehearse, key)
 
 
 def _check_device(device: str) -> None:

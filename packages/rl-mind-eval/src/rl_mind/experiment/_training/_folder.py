@@ -38,28 +38,41 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
-@contextlib.contextmanager
-def new_folder(name: str, config: RunConfig, program: Program) -> Iterator[Path]:
-    """Hold a folder that has no other run. A refusal before the first checkpoint removes it."""
+def new_folder(name: str, config: RunConfig, program: Program) -> tuple[Path, list[Path]]:
+    """Claim a folder that has no other run. Returns it, and the folders that were made for it."""
     root = Path(config.out or outputs_directory())
     made = [x for x in (root, *root.parents) if not x.exists()]
     folder = Path(config.out or run_directory(name))
     made += [] if config.out else [folder]
     _check_empty(folder)
-    is_ours = False
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UsageError(f"Cannot write in --out {folder}: {error.strerror}.") from None
-    try:
-        with locked(folder):
-            _check_empty(folder)  # A rival may have come and gone since.
-            is_ours = True
+    with locked(folder):
+        _check_empty(folder)  # A rival may have come and gone since.
+        with removed_if_refused(folder, made):
             store_recipe(folder, name, config, program, 0)
-            yield folder
+    return folder, made
+
+
+@contextlib.contextmanager
+def removed_if_refused(folder: Path, made: list[Path] | None) -> Iterator[None]:
+    """A refusal removes a new run's folder, unless it has a checkpoint or a file of the user's."""
+    try:
+        yield
     except (ValueError, TypeError, OSError):
-        if is_ours and not (folder / CHECKPOINT).exists():
-            _remove(folder, made)
+        own = [*folder.glob("events.out.*"), *(folder / x for x in (CONFIG, SCRIPT, ORIGIN, _LOCK))]
+        if made is not None and {*folder.glob("*")} <= {*own, folder / CODE}:
+            shutil.rmtree(folder / CODE, ignore_errors=True)
+            for path in own:
+                with contextlib.suppress(
+                    OSError
+                ):  # Windows keeps the lock's file while it is held.
+                    path.unlink()
+            for path in sorted(made, key=lambda path: -len(path.parts)):
+                with contextlib.suppress(OSError):
+                    path.rmdir()
         raise
 
 
@@ -71,28 +84,7 @@ def _check_empty(folder: Path) -> None:
         )
 
 
-def _remove(folder: Path, made: list[Path]) -> None:
-    """Delete what a run has written, and those of the folders `made` for it that are then empty."""
-    shutil.rmtree(folder / CODE, ignore_errors=True)
-    for path in [
-        *folder.glob("events.out.*"),
-        *(folder / x for x in (CONFIG, SCRIPT, ORIGIN, _LOCK)),
-    ]:
-        path.unlink(missing_ok=True)
-    for path in sorted(made, key=lambda path: -len(path.parts)):
-        with contextlib.suppress(OSError):
-            path.rmdir()
-
-
-@contextlib.contextmanager
-def resumed_folder(name: str, config: RunConfig, program: Program) -> Iterator[Path]:
-    """Hold the folder of the run to resume."""
-    folder = _folder_to_resume(name, config, program)
-    with locked(folder):
-        yield folder
-
-
-def _folder_to_resume(name: str, config: RunConfig, program: Program) -> Path:
+def folder_to_resume(name: str, config: RunConfig, program: Program) -> Path:
     """The latest run with these settings, best a saved one; else one that had other steps."""
     candidates = [Path(config.out)] if config.out else [*outputs_directory().glob(f"{name}-*")]
     saved = newest_first(candidates)
@@ -144,7 +136,7 @@ def _is_run_of(program: Program, folder: Path, name: str) -> bool:
         return stored.started_by == program.started_by or not stored.changes_to(program)
     # An older folder does not say, so it goes to the same code, or to the file named after it.
     started_by = str(program.started_by)
-    is_namesake = started_by == f"{name}.py"
+    is_namesake = Path(started_by).name == f"{name}.py"
     is_example = started_by == f"rl_mind.examples.{name}" and stored.is_released_example
     return stored.script in (b"", program.script) or is_namesake or is_example
 

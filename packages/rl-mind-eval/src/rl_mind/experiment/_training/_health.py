@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
-from rl_mind.evaluation._measuring import WHY_NOT_FINITE
+from rl_mind.evaluation._measuring import WHY_NOT_FINITE, has_diverged
 from rl_mind.support import NotFiniteError, digest
 
 
@@ -15,11 +15,10 @@ def check_finite(state: Mapping[str, object], steps: int) -> None:
     for name, part in state.items():
         if isinstance(part, torch.optim.Optimizer):  # Adam stalls at infinity, with sound weights.
             tensors = [x for x in tree_leaves(list(part.state.values())) if isinstance(x, Tensor)]
-            has_diverged = any(not x.isfinite().all() for x in tensors)
-        else:  # A table may rightly hold -inf.
-            tensors = list(part.parameters()) if isinstance(part, nn.Module) else []
-            has_diverged = any(not nn.parameter.is_lazy(x) and x.isnan().any() for x in tensors)
-        if has_diverged:
+            is_lost = any(not x.isfinite().all() for x in tensors)
+        else:
+            is_lost = isinstance(part, nn.Module) and any(map(has_diverged, part.parameters()))
+        if is_lost:
             raise NotFiniteError(
                 f"At step {steps:,}, {name} holds NaN or infinity. {WHY_NOT_FINITE}"
             )

@@ -78,7 +78,7 @@ class Program:
         files = imported_files([*others, *modules_named_in(texts)], roots)
         if is_main_own and main is not script:
             files[Path(main["__file__"]).name] = loaded_source(main)
-        started_by = Path(main["__file__"]).name if is_main_own else name
+        started_by = _short(Path(main["__file__"])) if is_main_own else name
         return cls(loaded_source(script), files, started_by, script.get("__package__"))
 
     @classmethod
@@ -126,6 +126,12 @@ class Program:
     @property
     def is_released_example(self) -> bool:
         return hashlib.sha256(self.script.replace(b"\r\n", b"\n")).hexdigest() in _RELEASED
+
+
+def _short(file: Path) -> str:
+    """The path from the current folder, or for a file outside it, the name."""
+    file, here = file.resolve(), Path.cwd().resolve()
+    return file.relative_to(here).as_posix() if file.is_relative_to(here) else file.name
 
 
 def imports_in(settings: Mapping[str, object]) -> list[str]:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,7 @@ from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator, MemberRecord, StackedEvaluator
 from rl_mind.support import AnyActor, NotFiniteError, Tree, atomic_write, rehearsal_folder
 
+from .._code_record import SWEEPS_CODE, changes
 from . import _folder
 from ._config import NetworkConfig, RunConfig, UsageError
 from ._episodes import EpisodeLog, draw_training
@@ -128,16 +130,20 @@ class TrainingRun:
         require("tensorboard", "A training run")
         self._tqdm = require("tqdm.auto", "A training run")
         self._figures = require("matplotlib.figure", "A training run")
-        self._stack = contextlib.ExitStack()
         if scratch := rehearsal_folder():
             out = Path(tempfile.mkdtemp(dir=scratch))
             config = self._config = replace(config, out=out, resume=False, quiet=True, video=False)
         self._program = Program.running(config, actor, _caller().f_globals)
-        opening = _folder.resumed_folder if config.resume else _folder.new_folder
-        self.folder = self._stack.enter_context(opening(name, config, self._program))
+        self._made: list[Path] | None = None
+        if config.resume:
+            self.folder = _folder.folder_to_resume(name, config, self._program)
+        else:
+            self.folder, self._made = _folder.new_folder(name, config, self._program)
 
     def __enter__(self) -> Self:
-        with self._stack as stack:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(_folder.locked(self.folder))
+            stack.enter_context(_folder.removed_if_refused(self.folder, self._made))
             self._begin(stack)
             self._stack = stack.pop_all()
         self._evaluator.writer, self._evaluator.run_dir = self._writer, self.folder
@@ -154,6 +160,7 @@ class TrainingRun:
             self._progress["first_weights"] = weights_digest(self._actor)
             if self._config.resume:
                 _say(f"{self.folder} was stopped before its first checkpoint, so it starts again.")
+        self._progress["sweeps_code"] = SWEEPS_CODE.get()
         steps = self._first_step = self._progress["steps"]
         self._began = time.monotonic() - self._progress["seconds"]
         self._next_save = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
@@ -295,6 +302,11 @@ class TrainingRun:
     def _resume(self) -> None:
         with checkpoint.allow_fresh_episodes():
             load_checkpoint(self.folder / CHECKPOINT, self._state)
+        if edits := changes(self._progress.get("sweeps_code") or {}, SWEEPS_CODE.get() or {}):
+            raise UsageError(
+                f"Other code began the run in {self.folder} ({', '.join(edits[:5])}). Move that "
+                'folder away to train afresh, or carry it on with on_code_change="keep".'
+            )
         done, total = self._progress["steps"], self._config.steps
         if (planned := _folder.stored_settings(self.folder)["steps"]) != total:
             _say(
@@ -311,7 +323,7 @@ class TrainingRun:
 
     def _watch_variables(self, steps: int) -> int:
         """Begin to, and return the steps taken: the loop's own count may only now be restored."""
-        self._variables = Variables(self._frame, self._state)
+        self._variables = Variables(_frames_up_to(self._frame), self._state)
         if self._is_resumed and self._progress.get("has_variables"):
             with checkpoint.allow_fresh_episodes():
                 self._variables.restore(checkpoint.read(self.folder / CHECKPOINT, _VARIABLES))
@@ -392,6 +404,12 @@ def _caller() -> FrameType:
     ):
         frame = frame.f_back
     return frame
+
+
+def _frames_up_to(outer: FrameType) -> list[FrameType]:
+    """`outer`, and the functions that it has called on the way to the loop."""
+    frames = [frame for frame, _ in traceback.walk_stack(_caller())]
+    return frames[frames.index(outer) :: -1] if outer in frames else [outer, frames[0]]
 
 
 def _say(message: str) -> None:
