@@ -204,6 +204,14 @@ def test_running_out_of_memory_names_a_remedy(error, monkeypatch):
         command("train dqn")
 
 
+@pytest.mark.parametrize("module", ["rl_mind.core._resources", "rl_mind.batched._size"])
+def test_too_many_copies_are_refused_with_a_message(module, monkeypatch):
+    monkeypatch.setattr(f"{module}._memory", lambda: 1e9)
+    with pytest.raises(SystemExit, match="error: num_envs=500,000 would take"):
+        command("train ppo --num-envs 500000")
+    assert not files()
+
+
 def test_settings_as_other_tools_write_them(capsys):
     command(f"train ppo {PPO} --seeds 2 --out run")
     trained, path = last_line(capsys), Path("run/config.json")

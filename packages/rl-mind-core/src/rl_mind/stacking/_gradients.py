@@ -4,6 +4,7 @@ A mean over the rows of `S` members gives each `1 / S` of its gradient, and a su
 the last steps of the loss's graph decide whether the gradient is multiplied by `S`.
 """
 
+import functools
 import sys
 import traceback
 from collections.abc import Iterator, Sequence, Set
@@ -36,6 +37,12 @@ def backward(loss: Tensor, size: int, inputs: Sequence[Tensor] | None) -> None:
 
 def own_gradient(size: int, gradient: Tensor) -> Tensor | None:
     """The hook of a stacked weight: the gradient that each member would get alone."""
+    return gradient * size if _needs_scaling(torch._C._current_graph_task_id(), size) else None
+
+
+@functools.lru_cache(8)
+def _needs_scaling(backward_pass: int, size: int) -> bool:
+    """Asked once in each `backward_pass`, and not for every weight."""
     factors = set()
     for loss in _losses():
         if loss.grad_fn is not None and loss.numel() == 1:
@@ -46,7 +53,7 @@ def own_gradient(size: int, gradient: Tensor) -> Tensor | None:
             factors.add(known[_FACTOR])
     if len(factors) > 1:
         raise _unclear()
-    return gradient * size if factors == {size} else None
+    return factors == {size}
 
 
 def _losses() -> Sequence[Tensor]:

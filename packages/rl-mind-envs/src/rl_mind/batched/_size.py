@@ -15,11 +15,17 @@ MAX_COPIES = 10_000_000
 COPY_BYTES = 3000
 
 
+class TooLargeError(ValueError, MemoryError):
+    """An argument asks for more memory than there is."""
+
+
 def checked_copies(name: str, value: object, bytes_each: int = COPY_BYTES) -> int:
     """Return `value` as a number of copies that fit in memory."""
     count = checked_int(name, value, 1)
     if count > MAX_COPIES:
-        raise ValueError(f"{name} must be at most {MAX_COPIES:,}, got {count:,}: use fewer copies")
+        raise TooLargeError(
+            f"{name} must be at most {MAX_COPIES:,}, got {count:,}: use fewer copies"
+        )
     check_fits(f"{name}={count:,}", count * bytes_each)
     return count
 
@@ -32,7 +38,7 @@ def observation_bytes(space: Space[Any]) -> int:
 def check_fits(what: str, n_bytes: int) -> None:
     """Refuse `what`, which takes about `n_bytes`, if this process cannot have that much."""
     if n_bytes > (limit := _memory()):
-        raise ValueError(
+        raise TooLargeError(
             f"{what} would take about {n_bytes / 1e9:,.1f} GB, but this process can have at most "
             f"{limit / 1e9:,.1f} GB of memory: make it smaller"
         )
