@@ -44,7 +44,7 @@ def pytest_runtest_call():
     """
     try:
         return (yield)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         # The text, because a worker's or a script's error arrives inside another one.
         text = "".join(traceback.format_exception_only(error)) + str(error.__cause__)
         if NUMPY_1 and "is not a known BitGenerator module" in text:

@@ -6,11 +6,15 @@ real one, it cannot meet a CPU tensor or become an array, and it may lack float6
 
 import torch
 from torch._C._functorch import get_unwrapped, is_functorch_wrapped_tensor
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 ANY_DEVICES = {"copy_", "__set__", "_has_compatible_shallow_copy_type", "backward", "view_as"}
 ANY_DEVICES |= {"expand_as", "reshape_as", "__deepcopy__"}
+# By address, which the weak reference keeps from being used again. An attribute on the storage
+# would be lost to the garbage collector under torch 2.6.
+MOVED = {}
 
 
 def storage_of(tensor):
@@ -20,7 +24,7 @@ def storage_of(tensor):
 
 
 def is_moved(tensor):
-    return getattr(storage_of(tensor), "is_moved", False)
+    return storage_of(tensor)._cdata in MOVED
 
 
 def tensors_in(value):
@@ -33,6 +37,7 @@ class StandIn(TorchFunctionMode):
     def __init__(self, kind):
         super().__init__()
         self.device = torch.device(kind)
+        MOVED.clear()
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         kwargs, name = dict(kwargs or {}), getattr(func, "__name__", "")
@@ -80,7 +85,8 @@ class StandIn(TorchFunctionMode):
     def mark(self, tensor):
         if tensor.dtype == torch.float64 and self.device.type == "mps":
             raise TypeError("the stand-in device has no float64")
-        storage_of(tensor).is_moved = True
+        storage = storage_of(tensor)
+        MOVED[storage._cdata] = StorageWeakRef(storage)
 
     def check(self, name, args, given):
         if name in ANY_DEVICES:

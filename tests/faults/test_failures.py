@@ -21,7 +21,6 @@ from rl_mind.core import _resources
 from rl_mind.data import ReplayBuffer
 from rl_mind.env import VecEnv
 from rl_mind.evaluation import EvalResult, Evaluator
-from rl_mind.examples import dqn
 from rl_mind.experiment import TrainingRun, load_best, load_results, sweep
 from tests.collect.toys import Dice, Threshold
 from tests.faults.scripts import DQN, PPO, command, files, last_line
@@ -199,9 +198,10 @@ def test_running_out_of_memory_names_a_remedy(error, monkeypatch):
     def failing(*_):
         raise error
 
-    monkeypatch.setattr(dqn, "make_env", failing)
+    monkeypatch.setattr("rl_mind.collectors.RolloutCollector.collect", failing)
     with pytest.raises(SystemExit, match=r"memory has run out\. Lower"):
-        command("train dqn")
+        command(f"train dqn {DQN}")
+    assert not files()
 
 
 @pytest.mark.parametrize("module", ["rl_mind.core._resources", "rl_mind.batched._size"])

@@ -58,10 +58,10 @@ def new_folder(name: str, config: RunConfig, program: Program) -> tuple[Path, li
 
 @contextlib.contextmanager
 def removed_if_refused(folder: Path, made: list[Path] | None) -> Iterator[None]:
-    """A refusal removes a new run's folder, unless it has a checkpoint or a file of the user's."""
+    """An error removes a new run's folder, unless it has a checkpoint or a file of the user's."""
     try:
         yield
-    except (ValueError, TypeError, OSError):
+    except (ValueError, TypeError, OSError, MemoryError, RuntimeError):
         own = [*folder.glob("events.out.*"), *(folder / x for x in (CONFIG, SCRIPT, ORIGIN, _LOCK))]
         if made is not None and {*folder.glob("*")} <= {*own, folder / CODE}:
             shutil.rmtree(folder / CODE, ignore_errors=True)
