@@ -66,6 +66,8 @@ def as_floats(
     dtype = dtype or float_dtype()
     if values.dtype == dtype or values.itemsize <= 2:
         return values.astype(dtype, copy=False)
+    if values.dtype == np.float64 and dtype == np.float32 and np.vdot(values, values) < 1e76:
+        return values.astype(dtype)  # None overflows. One call tells, as this runs at every step.
     with np.errstate(over="ignore", invalid="ignore"):
         floats = values.astype(dtype)
         is_whole = values.dtype.kind in "iu"
