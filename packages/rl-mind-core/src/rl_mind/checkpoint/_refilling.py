@@ -19,15 +19,8 @@ from rl_mind.core._generators import generators_preserved
 from ._attributes import SEQUENCES, entry_of, is_record, unpacked
 from ._codec import same
 
-_FILLED = (
-    "array",
-    "small",
-    "dict",
-    "list",
-    "set",
-    "deque",
-    "object",
-)  # These are restored in place.
+# These are restored in place.
+_FILLED = ("array", "small", "dict", "list", "set", "deque", "object")
 
 
 class Filling:

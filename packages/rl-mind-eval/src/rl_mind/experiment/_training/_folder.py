@@ -3,7 +3,7 @@
 import contextlib
 import json
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -57,18 +57,23 @@ def new_folder(name: str, config: RunConfig, program: Program) -> tuple[Path, li
 
 
 @contextlib.contextmanager
-def removed_if_refused(folder: Path, made: list[Path] | None) -> Iterator[None]:
-    """An error removes a new run's folder, unless it has a checkpoint or a file of the user's."""
+def removed_if_refused(
+    folder: Path, made: list[Path] | None, has_trained: Callable[[], bool] = lambda: False
+) -> Iterator[None]:
+    """A refusal removes a new run's folder, unless it has a checkpoint or a file of the user's.
+
+    So does any error before it has trained, such as running out of memory.
+    """
     try:
         yield
-    except (ValueError, TypeError, OSError, MemoryError, RuntimeError):
+    except Exception as error:
+        if has_trained() and not isinstance(error, ValueError | TypeError | OSError):
+            raise
         own = [*folder.glob("events.out.*"), *(folder / x for x in (CONFIG, SCRIPT, ORIGIN, _LOCK))]
         if made is not None and {*folder.glob("*")} <= {*own, folder / CODE}:
             shutil.rmtree(folder / CODE, ignore_errors=True)
             for path in own:
-                with contextlib.suppress(
-                    OSError
-                ):  # Windows keeps the lock's file while it is held.
+                with contextlib.suppress(OSError):  # Windows keeps a lock's file while it is held.
                     path.unlink()
             for path in sorted(made, key=lambda path: -len(path.parts)):
                 with contextlib.suppress(OSError):

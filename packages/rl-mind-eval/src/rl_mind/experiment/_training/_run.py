@@ -143,7 +143,11 @@ class TrainingRun:
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
             stack.enter_context(_folder.locked(self.folder))
-            stack.enter_context(_folder.removed_if_refused(self.folder, self._made))
+            stack.enter_context(
+                _folder.removed_if_refused(
+                    self.folder, self._made, lambda: self._progress["steps"] > 0
+                )
+            )
             self._begin(stack)
             self._stack = stack.pop_all()
         self._evaluator.writer, self._evaluator.run_dir = self._writer, self.folder
