@@ -92,15 +92,16 @@ class NStepAccumulator(Generic[ActT, ObsT]):
     def push(self, rollout: Rollout[ActT, ObsT]) -> NStepTransitions[ActT, ObsT]:
         """Take the next `[T, B]` rollout, and return the transitions now complete (maybe none)."""
         check_rollout(rollout)
-        stop, members = stop_of(rollout), members_in(rollout)
+        stop, members, cut = stop_of(rollout), members_in(rollout), cut_at_gaps(rollout)
         if self._held is not None and len(rollout):
             held = beside(self._held, rollout)  # A checkpoint's steps are on the CPU.
             # Where the collector started afresh, the old episode counts as cut short.
             truncated = held.truncated.clone()
             truncated[-1] |= ~continues(held, self._stop, rollout)
-            parts = [dataclasses.replace(held, truncated=truncated), cut_at_gaps(rollout)]
+            parts = [dataclasses.replace(held, truncated=truncated), cut]
             rollout = join_trees(torch.cat, parts, "Rollout")
-        rollout = cut_at_gaps(rollout)
+        else:
+            rollout = cut
         steps, copies = rollout.terminated.shape
         complete = max(steps - (self.n - 1), 0)
         transitions = n_step_transitions(rollout, self.n, self.gamma)[: complete * copies]

@@ -65,10 +65,15 @@ def modules_named_in(texts: Iterable[str]) -> list[str]:
         module, colon, env_id = text.rpartition(":")
         entry = getattr(registry.get(env_id), "entry_point", None)
         names += [module] if colon else [text] if text in sys.modules else []
-        names.append(
-            entry.partition(":")[0] if isinstance(entry, str) else getattr(entry, "__module__", "")
-        )
+        names.append(module_of_entry(entry))
     return [name for name in names if re.fullmatch(r"\w+(\.\w+)*", name)]
+
+
+def module_of_entry(entry_point: object) -> str:
+    """The module of a Gymnasium entry point, which is a text such as `myenv:Point` or a class."""
+    if isinstance(entry_point, str):
+        return entry_point.partition(":")[0]
+    return getattr(entry_point, "__module__", "")
 
 
 def _own_file(name: str) -> Path | None:

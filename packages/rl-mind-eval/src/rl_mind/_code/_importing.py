@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 
-from ._files import Files, loaded_source
+from ._files import Files, loaded_source, module_of_entry
 from ._places import is_own
 
 
@@ -30,13 +30,7 @@ def fresh_modules(packages: Collection[str]) -> Iterator[None]:
         yield
     finally:
         for env_id, spec in list(gymnasium.registry.items()):
-            entry = spec.entry_point
-            module = (
-                entry.partition(":")[0]
-                if isinstance(entry, str)
-                else getattr(entry, "__module__", "")
-            )
-            if env_id not in registered and is_among(module):
+            if env_id not in registered and is_among(module_of_entry(spec.entry_point)):
                 del gymnasium.registry[env_id]
         gymnasium.registry.update(registered)
         for name in list(filter(is_among, list(sys.modules))):

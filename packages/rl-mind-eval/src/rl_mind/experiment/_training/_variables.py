@@ -1,8 +1,7 @@
 """All that a training loop changes, besides what its `TrainingRun` was told of.
 
 An optimiser that nobody named, or a counter in a local variable, would start afresh on resuming.
-So the variables that the loop's function has when the loop begins are watched, and those that
-change are saved too.
+So the variables of the loop's function are watched, and those that change are saved too.
 """
 
 import argparse
