@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rl_mind import checkpoint
+from rl_mind._shared_collect import watch_finished
 from rl_mind.collectors import EpisodeCollector, RolloutCollector, TransitionCollector, _finished
 from rl_mind.env import VecEnv
-from rl_mind.env_support import watch_finished
 from tests.collect.test_collectors import call_sizes, copies, naive_steps, rows, seeds
 from tests.collect.toys import Constant, Counter, Dice, OwnCounter, Threshold
 

@@ -7,7 +7,7 @@ from gymnasium import spaces
 from torch import nn
 from torch.nn import functional
 
-from rl_mind.env_support import batch_rows, observation_converter
+from rl_mind._shared_collect import batch_rows, observation_converter
 from rl_mind.nn import build_cnn, build_encoder, build_mlp
 from rl_mind.stacking import Stack
 

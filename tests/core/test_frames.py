@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rl_mind import checkpoint
+from rl_mind._shared_core import named_tensors
 from rl_mind.actors import RandomActor
 from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Action
@@ -24,7 +25,6 @@ from rl_mind.data import (
     Transitions,
 )
 from rl_mind.env import VecEnv
-from rl_mind.support import named_tensors
 from tests.interrupting import interrupted_at_each_line
 
 

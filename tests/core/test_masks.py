@@ -4,9 +4,9 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Discrete
 
+from rl_mind._shared_core import as_recurrent
 from rl_mind.actors import EpsilonGreedy, RandomActor, RecurrentEpsilonGreedy
 from rl_mind.core import Action, Actor
-from rl_mind.support import as_recurrent
 
 MASKS = torch.tensor([[0, 1, 0, 1, 1], [1, 0, 0, 0, 0], [0, 0, 0, 0, 0]], dtype=torch.int8)
 

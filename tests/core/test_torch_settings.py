@@ -13,12 +13,12 @@ from torch.distributions import kl_divergence
 from torch.testing import assert_close
 
 from rl_mind import nn as blocks
+from rl_mind._shared_core import generators_preserved, named_tensors, reseed_generators
 from rl_mind.actors import EpsilonGreedy, GaussianNoise, RandomActor
 from rl_mind.checkpoint import load, save
 from rl_mind.core import Action, Actor
 from rl_mind.core._generators import generator_states, restore_generators
 from rl_mind.returns import discounted_returns, gae
-from rl_mind.support import generators_preserved, named_tensors, reseed_generators
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.*:DeprecationWarning")
 

@@ -1,9 +1,9 @@
 import pytest
 from PIL import Image
 
+from rl_mind._shared_core import rehearsal_folder
 from rl_mind.examples import compare, td3
 from rl_mind.experiment import load_results
-from rl_mind.support import rehearsal_folder
 
 pytestmark = pytest.mark.filterwarnings("ignore::rl_mind.stats.FewSeedsWarning")
 

@@ -12,12 +12,12 @@ from torch.utils import _pytree as pytree
 
 from rl_mind import checkpoint
 from rl_mind.__main__ import main
+from rl_mind._shared_core import is_recurrent
 from rl_mind.actors import RandomActor
 from rl_mind.data import save_dataset
 from rl_mind.datasets import record_episodes
 from rl_mind.experiment import load_best, parse_flags, standard_env
 from rl_mind.stacking import check_independence
-from rl_mind.support import is_recurrent
 
 VECTOR = spaces.Box(-1, 1, (3,))
 OBSERVATIONS = {

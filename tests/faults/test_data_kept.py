@@ -12,12 +12,12 @@ from torch.distributions import Categorical
 from torch.testing import assert_close
 
 from rl_mind import data
+from rl_mind._shared_collect import action_converter
 from rl_mind.actors import RandomActor
 from rl_mind.collectors import EpisodeCollector, RolloutCollector, TransitionCollector
 from rl_mind.core import Action, Actor
 from rl_mind.datasets import from_minari, load_demonstrations
 from rl_mind.env import VecEnv
-from rl_mind.env_support import action_converter
 from rl_mind.envs import GridMap
 from rl_mind.evaluation import Evaluator
 from rl_mind.examples import dqn, ppo

@@ -58,7 +58,7 @@ def test_every_import_contract_can_fail(tmp_path, capfd):
         ("envs", "envs", "rl_mind.returns"),
         ("collect", "env", "rl_mind.batched"),
         ("collect", "collectors", "rl_mind.stats"),
-        ("collect", "env_support", "rl_mind.core._tree"),
+        ("collect", "_shared_collect", "rl_mind.core._tree"),
         ("eval", "stats", "rl_mind.env._recipe"),
     ]:
         path = root / f"packages/rl-mind-{portion}/src/rl_mind/{module}/_leak.py"

@@ -111,7 +111,6 @@ if TYPE_CHECKING:
     import rl_mind.data as _data
     import rl_mind.datasets as _datasets
     import rl_mind.env as _env
-    import rl_mind.env_support as _env_support
     import rl_mind.envs as _envs
     import rl_mind.evaluation as _evaluation
     import rl_mind.experiment as _experiment
@@ -145,7 +144,6 @@ if TYPE_CHECKING:
     data = _data
     datasets = _datasets
     env = _env
-    env_support = _env_support
     envs = _envs
     evaluation = _evaluation
     experiment = _experiment

@@ -8,14 +8,7 @@ from typing import Generic, TypeVar, cast
 import torch
 from torch import Tensor
 
-from rl_mind.collectors._foreign import guarded
-from rl_mind.collectors._resumable import Resumable
-from rl_mind.collectors._waiting import without_terminal
-from rl_mind.core import TensorStruct
-from rl_mind.data import Rollout
-from rl_mind.env import EnvStep, VecEnvLike
-from rl_mind.env._stacked import members_of
-from rl_mind.support import (
+from rl_mind._shared_core import (
     ActT,
     AnyActor,
     AnyActorLike,
@@ -33,6 +26,13 @@ from rl_mind.support import (
     named_tensors,
     recorded_dtype,
 )
+from rl_mind.collectors._foreign import guarded
+from rl_mind.collectors._resumable import Resumable
+from rl_mind.collectors._waiting import without_terminal
+from rl_mind.core import TensorStruct
+from rl_mind.data import Rollout
+from rl_mind.env import EnvStep, VecEnvLike
+from rl_mind.env._stacked import members_of
 
 BatchT = TypeVar("BatchT")
 

@@ -11,8 +11,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from rl_mind._shared_core import StateDict
 from rl_mind.core import TensorStruct
-from rl_mind.support import StateDict
 
 MAX_KEPT = 100_000
 _UNKNOWN = -(2**62)  # The length of an episode whose start was not seen. It never turns positive.

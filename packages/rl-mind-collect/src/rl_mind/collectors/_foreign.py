@@ -5,8 +5,8 @@ from typing import Generic
 
 from torch import Tensor
 
+from rl_mind._shared_core import ObsT, copy_tree, count_rows
 from rl_mind.env import EnvStep, VecEnv, VecEnvLike
-from rl_mind.support import ObsT, copy_tree, count_rows
 
 
 def guarded(env: VecEnvLike[ObsT], before_step: Callable[[], None]) -> VecEnvLike[ObsT]:

@@ -7,12 +7,7 @@ from typing import Any, ClassVar, Generic
 import torch
 from torch import Tensor
 
-from rl_mind.collectors._finished import FinishedEpisodes, Tally
-from rl_mind.collectors._sharing import claim, env_state, last_user, load_env_state, position
-from rl_mind.core import TensorStruct
-from rl_mind.env import VecEnvLike
-from rl_mind.env._backends._vendors import check_not_vector_env
-from rl_mind.support import (
+from rl_mind._shared_core import (
     ObsT,
     StateDict,
     Tree,
@@ -23,6 +18,11 @@ from rl_mind.support import (
     named_tensors,
     to_plain,
 )
+from rl_mind.collectors._finished import FinishedEpisodes, Tally
+from rl_mind.collectors._sharing import claim, env_state, last_user, load_env_state, position
+from rl_mind.core import TensorStruct
+from rl_mind.env import VecEnvLike
+from rl_mind.env._backends._vendors import check_not_vector_env
 
 
 class Resumable(Generic[ObsT]):

@@ -6,12 +6,7 @@ from typing import Generic, overload
 import torch
 from typing_extensions import TypeVar
 
-from rl_mind.collectors._base import Collector, gather
-from rl_mind.core import StateT, TensorStruct
-from rl_mind.data import RecurrentRollout, Rollout
-from rl_mind.env import VecEnvLike
-from rl_mind.env._backends._vendors import SAME_STEP_REMEDY
-from rl_mind.support import (
+from rl_mind._shared_core import (
     ActorLike,
     ActT,
     AnyActorLike,
@@ -23,6 +18,11 @@ from rl_mind.support import (
     set_span,
     whole_number,
 )
+from rl_mind.collectors._base import Collector, gather
+from rl_mind.core import StateT, TensorStruct
+from rl_mind.data import RecurrentRollout, Rollout
+from rl_mind.env import VecEnvLike
+from rl_mind.env._backends._vendors import SAME_STEP_REMEDY
 
 MaybeStateT = TypeVar("MaybeStateT", bound=TensorStruct | None, default=None)
 

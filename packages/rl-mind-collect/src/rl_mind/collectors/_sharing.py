@@ -5,8 +5,8 @@ import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from rl_mind._shared_core import StateDict, Tree, fall_back, fallbacks
 from rl_mind.env import VecEnv, VecEnvLike
-from rl_mind.support import StateDict, Tree, fall_back, fallbacks
 
 # A `VecEnv` counts its own moves. Of a user's class we only see which of our objects ran it last.
 # That is kept here by `id`, as such an object need not be hashable, or take new attributes.

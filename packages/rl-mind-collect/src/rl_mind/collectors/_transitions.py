@@ -4,9 +4,9 @@ from itertools import islice
 
 import torch
 
+from rl_mind._shared_core import ActT, ObsT, whole_number
 from rl_mind.collectors._base import Collector, gather
 from rl_mind.data import Transitions
-from rl_mind.support import ActT, ObsT, whole_number
 
 
 class TransitionCollector(Collector[ActT, ObsT]):

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from rl_mind.support import ObsT, join_trees
+from rl_mind._shared_core import ObsT, join_trees
 
 
 def without_terminal(obs: ObsT, ended: Tensor, previous: ObsT) -> ObsT:

@@ -1,10 +1,10 @@
 """Copies of a Gymnasium environment, stepped together with tensors."""
 
+from rl_mind._shared_core import register_moved as _register_moved
 from rl_mind.env._info import WithInfo
 from rl_mind.env._interface import EnvStep, VecEnvLike
 from rl_mind.env._stacked import stacked_env
 from rl_mind.env._vec_env import VecEnv
-from rl_mind.support import register_moved as _register_moved
 
 __all__ = ["EnvStep", "VecEnv", "VecEnvLike", "WithInfo", "stacked_env"]
 

@@ -10,9 +10,9 @@ from gymnasium import Space, spaces
 from numpy.typing import NDArray
 from torch import Tensor
 
+from rl_mind._shared_core import keyed_items
 from rl_mind.core import Action, TensorStruct
 from rl_mind.env._observations import SpaceError, index_tuple_as_one, is_index_tuple, subspaces
-from rl_mind.support import keyed_items
 
 ToArrays = Callable[[Any], Any]
 """Gives batched Gymnasium actions, which may share memory with its argument, or raises."""

@@ -4,12 +4,12 @@ import functools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, SupportsIndex
 
+from rl_mind._shared_core import whole_number
 from rl_mind.env._backends._layout import split_reset_mask
 from rl_mind.env._backends._protocol import Backend, Batch, Copies, Info, Outcome
 from rl_mind.env._backends._restoring import lost_state_when_pickled, restore_backend
 from rl_mind.env._direct import DirectMoves
 from rl_mind.env._recipe import Recipe
-from rl_mind.support import whole_number
 
 Seed = SupportsIndex | Sequence[int | None] | None
 

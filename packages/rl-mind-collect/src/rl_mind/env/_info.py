@@ -9,12 +9,12 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from rl_mind._shared_core import ObsT_co, Tree
 from rl_mind.core import TensorStruct, make_struct
 from rl_mind.env._backends._layout import merge_infos
 from rl_mind.env._backends._protocol import Info
 from rl_mind.env._interface import EnvStep
 from rl_mind.env._observations import as_floats, float_dtype
-from rl_mind.support import ObsT_co, Tree
 
 InfoKeys = str | Iterable[str] | Mapping[str, ArrayLike | None]
 """Keys of `info`. A mapping gives each a default, for the steps that lack it, or `None`."""

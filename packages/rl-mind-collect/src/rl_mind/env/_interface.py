@@ -5,8 +5,8 @@ from typing import Generic, Protocol
 
 from torch import Tensor
 
+from rl_mind._shared_core import ObsT_co
 from rl_mind.core import TensorStruct
-from rl_mind.support import ObsT_co
 
 
 @dataclass(frozen=True)

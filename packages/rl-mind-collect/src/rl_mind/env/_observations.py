@@ -10,8 +10,8 @@ from gymnasium import Space, spaces
 from numpy.typing import NDArray
 from torch import Tensor
 
+from rl_mind._shared_core import is_image, tuple_key
 from rl_mind.core import TensorStruct, make_struct
-from rl_mind.support import is_image, tuple_key
 
 ToTensors = Callable[[Any], Any]
 """Takes batched observations that nobody else holds, and may reuse their memory."""

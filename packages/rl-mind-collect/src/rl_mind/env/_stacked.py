@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any, SupportsIndex
 
+from rl_mind._shared_core import check_memory, stack_size, whole_number
 from rl_mind.env._recipe import EnvSource
 from rl_mind.env._vec_env import VecEnv
-from rl_mind.support import check_memory, stack_size, whole_number
 
 
 def stacked_env(

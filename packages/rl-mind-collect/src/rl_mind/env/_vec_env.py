@@ -7,6 +7,16 @@ from typing import Any, Generic, Literal, Self, cast
 import torch
 from gymnasium import Space, spaces
 
+from rl_mind._shared_core import (
+    ObsT,
+    ObsT_co,
+    StateDict,
+    Tree,
+    check_memory,
+    check_settings,
+    map_tensors,
+    whole_number,
+)
 from rl_mind.env._actions import action_converter
 from rl_mind.env._arguments import numeric_arguments, other_arguments
 from rl_mind.env._backends._choice import make_backend
@@ -20,16 +30,6 @@ from rl_mind.env._interface import EnvStep
 from rl_mind.env._observations import KeepDtype, as_floats, observation_converter
 from rl_mind.env._overridable import overridable_property
 from rl_mind.env._recipe import Env, EnvSource, GivenVector, GymVectorEnv, Recipe, Wrapper
-from rl_mind.support import (
-    ObsT,
-    ObsT_co,
-    StateDict,
-    Tree,
-    check_memory,
-    check_settings,
-    map_tensors,
-    whole_number,
-)
 
 
 class VecEnv(Generic[ObsT_co]):

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from rl_mind._shared_core import is_recurrent
 from rl_mind.experiment import RunConfig, RunResult, UsageError
-from rl_mind.support import is_recurrent
 
 from ._contract import Learned, Task, Train
 

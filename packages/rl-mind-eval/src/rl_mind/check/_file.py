@@ -13,8 +13,8 @@ from types import ModuleType
 from typing import get_args
 
 from rl_mind._code import fresh_modules
+from rl_mind._shared_core import generators_preserved
 from rl_mind.experiment import RunConfig, UsageError
-from rl_mind.support import generators_preserved
 
 from ._check import check, program_of
 from ._contract import Actions, Train

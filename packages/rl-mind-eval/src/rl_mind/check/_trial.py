@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from rl_mind.support import generators_preserved, reseed_generators
+from rl_mind._shared_core import generators_preserved, reseed_generators
 
 from ._contract import Actions, Learned, Task, Train
 from ._findings import Place, finding, place_in_program

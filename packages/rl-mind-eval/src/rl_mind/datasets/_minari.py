@@ -14,10 +14,7 @@ from gymnasium import Space, spaces
 from gymnasium.envs.registration import EnvSpec
 
 from rl_mind._extras import require
-from rl_mind.core import Action, make_struct
-from rl_mind.data import Episode
-from rl_mind.env import VecEnv, WithInfo
-from rl_mind.env_support import (
+from rl_mind._shared_collect import (
     InfoKeys,
     InfoReader,
     KeepDtype,
@@ -26,7 +23,10 @@ from rl_mind.env_support import (
     check_not_vector_env,
     observation_converter,
 )
-from rl_mind.support import Tree, copy_tree, keyed_items, map_tensors
+from rl_mind._shared_core import Tree, copy_tree, keyed_items, map_tensors
+from rl_mind.core import Action, make_struct
+from rl_mind.data import Episode
+from rl_mind.env import VecEnv, WithInfo
 
 ID = r"[-\w/]+-v\d+"
 

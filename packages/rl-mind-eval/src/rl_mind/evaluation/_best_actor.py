@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 from torch import Tensor, nn
 from typing_extensions import TypeVar
 
+from rl_mind._shared_core import ActT, attributes_of, restore_attributes
 from rl_mind.checkpoint import InexactResumeWarning
 from rl_mind.core import Actor, RecurrentActor
 from rl_mind.evaluation._copying import copy_actor
-from rl_mind.support import ActT, attributes_of, restore_attributes
 
 if TYPE_CHECKING:
     ActorT = TypeVar("ActorT", bound=Actor | RecurrentActor, default=Actor[ActT])

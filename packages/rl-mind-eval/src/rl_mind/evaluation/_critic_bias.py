@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from rl_mind._shared_collect import StackedEpisodeCollector, members_of
+from rl_mind._shared_core import AnyActor, Tree, join_trees, number_between
 from rl_mind.core import Action
 from rl_mind.data import Episode
 from rl_mind.env import VecEnvLike
-from rl_mind.env_support import StackedEpisodeCollector, members_of
 from rl_mind.evaluation._measuring import Evaluating, measuring
-from rl_mind.support import AnyActor, Tree, join_trees, number_between
 
 
 @dataclass(frozen=True, eq=False)

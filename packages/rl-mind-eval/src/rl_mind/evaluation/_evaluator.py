@@ -12,9 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, cast
 import torch
 from torch import Tensor
 
-from rl_mind.core import RecurrentActor
-from rl_mind.env import VecEnvLike
-from rl_mind.env_support import (
+from rl_mind._shared_collect import (
     DEFAULT_MAX_STEPS,
     InfoKeys,
     InfoReader,
@@ -26,12 +24,7 @@ from rl_mind.env_support import (
     load_env_state,
     members_of,
 )
-from rl_mind.evaluation._best_actor import ActorT, rebuild, saved_form
-from rl_mind.evaluation._copying import copy_actor
-from rl_mind.evaluation._measuring import measuring, refuse_nan
-from rl_mind.evaluation._play import Played, play_episodes
-from rl_mind.evaluation._results import EvalResult, History, with_episodes
-from rl_mind.support import (
+from rl_mind._shared_core import (
     ActT,
     AnyActor,
     MixingError,
@@ -41,6 +34,13 @@ from rl_mind.support import (
     complete,
     whole_number,
 )
+from rl_mind.core import RecurrentActor
+from rl_mind.env import VecEnvLike
+from rl_mind.evaluation._best_actor import ActorT, rebuild, saved_form
+from rl_mind.evaluation._copying import copy_actor
+from rl_mind.evaluation._measuring import measuring, refuse_nan
+from rl_mind.evaluation._play import Played, play_episodes
+from rl_mind.evaluation._results import EvalResult, History, with_episodes
 
 if TYPE_CHECKING:
     from rl_mind.rendering import Trimmer

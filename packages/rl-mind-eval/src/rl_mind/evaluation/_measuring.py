@@ -11,8 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from rl_mind.core import Action, RecurrentActor, TensorStruct
-from rl_mind.support import (
+from rl_mind._shared_core import (
     AnyActor,
     NotFiniteError,
     Tree,
@@ -22,6 +21,7 @@ from rl_mind.support import (
     handle_of,
     reseed_generators,
 )
+from rl_mind.core import Action, RecurrentActor, TensorStruct
 
 WHY_NOT_FINITE = (
     "Training has diverged. Lower the learning rate, or look for an infinite reward or "

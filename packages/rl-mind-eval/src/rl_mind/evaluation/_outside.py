@@ -13,7 +13,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from rl_mind._code import Place, is_own, reach
-from rl_mind.support import stack_size
+from rl_mind._shared_core import stack_size
 
 _ACTING = ("forward", "act", "initial_state")
 _KEPT = "_outside_variables"

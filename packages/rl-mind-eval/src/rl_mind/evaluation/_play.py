@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from rl_mind._shared_collect import InfoReader, endless_episode, without_terminal
+from rl_mind._shared_core import AnyActor, NotFiniteError, ObsT, as_recurrent, first_state
 from rl_mind.core import Action
 from rl_mind.env import EnvStep, VecEnvLike
-from rl_mind.env_support import InfoReader, endless_episode, without_terminal
-from rl_mind.support import AnyActor, NotFiniteError, ObsT, as_recurrent, first_state
 
 
 @dataclass(frozen=True)

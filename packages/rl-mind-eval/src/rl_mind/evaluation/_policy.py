@@ -10,8 +10,7 @@ import torch
 from gymnasium import Space, spaces
 from gymnasium.vector.utils import batch_space, iterate
 
-from rl_mind.core import Action, TensorStruct
-from rl_mind.env_support import (
+from rl_mind._shared_collect import (
     InfoKeys,
     InfoReader,
     KeepDtype,
@@ -19,8 +18,9 @@ from rl_mind.env_support import (
     batch_rows,
     observation_converter,
 )
+from rl_mind._shared_core import AnyActor, as_recurrent, first_state, map_tensors
+from rl_mind.core import Action, TensorStruct
 from rl_mind.evaluation._measuring import measuring
-from rl_mind.support import AnyActor, as_recurrent, first_state, map_tensors
 
 
 def actor_policy(

@@ -10,15 +10,16 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from rl_mind.core import Action
-from rl_mind.env import VecEnvLike
-from rl_mind.env_support import (
+from rl_mind._shared_collect import (
     DEFAULT_MAX_STEPS,
     InfoKeys,
     check_not_vector_env,
     info_withheld,
     members_of,
 )
+from rl_mind._shared_core import AnyActor, StateDict, Tree, check_settings, complete, whole_number
+from rl_mind.core import Action
+from rl_mind.env import VecEnvLike
 from rl_mind.evaluation._copying import copy_actor
 from rl_mind.evaluation._critic_bias import CriticBias, critic_biases
 from rl_mind.evaluation._evaluator import Evaluator, ScalarWriter, _start_seed
@@ -26,7 +27,6 @@ from rl_mind.evaluation._measuring import measuring
 from rl_mind.evaluation._results import EvalResult, History
 from rl_mind.experiment import derive_seed
 from rl_mind.stacking import Stack
-from rl_mind.support import AnyActor, StateDict, Tree, check_settings, complete, whole_number
 
 Metrics = Callable[[Any], Mapping[str, Sequence[float] | Tensor]]
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import gymnasium as gym
 
+from rl_mind._shared_collect import Env, EnvSource, InfoKeys, KeepDtype, Wrapper
+from rl_mind._shared_core import AnyActor
 from rl_mind.core import Action
-from rl_mind.env_support import Env, EnvSource, InfoKeys, KeepDtype, Wrapper
 from rl_mind.evaluation._measuring import measuring
 from rl_mind.evaluation._mp4 import write_mp4
 from rl_mind.evaluation._policy import actor_policy
@@ -17,7 +18,6 @@ from rl_mind.notebook import is_notebook, video_display
 from rl_mind.rendering import Trimmer, animate_frames
 from rl_mind.rendering._episode import episode_frames, history_of, make_rendering_env
 from rl_mind.rendering._frames import Frame, check_fps, prepare_pygame
-from rl_mind.support import AnyActor
 
 
 def record_video(

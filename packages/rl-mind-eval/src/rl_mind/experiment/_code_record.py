@@ -96,7 +96,7 @@ def checked_for_leaks(
     train: Callable[[tuple[int, ...]], object], key: str | None
 ) -> contextlib.AbstractContextManager[None]:
     """In the block, a stack of several seeds trains only once `train` has passed under `key`."""
-    from rl_mind.support import rehearsed
+    from rl_mind._shared_core import rehearsed
 
     if key is None or is_remembered("independent", key):
         return contextlib.nullcontext()

@@ -82,7 +82,7 @@ def _isolated(seed: int) -> Iterator[None]:
     """Give a run seeded generators and one torch thread, then give the caller its own back."""
     import torch
 
-    from rl_mind.support import generators_preserved
+    from rl_mind._shared_core import generators_preserved
 
     threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
     precision = matmul_precision()

@@ -150,7 +150,7 @@ def _percent(match: re.Match[str]) -> str:
 
 
 def _write(path: Path, text: str) -> None:
-    from rl_mind.support import atomic_write
+    from rl_mind._shared_core import atomic_write
 
     with atomic_write(path) as file:
         file.write(text.encode(errors="backslashreplace"))

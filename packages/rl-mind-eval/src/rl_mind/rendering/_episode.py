@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import gymnasium as gym
 
-from rl_mind.env_support import Env, EnvSource, Wrapper, make_gym_env
+from rl_mind._shared_collect import Env, EnvSource, Wrapper, make_gym_env
 from rl_mind.rendering._frames import Frame, HistoryEntry, as_rgb, prepare_pygame
 from rl_mind.rendering._trimmers import Trimmer, extended
 

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from rl_mind._shared_core import whole_number
 from rl_mind.rendering._frames import Frame, HistoryEntry, encode_frame
-from rl_mind.support import whole_number
 
 
 class Trimmer(ABC):

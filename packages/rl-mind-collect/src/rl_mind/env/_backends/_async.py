@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from rl_mind._shared_core import StateDict
 from rl_mind.env._backends._layout import merge_infos, split_reset_mask
 from rl_mind.env._backends._pool import Pool
 from rl_mind.env._backends._protocol import BackendName, Batch, Info, Outcome, Seeds
 from rl_mind.env._backends._sync import check_same_spaces
 from rl_mind.env._recipe import Recipe
-from rl_mind.support import StateDict
 
 
 class AsyncCopies:

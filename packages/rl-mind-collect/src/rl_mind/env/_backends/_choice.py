@@ -2,13 +2,13 @@
 
 import os
 
+from rl_mind._shared_core import number_between, whole_number
 from rl_mind.env._backends._async import AsyncCopies
 from rl_mind.env._backends._native import Native
 from rl_mind.env._backends._protocol import Backend
 from rl_mind.env._backends._simulator import Simulator
 from rl_mind.env._backends._sync import SyncCopies
 from rl_mind.env._recipe import GivenVector, Recipe
-from rl_mind.support import number_between, whole_number
 
 
 def make_backend(

@@ -9,13 +9,13 @@ from gymnasium.vector.utils import batch_space, iterate
 from numpy.typing import NDArray
 from torch.utils._pytree import tree_map
 
+from rl_mind._shared_core import StateDict
 from rl_mind.env._backends._layout import batch_rows, merge_infos, snapshot, split_info
 from rl_mind.env._backends._lives import Lives, with_lives
 from rl_mind.env._backends._protocol import BackendName, Batch, Info, Outcome, Seeds
 from rl_mind.env._backends._simulator import final_observations
 from rl_mind.env._backends._vendors import is_a, reset_mode, seed_argument, with_seeds
 from rl_mind.env._recipe import GymVectorEnv, Recipe
-from rl_mind.support import StateDict
 
 _FOREIGN_STATE = "this state was not saved from a VecEnv made by from_vector: build one as it was"
 

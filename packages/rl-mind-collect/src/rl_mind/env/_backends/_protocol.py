@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import NDArray
 
+from rl_mind._shared_core import StateDict
 from rl_mind.env._recipe import Recipe
-from rl_mind.support import StateDict
 
 BackendName = Literal["batched", "sync", "async", "native"]
 Info = dict[str, Any]

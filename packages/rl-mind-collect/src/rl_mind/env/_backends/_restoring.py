@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from rl_mind._shared_core import StateDict, fall_back
 from rl_mind.checkpoint import InexactResumeWarning
 from rl_mind.env._backends._native import Native
 from rl_mind.env._backends._protocol import Backend, Copies
@@ -11,7 +12,6 @@ from rl_mind.env._backends._replay import without_episodes
 from rl_mind.env._backends._simulator import Simulator
 from rl_mind.env._backends._sync import SyncCopies
 from rl_mind.env._recipe import Recipe
-from rl_mind.support import StateDict, fall_back
 
 
 def saved_state(backend: Backend) -> StateDict:

@@ -9,11 +9,11 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import iterate
 from numpy.typing import NDArray
 
+from rl_mind._shared_core import StateDict
 from rl_mind.env._backends._layout import batch_rows
 from rl_mind.env._backends._protocol import BackendName, Batch, Info, Outcome, Seeds
 from rl_mind.env._backends._sync import SyncCopies
 from rl_mind.env._recipe import Recipe
-from rl_mind.support import StateDict
 
 
 class Simulator:

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from gymnasium.vector.utils import batch_space, iterate
 
+from rl_mind._shared_core import StateDict
 from rl_mind.env._backends._layout import batch_rows, merge_infos, snapshot, split_reset_mask
 from rl_mind.env._backends._protocol import BackendName, Batch, Info, Outcome, Seeds
 from rl_mind.env._backends._replay import ReplayableEnv
 from rl_mind.env._recipe import Recipe
-from rl_mind.support import StateDict
 
 
 class SyncCopies:

@@ -16,9 +16,9 @@ from typing import Any
 
 import torch
 
+from rl_mind._shared_core import reseed_generators
 from rl_mind.env._backends._protocol import Seeds
 from rl_mind.env._backends._sync import SyncCopies
-from rl_mind.support import reseed_generators
 
 
 def serve(pipe: Connection, get_recipe: Any, indices: range, running: Any, seed: int) -> None:

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from rl_mind._shared_collect import watch_finished
 from rl_mind.collectors import (
     EpisodeCollector,
     FinishedEpisodes,
     RolloutCollector,
     TransitionCollector,
 )
-from rl_mind.env_support import watch_finished
 from rl_mind.evaluation._evaluator import ScalarWriter
 
 if TYPE_CHECKING:

@@ -14,11 +14,11 @@ import gymnasium as gym
 import torch
 
 from rl_mind._extras import require
+from rl_mind._shared_collect import SpaceError
+from rl_mind._shared_core import NotFiniteError
 from rl_mind.checkpoint import CheckpointError
-from rl_mind.env_support import SpaceError
 from rl_mind.notebook import outputs_directory
 from rl_mind.stacking import LeakError
-from rl_mind.support import NotFiniteError
 
 from .._code_record import checked_for_leaks, leak_check_key
 from ._config import ConfigT, NetworkConfig, RunConfig, StackConfig, UsageError, config_from

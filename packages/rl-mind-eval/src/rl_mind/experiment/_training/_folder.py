@@ -9,8 +9,8 @@ from typing import Any
 
 from rl_mind import checkpoint
 from rl_mind._extras import require
+from rl_mind._shared_core import atomic_write
 from rl_mind.notebook import outputs_directory, run_directory
-from rl_mind.support import atomic_write
 
 from ._config import RunConfig, UsageError
 from ._program import CODE, ORIGIN, SCRIPT, Program

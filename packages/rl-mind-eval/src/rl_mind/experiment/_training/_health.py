@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
+from rl_mind._shared_core import NotFiniteError, digest
 from rl_mind.evaluation._measuring import WHY_NOT_FINITE, has_diverged
-from rl_mind.support import NotFiniteError, digest
 
 
 def check_finite(state: Mapping[str, object], steps: int) -> None:

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind import checkpoint
-from rl_mind.support import load_states
+from rl_mind._shared_core import load_states
 
 _REWRITTEN = ("actor", "critic", "optimizer", "evaluator")
 

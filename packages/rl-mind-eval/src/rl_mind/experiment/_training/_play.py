@@ -13,12 +13,12 @@ import torch
 from torch import nn
 
 from rl_mind import checkpoint
+from rl_mind._shared_core import generators_preserved
 from rl_mind.data import save_dataset
 from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator
 from rl_mind.evaluation._best_actor import rebuild, saved_form
 from rl_mind.notebook import outputs_directory
-from rl_mind.support import generators_preserved
 
 from .._seeding import seed_everything
 from ._config import RunConfig, StackConfig, UsageError, config_from

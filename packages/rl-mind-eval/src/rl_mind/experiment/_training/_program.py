@@ -19,7 +19,7 @@ from rl_mind._code import (
     modules_named_in,
     remember,
 )
-from rl_mind.support import atomic_write
+from rl_mind._shared_core import atomic_write
 
 from ._config import RunConfig, UsageError
 

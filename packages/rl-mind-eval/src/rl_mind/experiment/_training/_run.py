@@ -20,10 +20,10 @@ from torch import Tensor
 
 from rl_mind import checkpoint, plots
 from rl_mind._extras import require
+from rl_mind._shared_core import AnyActor, NotFiniteError, Tree, atomic_write, rehearsal_folder
 from rl_mind.core import Action
 from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator, MemberRecord, StackedEvaluator
-from rl_mind.support import AnyActor, NotFiniteError, Tree, atomic_write, rehearsal_folder
 
 from .._code_record import SWEEPS_CODE, changes
 from . import _folder

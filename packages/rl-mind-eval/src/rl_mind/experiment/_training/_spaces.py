@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
+from rl_mind._shared_core import Tree, is_bounded, is_image, is_vector
 from rl_mind.env import VecEnv
-from rl_mind.support import Tree, is_bounded, is_image, is_vector
 
 from ._config import UsageError
 

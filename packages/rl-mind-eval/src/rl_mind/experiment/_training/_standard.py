@@ -11,8 +11,8 @@ from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_i
 from gymnasium.vector import VectorWrapper
 
 from rl_mind._extras import require
+from rl_mind._shared_collect import stacked
 from rl_mind.env import VecEnv, stacked_env
-from rl_mind.env_support import stacked
 
 from ._config import UsageError
 

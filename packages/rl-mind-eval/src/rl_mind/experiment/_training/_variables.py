@@ -24,8 +24,8 @@ from torch import Tensor, nn
 
 from rl_mind import checkpoint
 from rl_mind._code import MISSING, Place, globals_in, is_own, reach
+from rl_mind._shared_core import Filling, digest, entry_of, handle_of, restored
 from rl_mind.core import TensorStruct
-from rl_mind.support import Filling, digest, entry_of, handle_of, restored
 
 from ._config import RunConfig, UsageError
 

@@ -1,4 +1,4 @@
-"""The helpers that collectors and the evaluator share, for stepping loops of your own."""
+"""What rl-mind-eval uses of this distribution's private files. It is not for users."""
 
 from rl_mind.collectors._episodes import DEFAULT_MAX_STEPS, StackedEpisodeCollector, endless_episode
 from rl_mind.collectors._resumable import is_collecting, watch_finished
