@@ -45,8 +45,7 @@ def _fenced(source: str) -> str:
 def stage(folder: Path) -> None:
     """Lay out what Zensical expects: its settings, the pages and the package to document."""
     pages = folder / "docs"
-    # docs/examples holds only launchers, so the site gets the examples themselves in their place.
-    skipped = shutil.ignore_patterns(".*", "__*", "py.typed", "outputs*", "examples")
+    skipped = shutil.ignore_patterns(".*", "_*", "py.typed", "outputs*")
     shutil.copytree(DOCS, pages, ignore=skipped)
     shutil.copytree(EXAMPLES, pages / "examples", ignore=skipped)
     shutil.move(pages / "zensical.toml", folder)

@@ -45,9 +45,9 @@ class Distribution:
 
     @property
     def modules(self) -> list[str]:
-        """Its public sub-packages, without the `rl_mind.` prefix. The examples are programs."""
+        """Its sub-packages that have public names, without the `rl_mind.` prefix."""
         files = (self.folder / "src" / "rl_mind").glob("[!_]*/__init__.py")
-        return sorted(file.parent.name for file in files if file.parent.name != "examples")
+        return sorted(file.parent.name for file in files if b"__all__" in file.read_bytes())
 
     @property
     def requirements(self) -> list[Requirement]:

@@ -23,7 +23,7 @@ from torch.nn.utils.parametrizations import weight_norm
 
 from rl_mind.envs import GridMap
 from rl_mind.experiment import load_results
-from rl_mind.experiment._configs import describe
+from rl_mind.sweeps._configs import describe
 from tests.eval.test_sweep import Trainer, files, run
 
 SUMMARIES = Path(__file__).parent / "fixtures" / "sweep-v1-summaries"

@@ -10,8 +10,8 @@ from pathlib import PureWindowsPath
 import pytest
 
 from rl_mind.experiment import load_results
-from rl_mind.experiment._claims import claimed
-from rl_mind.experiment._configs import describe
+from rl_mind.sweeps._claims import claimed
+from rl_mind.sweeps._configs import describe
 from tests.eval.test_sweep import Config, Trainer, files, run
 
 WAITING_SWEEP = """

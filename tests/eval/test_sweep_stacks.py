@@ -57,7 +57,7 @@ def test_only_missing_seeds_are_stacked_and_the_bar_counts_runs(tmp_path, capsys
 
 def test_the_runs_of_a_stack_share_its_time(tmp_path, monkeypatch):
     clock = SimpleNamespace(perf_counter=iter([1, 13, 20, 25]).__next__)
-    monkeypatch.setattr("rl_mind.experiment._job.time", clock)
+    monkeypatch.setattr("rl_mind.sweeps._job.time", clock)
     results = run(train, {"a": {}}, range(4), tmp_path, stack=3)
     assert [r.seconds for r in results["a"]] == [4, 4, 4, 5]
 

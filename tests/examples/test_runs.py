@@ -162,8 +162,8 @@ def test_a_crash_loses_only_the_steps_since_the_last_periodic_save(tmp_path, mon
         return prepare(*arguments)
 
     monkeypatch.setattr(example, "prepare", crashing)
-    monkeypatch.setattr("rl_mind.experiment._training._run.SECONDS_BETWEEN_CHECKPOINTS", -1)
-    monkeypatch.setattr("rl_mind.experiment._training._run.SHARE_OF_TIME_FOR_CHECKPOINTS", math.inf)
+    monkeypatch.setattr("rl_mind.runs._run.SECONDS_BETWEEN_CHECKPOINTS", -1)
+    monkeypatch.setattr("rl_mind.runs._run.SHARE_OF_TIME_FOR_CHECKPOINTS", math.inf)
     with pytest.raises(MemoryError):
         example.train(config)
     _, resumed = run(example, dataclasses.replace(config, resume=True), monkeypatch)

@@ -37,8 +37,8 @@ class Spoilt(Dice):
 
 @pytest.fixture
 def saving_often(monkeypatch):
-    monkeypatch.setattr("rl_mind.experiment._training._run.SECONDS_BETWEEN_CHECKPOINTS", -1)
-    monkeypatch.setattr("rl_mind.experiment._training._run.SHARE_OF_TIME_FOR_CHECKPOINTS", 1e9)
+    monkeypatch.setattr("rl_mind.runs._run.SECONDS_BETWEEN_CHECKPOINTS", -1)
+    monkeypatch.setattr("rl_mind.runs._run.SHARE_OF_TIME_FOR_CHECKPOINTS", 1e9)
     monkeypatch.setitem(
         gym.registry,
         "Spoilt-v0",

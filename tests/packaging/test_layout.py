@@ -76,7 +76,7 @@ def test_every_import_contract_can_fail(tmp_path, capfd):
 def test_mypy_is_strict_on_all_source_and_sees_one_namespace(monkeypatch):
     monkeypatch.chdir(ROOT)
     sources, options = process_options([])
-    patterns = ("packages/*/src/**/*.py", "docs/examples/*.py", ".ci/*.py")
+    patterns = ("packages/*/src/**/*.py", ".ci/*.py")
     modules = {ROOT / source.path: source.module for source in sources}
     assert modules.keys() == {file for pattern in patterns for file in ROOT.glob(pattern)}
     for file, module in modules.items():

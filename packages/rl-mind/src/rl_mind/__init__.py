@@ -62,6 +62,7 @@ _EXPORTS = {
         "record_video",
     ],
     "nn": [
+        "ActionDecoder",
         "ActionScaler",
         "EnsembleMLP",
         "MaskedCategorical",
@@ -73,6 +74,7 @@ _EXPORTS = {
         "build_encoder",
         "build_flattener",
         "build_mlp",
+        "build_normalizer",
         "orthogonal_init",
         "rnn_step",
         "soft_update",

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from rl_mind.examples._variants import standalone_source
+
 _EXAMPLES = Path(__file__).with_name("examples")
 _NAMES = sorted({file.stem for file in _EXAMPLES.glob("[!_]*.py")} - {"scenarios"})
 
@@ -70,12 +72,12 @@ def _train(flags: list[str]) -> None:
     if name == "compare":  # A sweep of many runs, with a `main` of its own.
         example.main(flags, prog=prog)
     else:
-        example.main(example.train, example.Config, vars(example).get("tuned"), flags, prog=prog)
+        example.main(example.train, example.Config, args=flags, prog=prog)
 
 
 def _copy(name: str) -> None:
     target = Path(f"{_checked(name)}.py")
-    source = (_EXAMPLES / target).read_bytes()
+    source = standalone_source(_EXAMPLES / target).encode()
     try:
         with target.open("xb") as file:
             file.write(source)

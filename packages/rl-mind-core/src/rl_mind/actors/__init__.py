@@ -1,6 +1,13 @@
-"""Ready-made exploration. These actors explore in `forward`, and pass `act` through."""
+"""Ready-made exploration around any actor, and a base for actors with continuous actions."""
 
+from rl_mind.actors._continuous import ContinuousActor
 from rl_mind.actors._exploration import EpsilonGreedy, GaussianNoise, RecurrentEpsilonGreedy
 from rl_mind.actors._random import RandomActor
 
-__all__ = ["EpsilonGreedy", "GaussianNoise", "RandomActor", "RecurrentEpsilonGreedy"]
+__all__ = [
+    "ContinuousActor",
+    "EpsilonGreedy",
+    "GaussianNoise",
+    "RandomActor",
+    "RecurrentEpsilonGreedy",
+]

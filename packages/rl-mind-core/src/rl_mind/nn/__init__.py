@@ -9,9 +9,11 @@ from rl_mind.nn._normalizer import RunningNormalizer
 from rl_mind.nn._recurrent import RNNState, rnn_step, unroll, zero_state
 from rl_mind.nn._rewards import RewardNormalizer
 from rl_mind.nn._scaling import ActionScaler
+from rl_mind.nn._spaces import ActionDecoder, build_normalizer
 from rl_mind.nn._targets import soft_update
 
 __all__ = [
+    "ActionDecoder",
     "ActionScaler",
     "EnsembleMLP",
     "MaskedCategorical",
@@ -23,6 +25,7 @@ __all__ = [
     "build_encoder",
     "build_flattener",
     "build_mlp",
+    "build_normalizer",
     "orthogonal_init",
     "rnn_step",
     "soft_update",

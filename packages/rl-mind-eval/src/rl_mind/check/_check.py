@@ -2,8 +2,8 @@
 
 from typing import get_args
 
+from rl_mind._common import derive_seed
 from rl_mind._shared_core import number_between, whole_number
-from rl_mind.experiment import derive_seed
 
 from ._contract import Actions, Train
 from ._inside import Watch

@@ -28,7 +28,7 @@ def train_of_example(train: Callable[[Any], RunResult], config_type: type[RunCon
             settings: dict[str, Any] = dataclasses.asdict(task) | {"out": Path(folder)}
             # One seed and next to no evaluation, whatever the defaults are.
             settings |= {"seeds": 1, "eval_every": task.steps, "eval_episodes": 2}
-            settings |= {"quiet": True, "video": False, "resume": False}
+            settings |= {"quiet": True, "video": False, "resume": False, "env_kwargs": {}}
             result = train(config_type(**{x: settings[x] for x in settings if x in fields}))
         if not isinstance(result, RunResult) or result.actor is None:
             raise TypeError("train(config) must end with `return run.finish(...)`")

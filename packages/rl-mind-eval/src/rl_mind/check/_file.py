@@ -1,18 +1,16 @@
 """Checking the `train` of a file."""
 
-import ast
 import contextlib
 import importlib
 import os
 import sys
-import traceback
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import get_args
 
-from rl_mind._code import fresh_modules
+from rl_mind._common.code import fresh_modules, script_module
 from rl_mind._shared_core import generators_preserved
 from rl_mind.experiment import RunConfig, UsageError
 
@@ -21,8 +19,6 @@ from ._contract import Actions, Train
 from ._examples import train_of_example
 from ._report import Finding, Report
 from ._tasks import Match
-
-_MODULE = "rl_mind_checked_file"
 
 
 def check_file(
@@ -78,32 +74,17 @@ def check_file(
 def _imported(path: Path) -> Iterator[ModuleType]:
     """The file as a module, which may import the files beside it."""
     try:
-        tree = ast.parse(path.read_bytes(), path)
+        source = path.read_bytes()
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except (SyntaxError, ValueError) as error:
-        raise UsageError(f"{path} is not a Python program: {error}.") from None
-    module = sys.modules[_MODULE] = ModuleType(_MODULE)  # Dataclasses look their module up.
-    module.__file__, folder = str(path), str(path.resolve().parent)
-    with contextlib.ExitStack() as stack:
-        stack.callback(sys.modules.pop, _MODULE, None)
-        # Another folder's files of the same names may be loaded, or an earlier form of these.
-        stack.enter_context(
-            fresh_modules({x.name.removesuffix(".py") for x in Path(folder).iterdir()})
-        )
-        stack.callback(setattr, sys, "path", sys.path)
-        sys.path = [folder, *sys.path]
+    folder = path.resolve().parent
+    # Another folder's files of the same names may be loaded, or an earlier form of these.
+    names = {x.name.removesuffix(".py") for x in folder.iterdir()}
+    with fresh_modules(names), contextlib.ExitStack() as restore:
+        restore.callback(setattr, sys, "path", sys.path)
+        sys.path = [str(folder), *sys.path]
         importlib.invalidate_caches()
-        try:
-            exec(compile(tree, path, "exec"), vars(module))
-        except (Exception, SystemExit) as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            lines = "".join(f", line {x.lineno}" for x in frames[1:2])
-            raise UsageError(
-                f"{path}{lines} raised {type(error).__name__}: {error}. Repair it, or move what "
-                'only a run needs under `if __name__ == "__main__":`.'
-            ) from error
-        yield module
+        yield script_module(source, path)
 
 
 def _train_of(module: ModuleType) -> Train:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from rl_mind.experiment import derive_seed
+from rl_mind._common import derive_seed
 
 from ._inside import Watch
 from ._report import Finding

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from rl_mind._shared_core import generators_preserved, reseed_generators
+from rl_mind._common import isolated
 
 from ._contract import Actions, Learned, Task, Train
 from ._findings import Place, finding, place_in_program
@@ -120,7 +120,7 @@ class Program:
 
         learned = None
         try:
-            with _isolated(seed), registered(task, setting) as name, updates.counted():
+            with _undisturbed(seed), registered(task, setting) as name, updates.counted():
                 watching = watch.watching() if watch else contextlib.nullcontext()
                 with watching, watchdog(progress, self.patience):
                     learned = self.train(Task(name, seed, steps, GAMMA))
@@ -190,17 +190,15 @@ def _mixes_rows(
 
 
 @contextlib.contextmanager
-def _isolated(seed: int) -> Iterator[None]:
+def _undisturbed(seed: int) -> Iterator[None]:
     """Seeded, silent, uncompiled and on one thread, which is the quickest for tiny tasks."""
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(generators_preserved())
-        reseed_generators(seed)
-        stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
-        stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
-        stack.enter_context(torch.compiler.set_stance("force_eager"))
-        stack.enter_context(torch.enable_grad())
-        stack.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(1)
+    with (
+        isolated(seed),
+        contextlib.redirect_stdout(io.StringIO()),
+        contextlib.redirect_stderr(io.StringIO()),
+        torch.compiler.set_stance("force_eager"),
+        torch.enable_grad(),
+    ):
         yield
 
 

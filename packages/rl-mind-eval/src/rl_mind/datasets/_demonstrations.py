@@ -9,6 +9,7 @@ import torch
 from gymnasium import Space, spaces
 from torch import Tensor
 
+from rl_mind._common import UsageError
 from rl_mind._shared_collect import action_converter, batch_rows, observation_converter
 from rl_mind._shared_core import AnyActor, Tree, keyed_items, map_tensors, named_tensors, tuple_key
 from rl_mind.collectors import EpisodeCollector
@@ -17,7 +18,6 @@ from rl_mind.data import Episode, Rollout, Transitions, load_dataset
 from rl_mind.datasets._minari import ID, from_minari
 from rl_mind.env import VecEnv, VecEnvLike
 from rl_mind.evaluation._measuring import Evaluating, measuring
-from rl_mind.experiment import UsageError
 
 
 def record_episodes(

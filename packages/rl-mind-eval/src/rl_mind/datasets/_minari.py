@@ -13,7 +13,7 @@ import torch
 from gymnasium import Space, spaces
 from gymnasium.envs.registration import EnvSpec
 
-from rl_mind._extras import require
+from rl_mind._common import require
 from rl_mind._shared_collect import (
     InfoKeys,
     InfoReader,

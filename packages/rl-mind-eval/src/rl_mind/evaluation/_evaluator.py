@@ -5,10 +5,11 @@ import dataclasses
 import inspect
 import math
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, cast
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -44,6 +45,8 @@ from rl_mind.evaluation._results import EvalResult, History, with_episodes
 
 if TYPE_CHECKING:
     from rl_mind.rendering import Trimmer
+
+Score = Callable[[EvalResult], float]
 
 
 class ScalarWriter(Protocol):
@@ -82,6 +85,7 @@ class Evaluator(Generic[ActT, ActorT]):
     _ties, _cut = "earliest", False  # For pickles made before there was a choice.
     _info_reader: InfoReader | None = None
     _knows_members = False
+    _seeds: Sequence[int] = ()  # Those of a stack of several.
     _played: Played | None = None  # By the last `run`, whose callers get only the returns.
 
     def __init__(
@@ -95,7 +99,7 @@ class Evaluator(Generic[ActT, ActorT]):
         max_steps: int = DEFAULT_MAX_STEPS,
         cut: bool = False,
         metrics: Callable[[Any], Mapping[str, float]] | None = None,
-        score: Callable[[EvalResult], float] | None = None,
+        score: Score | None = None,
         ties: Literal["earliest", "latest"] = "earliest",
         info_keys: InfoKeys = (),
     ) -> None:
@@ -157,7 +161,7 @@ class Evaluator(Generic[ActT, ActorT]):
     def evaluate(self, actor: AnyActor[ActT, Any]) -> EvalResult:
         """As `run`, with the episodes' lengths and final info, and the metrics."""
         self._check_members(actor)
-        return self._result_at(self._last_eval_step, actor)
+        return self._results_at(self._last_eval_step, actor)[0]
 
     def run_if_needed(self, steps: int, actor: ActorT | RecurrentActor[ActT]) -> EvalResult | None:
         """Evaluate and record, if `every` steps have passed since the last time; else `None`."""
@@ -167,32 +171,34 @@ class Evaluator(Generic[ActT, ActorT]):
             self._check_members(actor)
         if steps - self._last_eval_step < self.every:
             return None
-        result = self._result_at(whole_number("steps", steps, minimum=0), actor)
-        if self._score_of is None:
-            score, to_beat = result.mean, self.best_reward
-        else:
-            score, to_beat = float(self._score_of(result)), self._best_score
-        if math.isnan(score) or math.isnan(result.mean):
-            raise ValueError(
-                f"the evaluation at step {steps} scored NaN, from the returns "
-                f"{result.rewards.tolist()} and the metrics {result.metrics}"
-            )
-        is_best = score > to_beat or (score == to_beat and self._ties == "latest")
-        result = dataclasses.replace(result, is_best=is_best)
-        best, earlier = copy_actor(actor) if is_best else None, len(self.history)
+        pooled, results = self._results_at(whole_number("steps", steps, minimum=0), actor)
+        scores = list(map(self._checked_score, results))
+        wins = [
+            score > to_beat or (score == to_beat and self._ties == "latest")
+            for score, to_beat in zip(scores, self._scores_to_beat(), strict=True)
+        ]
+        pooled = dataclasses.replace(pooled, is_best=any(wins))
+        results = [
+            dataclasses.replace(x, is_best=won) for x, won in zip(results, wins, strict=True)
+        ]
+        best, earlier = self._new_best(actor, wins) if any(wins) else None, len(self.history)
 
         def record() -> None:
-            if is_best:
-                self.best_actor = cast(ActorT, best)
-                self.best_reward, self._best_score = result.mean, score
-            self.history[earlier:] = [result]
-            self._last_eval_step = result.step
+            for history, result in zip(self._own_histories(), results, strict=True):
+                history[earlier:] = [result]
+            self.history[earlier:], self._last_eval_step = [pooled], pooled.step
+            if best is not None:
+                means = [best_of(history) for history in self._own_histories()]
+                self.best_actor, self.best_reward = best, sum(means) / len(means)
+                self._best_score = scores[0]
 
         complete(record)  # All of it, even if Ctrl-C breaks in.
         if self.writer is not None:
-            for name, value in {**result.metrics, "reward": result.mean}.items():
-                self.writer.add_scalar(f"eval/{name}", value, result.step)
-        return result
+            by_seed = {f"/seed-{seed}": x for seed, x in zip(self._seeds, results, strict=False)}
+            for suffix, result in ({"": pooled} | by_seed).items():
+                for name, value in {**result.metrics, "reward": result.mean}.items():
+                    self.writer.add_scalar(f"eval/{name}{suffix}", value, result.step)
+        return pooled
 
     def visualize_best(
         self,
@@ -257,25 +263,61 @@ class Evaluator(Generic[ActT, ActorT]):
             )
         self._knows_members = True
 
-    def _result_at(self, steps: int, actor: AnyActor[Any, Any]) -> EvalResult:
-        self._played = None
-        rewards = torch.as_tensor(self.run(actor), device="cpu").detach().clone()
-        played = self._played
-        measured: Mapping[str, float] = {}
-        if self._measure_metrics is not None:
-            with measuring(actor), info_withheld(self.env):
-                measured = self._measure_metrics(actor)
-        metrics = {name: float(value) for name, value in measured.items()}
-        return self._detailed(EvalResult(steps, rewards, False, metrics=metrics), played)
+    def _own_histories(self) -> list[list[EvalResult]]:
+        """That of each seed."""
+        return [self.history]
 
-    @staticmethod
-    def _detailed(
-        result: EvalResult, played: Played | None, rows: slice = slice(None)
-    ) -> EvalResult:
-        if played is None or played.returns[rows].shape != result.rewards.shape:
-            return result  # A subclass has played in its own way.
-        final_info = {key: values[rows].clone() for key, values in played.final_info.items()}
-        return with_episodes(result, played.lengths[rows].clone(), final_info)
+    def _scores_to_beat(self) -> list[float]:
+        return [self.best_reward if self._score_of is None else self._best_score]
+
+    def _new_best(self, actor: Any, wins: list[bool]) -> Any:
+        return copy_actor(actor)
+
+    def _checked_score(self, result: EvalResult) -> float:
+        score = result.mean if self._score_of is None else float(self._score_of(result))
+        if math.isnan(score) or math.isnan(result.mean):
+            raise ValueError(
+                f"the evaluation at step {result.step} scored NaN, from the returns "
+                f"{result.rewards.tolist()} and the metrics {result.metrics}"
+            )
+        return score
+
+    def _results_at(self, steps: int, actor: Any) -> tuple[EvalResult, list[EvalResult]]:
+        """The result of all episodes, and that of each seed's."""
+        self._played, size = None, len(self._own_histories())
+        rewards = torch.as_tensor(self.run(actor), device="cpu").detach().clone()
+        played, metrics = self._played, self._metrics_of(actor, size)
+
+        def result_of(rows: slice) -> EvalResult:
+            means = {name: sum(x[rows]) / len(x[rows]) for name, x in metrics.items()}
+            own = rewards[rows].clone() if size > 1 else rewards
+            result = EvalResult(steps, own, False, metrics=means)
+            if played is None or played.returns.shape != rewards.shape:
+                return result  # A subclass has played in its own way.
+            final_info = {key: values[rows].clone() for key, values in played.final_info.items()}
+            return with_episodes(result, played.lengths[rows].clone(), final_info)
+
+        return result_of(slice(None)), [result_of(slice(n, None, size)) for n in range(size)]
+
+    def _metrics_of(self, actor: Any, size: int) -> dict[str, list[float]]:
+        """By name, a number for each seed."""
+        if self._measure_metrics is None:
+            return {}
+        with measuring(actor), info_withheld(self.env):
+            measured = self._measure_metrics(actor)
+        metrics = {}
+        for name, value in measured.items():
+            values = value.tolist() if hasattr(value, "tolist") else value
+            metrics[name] = [float(x) for x in np.ravel(values)]
+            if len(metrics[name]) != size:
+                raise ValueError(f"metrics must give {size} numbers for {name!r}: {value}")
+        return metrics
+
+
+def best_of(history: Sequence[EvalResult], score: Score | None = None) -> float:
+    """The score, by default the mean return, of the best result; `-inf` if there is none."""
+    best = next((result for result in reversed(history) if result.is_best), None)
+    return -math.inf if best is None else best.mean if score is None else float(score(best))
 
 
 def _start_seed(env: VecEnvLike[Tree]) -> list[int] | int:

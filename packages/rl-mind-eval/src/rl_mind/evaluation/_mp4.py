@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, cast
 
-from rl_mind._extras import require
+from rl_mind._common import require
 from rl_mind.rendering._frames import Frame, check_fps
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from rl_mind._code import Place, is_own, reach
+from rl_mind._common.code import Place, is_own, reach
 from rl_mind._shared_core import stack_size
 
 _ACTING = ("forward", "act", "initial_state")

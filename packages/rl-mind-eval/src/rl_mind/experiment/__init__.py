@@ -1,57 +1,58 @@
 """One training run with its folder and flags, and sweeps over configs and seeds."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING
 
-from ._grid import grid
-from ._results import Failure, Results, Run
-from ._seeding import derive_seed, seed_everything
-from ._store import load_results
-from ._sweep import sweep
-from ._training._config import (
-    Between,
-    Count,
-    Index,
-    Limit,
-    NetworkConfig,
-    RunConfig,
-    Scale,
-    Share,
-    StackConfig,
-    UsageError,
-)
-from ._training._given import is_given
+from rl_mind._common import UsageError, derive_seed, seed_everything
+from rl_mind.runs._config import AgentConfig, EnvConfig, NetworkConfig, RunConfig, StackConfig
+from rl_mind.runs._given import is_given
+from rl_mind.runs._ranges import Between, Count, Index, Limit, Scale, Share
+from rl_mind.sweeps._grid import grid
+from rl_mind.sweeps._results import Failure, Results, Run
+from rl_mind.sweeps._store import load_results
+from rl_mind.sweeps._sweep import sweep
 
 if TYPE_CHECKING:
-    from ._training._flags import errors_as_messages, main, parse_flags
-    from ._training._play import load_best, play
-    from ._training._run import TEST_EPISODES, RunResult, TrainingRun
-    from ._training._spaces import require_spaces
-    from ._training._standard import is_atari, register_env, standard_env
+    from rl_mind.runs._flags import errors_as_messages, main, parse_flags
+    from rl_mind.runs._play import load_best, play
+    from rl_mind.runs._result import TEST_EPISODES, RunResult
+    from rl_mind.runs._run import TrainingRun
+    from rl_mind.runs._setup import Setup, SetupRun
+    from rl_mind.runs._spaces import require_spaces
+    from rl_mind.runs._standard import is_atari, make_env, register_env, standard_env
 else:
     # These need torch, which a script that only launches a sweep should not wait for.
     _LAZY = {
         "_flags": ["errors_as_messages", "main", "parse_flags"],
         "_play": ["load_best", "play"],
-        "_run": ["TEST_EPISODES", "RunResult", "TrainingRun"],
+        "_result": ["TEST_EPISODES", "RunResult"],
+        "_run": ["TrainingRun"],
+        "_setup": ["Setup", "SetupRun"],
         "_spaces": ["require_spaces"],
-        "_standard": ["is_atari", "register_env", "standard_env"],
+        "_standard": ["is_atari", "make_env", "register_env", "standard_env"],
     }
 
     def __getattr__(name: str) -> object:
         for module, names in _LAZY.items():
             if name in names:
-                return getattr(importlib.import_module(f"{__name__}._training.{module}"), name)
+                return getattr(importlib.import_module(f"rl_mind.runs.{module}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
 
 
+# Where stored pickles look for these names.
+for _old in ("_results", "_training", "_training._config", "_training._run"):
+    sys.modules[f"{__name__}.{_old}"] = sys.modules[__name__]
+
 __all__ = [
     "TEST_EPISODES",
+    "AgentConfig",
     "Between",
     "Count",
+    "EnvConfig",
     "Failure",
     "Index",
     "Limit",
@@ -61,6 +62,8 @@ __all__ = [
     "RunConfig",
     "RunResult",
     "Scale",
+    "Setup",
+    "SetupRun",
     "Share",
     "StackConfig",
     "TrainingRun",
@@ -73,6 +76,7 @@ __all__ = [
     "load_best",
     "load_results",
     "main",
+    "make_env",
     "parse_flags",
     "play",
     "register_env",

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from rl_mind._extras import require
+from rl_mind._common import require
 from rl_mind.notebook._folders import outputs_directory
 from rl_mind.notebook._frontend import frontend, is_notebook
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rl_mind._extras import require
+from rl_mind._common import require
 from rl_mind.stats._estimate import Statistic, bootstrap, warn_if_few
 from rl_mind.stats._scores import Floats, RunLike, checked_finite, curve_of, failed_in, is_run
 

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from rl_mind._extras import require
+from rl_mind._common import require
 from rl_mind.stats._scores import name_failed
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rl_mind._extras import require
+from rl_mind._common import require
 from rl_mind.stats._estimate import Statistic
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """The ladder of compute profiles."""
 
-from rl_mind._extras import require
+from rl_mind._common import require
 
 require("cs_lab", "rl_mind.profiles")
 

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_mind._extras import require
+from rl_mind._common import require
 
 Frame: TypeAlias = NDArray[np.uint8]
 

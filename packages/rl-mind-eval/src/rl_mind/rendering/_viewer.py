@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from rl_mind._extras import require
+from rl_mind._common import require
 from rl_mind.notebook import is_notebook
 from rl_mind.rendering._frames import Frame, HistoryEntry, check_fps, prepare_pygame
 from rl_mind.rendering._trimmers import Trimmer, extended

@@ -7,7 +7,7 @@ from typing import TypeVar, overload
 
 import numpy as np
 
-from rl_mind._extras import require
+from rl_mind._common import require
 
 from ._estimate import (
     ENOUGH_RUNS,

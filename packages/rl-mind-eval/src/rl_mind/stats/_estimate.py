@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from rl_mind._extras import require
+from rl_mind._common import require
 
 from ._scores import Floats, Scores, failed_in, name_failed, scores_of
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, SupportsIndex
 
-from rl_mind._extras import require
+from rl_mind._common import require
 
 from . import _tables
 from ._estimate import Statistic, bootstrap, check_confidence, check_statistic, warn_if_few

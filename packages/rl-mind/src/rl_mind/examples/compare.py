@@ -14,7 +14,6 @@ import tyro
 from matplotlib.figure import Figure
 
 from rl_mind import plots, stats
-from rl_mind.evaluation import EvalResult
 from rl_mind.examples import ddpg, td3
 from rl_mind.experiment import RunResult, sweep
 
@@ -39,11 +38,6 @@ def train_stack(config: td3.Config | ddpg.Config, seeds: tuple[int, ...]) -> Run
     with tempfile.TemporaryDirectory() as folder:  # The sweep keeps all that we need.
         config = dataclasses.replace(config, seeds=seeds, out=Path(folder), quiet=True)
         return td3.train(config) if isinstance(config, td3.Config) else ddpg.train(config)
-
-
-def train(config: td3.Config | ddpg.Config, seed: int) -> list[EvalResult]:
-    """One seed alone, for a sweep without `stack`."""
-    return train_stack(config, (seed,)).members[0].history
 
 
 def compare(config: Config) -> str:

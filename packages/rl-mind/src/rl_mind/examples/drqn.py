@@ -15,21 +15,15 @@ from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Action, RecurrentActor, TensorStruct
 from rl_mind.data import RecurrentRollout, SequenceBuffer, Sequences
 from rl_mind.env import VecEnv
-from rl_mind.evaluation import Evaluator
 from rl_mind.examples.scenarios import TaskConfig, make_env, path_scores
 from rl_mind.experiment import (
-    TEST_EPISODES,
     Count,
     Index,
-    Limit,
     RunResult,
-    Scale,
+    Setup,
     Share,
-    TrainingRun,
     UsageError,
     main,
-    require_spaces,
-    seed_everything,
 )
 from rl_mind.nn import RNNState, rnn_step, soft_update, unroll, zero_state
 from rl_mind.returns import gae
@@ -39,61 +33,35 @@ from rl_mind.returns import gae
 class Config(TaskConfig):
     """Train a recurrent Q-network. The larger scenarios have more steps by default."""
 
-    steps: Count = 20_480
-    """How many environment steps to train for."""
-    num_envs: Count = 32
-    """How many copies of the environment step together."""
-    rollout_steps: Count = 8
-    """Steps of each copy between rounds of updates."""
-    updates: Count = 4
-    """Gradient steps in each round."""
-    warmup: Index = 2048
-    """Steps before the first update."""
-    buffer_size: Count = 50_000
-    """How many of the latest steps to keep."""
-    batch_size: Count = 32
-    """Windows in each gradient step."""
-    window: Count = 16
-    """Steps to learn from in a window. Gradients reach no further back."""
-    burn_in: Index = 2
-    """Steps replayed before each window, only to refresh the stored state."""
-    features: Count = 32
-    """The width of an encoded observation."""
-    hidden: Count = 64
-    """The width of the LSTM."""
-    lr: Scale = 3e-3
-    """The first learning rate. It falls linearly to zero."""
-    gamma: Share = 0.9
-    """The discount."""
-    lam: Share = 0.8
-    """From one-step targets (0) to whole returns (1), which include the exploring actions."""
-    tau: Share = 0.05
-    """How far the target network moves towards the trained one at each gradient step."""
-    final_epsilon: Share = 0.05
-    """The share of random actions falls from 1 to this."""
-    exploration: Share = 0.3
-    """The share of the run over which it falls."""
-    max_grad_norm: Limit = 0.5
-    """Longer gradients are shortened to this."""
-    eval_every: Count = 4096
-    """Steps between evaluations."""
-    eval_episodes: Count = 100
-    """Episodes in each."""
+    algorithm = "drqn"
+    steps: int = 20_480
+    num_envs: int = 32
+    eval_every: int = 4096
+    eval_episodes: int = 100
+    rollout_steps: int = 8  # Steps of each parallel environment between rounds of updates.
+    updates: int = 4  # Gradient steps in each round.
+    warmup: int = 2048  # Steps before the first update.
+    buffer_size: Count = 50_000  # How many of the latest steps to keep.
+    batch_size: int = 32  # Windows in each gradient step.
+    window: Count = 16  # Steps to learn from in a window. Gradients reach no further back.
+    burn_in: Index = 2  # Steps replayed before each window, only to refresh the stored state.
+    features: int = 32  # The width of an encoded observation.
+    hidden: int = 64  # The width of the LSTM.
+    lr: float = 3e-3  # The first learning rate. It falls linearly to zero.
+    gamma: float = 0.9  # The discount.
+    lam: float = 0.8  # From one-step targets (0) to whole returns (1), exploring actions included.
+    tau: float = 0.05  # How far the target network moves at each gradient step.
+    final_epsilon: float = 0.05  # The share of random actions falls from 1 to this.
+    exploration: Share = 0.3  # The share of the run over which it falls.
+    max_grad_norm: float = 0.5  # Longer gradients are shortened to this.
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.buffer_size < (needed := self.num_envs * (self.burn_in + self.window)):
             raise UsageError(
-                f"--buffer-size must be {needed} or more, to hold a window of each copy; "
-                f"got {self.buffer_size}."
+                f"--buffer-size must be {needed} or more, to hold a window of each "
+                f"environment; got {self.buffer_size}."
             )
-
-
-def tuned(config: Config) -> Config | None:
-    if config.env:
-        return Config(steps=61_440, gamma=0.99, eval_episodes=16)
-    steps = {"s3": 61_440, "s4": 61_440, "memory": 122_880}.get(config.scenario)
-    return Config(steps=steps) if steps else None
 
 
 @dataclass(frozen=True)
@@ -115,8 +83,9 @@ Steps = RecurrentRollout[Action, Memory]
 class QNetwork(RecurrentActor[Action, Memory]):
     """An encoder, an LSTM and a duelling head."""
 
-    def __init__(self, config: Config, inputs: int, n_actions: int) -> None:
+    def __init__(self, config: Config, env: VecEnv) -> None:
         super().__init__()
+        inputs, n_actions = env.observation_dim, env.n_actions
         self.n_actions, self.epsilon = n_actions, 1.0
         self.encoder = nn.Sequential(
             nn.Linear(inputs, config.features), nn.LayerNorm(config.features), nn.ReLU()
@@ -184,46 +153,38 @@ def td_loss(windows: Sequences[Steps], net: QNetwork, target: QNetwork, config: 
     return (taken - returns)[mask].square().mean()
 
 
-def make_actor(config: Config, env: VecEnv) -> QNetwork:
-    require_spaces(env, observations="vector", actions="discrete")
-    return QNetwork(config, env.observation_dim, env.n_actions)
+make_actor = QNetwork  # `rl-mind play` builds the network under this name.
 
 
 def train(config: Config) -> RunResult:
-    seed_everything(config.seed)
-    env = make_env(config, config.num_envs, "train")
-    net = make_actor(config, env).to(config.device)
+    setup = Setup(config, make_env, observations="vector", actions="discrete")
+    net = setup.module(make_actor, config, setup.env)  # That is, make_actor(config, setup.env).
     target = copy.deepcopy(net)
     weights = list(net.parameters())
     optimizer = torch.optim.Adam(weights, config.lr, eps=1e-5, fused=True)
-    collector = RolloutCollector(env, net)
+    collector = RolloutCollector(setup.env, net)
     buffer = SequenceBuffer[Steps](config.buffer_size, config.window, config.burn_in)
-    eval_env = make_env(config, config.eval_episodes, "eval")
-    evaluator = Evaluator[Action, QNetwork](eval_env, config.eval_every, ties="latest", cut=True)
 
-    state = {"target": target, "optimizer": optimizer, "collector": collector, "buffer": buffer}
-    with TrainingRun("drqn", config, evaluator, net, **state) as run:
-        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
-            progress = collector.steps / config.steps
+    def update(windows: Sequences[Steps]) -> None:
+        loss = td_loss(windows, net, target, config)
+        optimizer.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(weights, config.max_grad_norm)
+        optimizer.step()
+        soft_update(net, target, config.tau)
+        run.log(loss=loss, epsilon=net.epsilon)
+
+    with setup.run(net, collector) as run:
+        while run.running():  # Until config.steps. It also evaluates and saves, when that is due.
+            progress = run.steps / config.steps
             optimizer.param_groups[0]["lr"] = config.lr * (1 - progress)
             falling = 1 - progress / config.exploration if progress < config.exploration else 0
             net.epsilon = max(falling, config.final_epsilon)
-
             buffer.add(collector.collect(config.rollout_steps))
-            if collector.steps < config.warmup:
-                continue
-            for _ in range(config.updates):
-                loss = td_loss(buffer.sample(config.batch_size), net, target, config)
-                optimizer.zero_grad()
-                loss.backward()
-                nn.utils.clip_grad_norm_(weights, config.max_grad_norm)
-                optimizer.step()
-                soft_update(net, target, config.tau)
-            run.log(loss=loss, epsilon=net.epsilon)
-    assert evaluator.best_actor is not None
-    scores = path_scores(evaluator.best_actor, config)
-    return run.finish(make_env(config, TEST_EPISODES, "test"), **scores)
+            for _ in range(config.updates if run.steps >= config.warmup else 0):
+                update(buffer.sample(config.batch_size))
+    return run.finish(None, **path_scores(run.best_actor, config))
 
 
 if __name__ == "__main__":
-    main(train, Config, tuned)
+    main(train, Config)

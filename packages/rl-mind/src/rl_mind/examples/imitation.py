@@ -9,81 +9,60 @@ With --demonstrations and no expert to ask, the policy is only cloned.
 """
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rl_mind import experiment
 from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action, Actor, TensorStruct
 from rl_mind.data import RingBuffer, Transitions
 from rl_mind.datasets import load_demonstrations, record_episodes
 from rl_mind.env import VecEnv
 from rl_mind.envs import random_obstacles
-from rl_mind.evaluation import Evaluator
 from rl_mind.experiment import (
-    TEST_EPISODES,
     Count,
+    EnvConfig,
     NetworkConfig,
     RunResult,
-    Scale,
+    Setup,
     Share,
-    TrainingRun,
     UsageError,
     derive_seed,
     load_best,
     main,
-    require_spaces,
-    seed_everything,
-    standard_env,
 )
-from rl_mind.nn import ActionScaler, RunningNormalizer, build_encoder
-from rl_mind.support import is_recurrent, is_vector
+from rl_mind.nn import ActionScaler, build_encoder, build_normalizer
+from rl_mind.support import is_recurrent
 
 GRID = "GridWorld-Tabular-v0"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(NetworkConfig):
-    """Imitate an expert."""
+class Config(EnvConfig, NetworkConfig):
+    """Imitate an expert. Each field is a flag."""
 
+    algorithm = "imitation"
     steps_label = "gradient steps"
-
-    env: str = GRID
-    """A Gymnasium id. The grid is 10×10, with 20 obstacles, and any cell can be the start."""
-    steps: Count = 3000
-    """How many gradient steps to take."""
-    expert: Path | None = None
-    """The folder of a trained run. Its script.py is run, as by rl-mind play."""
+    env: str = GRID  # A Gymnasium id. The grid is 10×10, and any free cell can be the start.
+    steps: int = 3000  # How many gradient steps to take.
+    num_envs: int = 16
+    eval_every: int = 100  # Gradient steps between evaluations.
+    expert: Path | None = None  # The folder of a trained run. Its script.py is run.
+    demonstrations: str | None = None  # A dataset's file or Minari id, in place of a recording.
+    episodes: Count = 3  # How many of the expert's episodes are recorded.
+    cloning: Share = 0.2  # The share of the steps that come before DAgger. With 1 there is none.
+    rollout_steps: int = 16  # Steps of each parallel environment in a round of DAgger.
+    updates: int = 20  # Gradient steps in a round.
+    capacity: int = 100_000  # Labelled states to keep, or more if the demonstrations have more.
+    batch_size: int = 128  # States in each gradient step.
+    hidden: tuple[int, ...] = (64, 64)  # Layer widths of the policy.
+    lr: float = 3e-3  # The learning rate.
     trust: bool = field(default=False, metadata={"omit_default": True})
     """Run the expert's script even if none of your own runs has written it."""
-    demonstrations: str | None = None
-    """A dataset's file, or a local Minari id. By default, the expert's episodes are recorded."""
-    episodes: Count = 3
-    """How many are recorded."""
-    cloning: Share = 0.2
-    """The share of the steps that come before DAgger. With 1 there is no DAgger."""
-    num_envs: Count = 16
-    """How many copies of the environment the policy plays in."""
-    rollout_steps: Count = 16
-    """Steps of each copy in a round of DAgger."""
-    updates: Count = 20
-    """Gradient steps in a round."""
-    capacity: Count = 100_000
-    """How many labelled states to keep, or more if the demonstrations have more."""
-    batch_size: Count = 128
-    """States in each gradient step."""
-    hidden: tuple[Count, ...] = (64, 64)
-    """Layer widths of the policy."""
-    lr: Scale = 3e-3
-    """The learning rate."""
-    eval_every: Count = 100
-    """Gradient steps between evaluations."""
-    eval_episodes: Count = 32
-    """Episodes in each."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -104,14 +83,12 @@ class Labelled(TensorStruct):
 class Policy(Actor[Action]):
     """Gives a continuous action, or the logits of a discrete one."""
 
-    def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
+    def __init__(self, config: Config, env: VecEnv) -> None:
         super().__init__()
         space = env.observation_space
-        self.normalizer = (
-            RunningNormalizer(env.observation_dim) if is_vector(space) else nn.Identity()
-        )
+        self.normalizer = build_normalizer(space)
         outputs = env.action_dim if env.is_continuous else env.n_actions
-        self.net = build_encoder(space, [*hidden, outputs])
+        self.net = build_encoder(space, [*config.hidden, outputs])
         self.scaler = ActionScaler(env.action_space, flat=True) if env.is_continuous else None
 
     def forward(self, obs: Tensor) -> Action:
@@ -140,24 +117,16 @@ def cloning_loss(policy: Policy, batch: Labelled) -> Tensor:
     return nn.functional.cross_entropy(outputs, batch.action)
 
 
-def make_env(config: Config, copies: int, use: str) -> VecEnv:
-    """Copies of the environment, with seeds of their own for each `use`."""
-    seed = derive_seed(config.seed, use)
-    if config.env != GRID:
-        return standard_env(config.env, copies, [seed], device=config.device)
-    anywhere = np.ones((10, 10))
-    mask = random_obstacles(10, 10, 0.2, seed=derive_seed(config.seed, "map"))
-    grid: dict[str, Any] = {"obstacle_mask": mask, "pos_agent": anywhere, "step_reward": -0.01}
-    return VecEnv(GRID, copies, seed, same_step_reset=True, device=config.device, **grid)
+def make_env(config: Config, num_envs: int, use: str) -> VecEnv:
+    """The usual parallel environments, but the grid has a map of 20 obstacles for each seed."""
+    if config.env == GRID:
+        mask = random_obstacles(10, 10, 0.2, seed=derive_seed(config.seed, "map")).tolist()
+        grid = {"obstacle_mask": mask, "pos_agent": [[1.0] * 10] * 10, "step_reward": -0.01}
+        config = replace(config, env_kwargs=grid | config.env_kwargs)
+    return experiment.make_env(config, num_envs, use)
 
 
-def make_actor(config: Config, env: VecEnv) -> Policy:
-    require_spaces(
-        env,
-        observations=["discrete", "multi-discrete", "box", "dict"],
-        actions=["discrete", "bounded box"],
-    )
-    return Policy(env, config.hidden)
+make_actor = Policy  # `rl-mind play` builds the policy under this name.
 
 
 def make_expert(config: Config, env: VecEnv) -> Actor[Action] | None:
@@ -173,9 +142,10 @@ def make_expert(config: Config, env: VecEnv) -> Actor[Action] | None:
 
 
 def train(config: Config) -> RunResult:
-    seed_everything(config.seed)
-    env = make_env(config, config.num_envs, "train")
-    policy, expert = make_actor(config, env).to(config.device), make_expert(config, env)
+    kinds: list[Any] = ["discrete", "multi-discrete", "box", "dict"]
+    setup = Setup(config, make_env, observations=kinds, actions=["discrete", "bounded box"])
+    env = setup.env
+    policy, expert = setup.module(make_actor, config, env), make_expert(config, env)
     if config.demonstrations:
         shown = load_demonstrations(config.demonstrations, env)
     elif expert is not None:
@@ -183,31 +153,30 @@ def train(config: Config) -> RunResult:
         shown = Transitions.cat([episode.transitions() for episode in episodes])
     else:
         raise UsageError(f"{config.env} has no expert here. Give --expert or --demonstrations.")
-    if isinstance(policy.normalizer, RunningNormalizer):
-        policy.normalizer.update(shown.obs)
+    policy.normalizer.update(shown.obs)
     buffer = RingBuffer[Labelled](max(config.capacity, len(shown)))
     buffer.add(Labelled(shown.obs, shown.action.value))
     optimizer = torch.optim.Adam(policy.parameters(), config.lr, fused=True)
     collector = TransitionCollector(env, policy)
-    eval_env = make_env(config, config.eval_episodes, "eval")
-    evaluator = Evaluator(eval_env, config.eval_every, ties="latest", cut=True)
-
     taken = {"steps": 0}
-    state = {"optimizer": optimizer, "buffer": buffer, "collector": collector, "taken": taken}
-    with TrainingRun("imitation", config, evaluator, policy, **state) as run:
+
+    def update(batch: Labelled) -> None:
+        loss = cloning_loss(policy, batch)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        taken["steps"] += 1
+        run.log(loss=loss)
+
+    with setup.run(policy, collector, taken=taken) as run:
         while run.running(taken["steps"]):  # It also evaluates and saves, when that is due.
             if expert is not None and taken["steps"] >= config.cloning * config.steps:
                 visited = collector.collect(config.rollout_steps).obs
                 with torch.no_grad():
                     buffer.add(Labelled(visited, expert.act(visited)))
             for _ in range(config.updates):
-                loss = cloning_loss(policy, buffer.sample(config.batch_size))
-                optimizer.zero_grad()
-                loss.backward()
-                optimizer.step()
-            taken["steps"] += config.updates
-            run.log(loss=loss)
-    return run.finish(make_env(config, TEST_EPISODES, "test"))
+                update(buffer.sample(config.batch_size))
+    return run.finish()  # Tests the best policy, and draws the learning curve.
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """PPO with a memory: a GRU sums up the episode so far, for both the policy and the critic.
 
-The loss is that of ppo.py. What changes is that steps can no longer be shuffled: a minibatch is a
-few copies' whole rollouts, replayed in order from the state that each began with.
+The loss is that of ppo.py. What changes is that steps can no longer be shuffled: a minibatch is
+the whole rollouts of a few environments, replayed in order from the state that each began with.
 """
 
 from dataclasses import dataclass
@@ -11,22 +11,15 @@ from torch import Tensor, nn
 from torch.distributions import Categorical
 
 from rl_mind.collectors import RolloutCollector
-from rl_mind.core import Action, RecurrentActor, StochasticAction, TensorStruct
+from rl_mind.core import RecurrentActor, StochasticAction, TensorStruct
 from rl_mind.data import RecurrentRollout, minibatches
 from rl_mind.env import VecEnv
-from rl_mind.evaluation import Evaluator
 from rl_mind.examples.scenarios import TaskConfig, make_env, path_scores
 from rl_mind.experiment import (
-    TEST_EPISODES,
     Count,
-    Limit,
     RunResult,
-    Scale,
-    Share,
-    TrainingRun,
+    Setup,
     main,
-    require_spaces,
-    seed_everything,
 )
 from rl_mind.nn import RNNState, rnn_step, unroll, zero_state
 from rl_mind.returns import gae
@@ -36,49 +29,25 @@ from rl_mind.returns import gae
 class Config(TaskConfig):
     """Train PPO with a GRU. The harder scenarios, and digits, have more steps by default."""
 
-    steps: Count = 61_440
-    """How many environment steps to train for."""
-    memory: bool = True
-    """Without it, the same network starts afresh at every step: a baseline."""
-    greedy: bool = True
-    """Evaluate the likeliest action. Without memory, sampling can do better: it escapes loops."""
-    num_envs: Count = 128
-    """How many copies of the environment step together."""
-    rollout_steps: Count = 16
-    """Steps of each copy between updates. Gradients reach no further back."""
-    epochs: Count = 4
-    """Passes over each rollout."""
-    batch_copies: Count = 64
-    """Copies whose rollouts make one gradient step."""
-    features: Count = 32
-    """The width of an encoded observation."""
-    hidden: Count = 64
-    """The width of the GRU."""
-    lr: Scale = 3e-3
-    """The first learning rate. It falls linearly to zero."""
-    gamma: Share = 0.95
-    """The discount."""
-    lam: Share = 0.8
-    """GAE's trade between bias (0) and variance (1)."""
-    clip: Limit = 0.2
-    """An action's probability gains nothing by moving further in one update, as a ratio."""
-    entropy_bonus: Scale = 0.01
-    """The weight of the policy's entropy in the objective."""
-    max_grad_norm: Limit = 0.5
-    """Longer gradients are shortened to this."""
-    reward_scale: Scale = 1.0
-    """Multiplies the rewards. Large returns would let the critic take over the shared layers."""
-    eval_every: Count = 8192
-    """Steps between evaluations."""
-    eval_episodes: Count = 100
-    """Episodes in each."""
-
-
-def tuned(config: Config) -> Config:
-    if config.env:
-        return Config(steps=204_800, gamma=0.98, lam=0.9, reward_scale=0.02, eval_episodes=16)
-    steps = {"s3": 122_880, "s4": 122_880, "memory": 204_800}.get(config.scenario, Config.steps)
-    return Config(steps=2 * steps, features=64) if config.obs == "mnist" else Config(steps=steps)
+    algorithm = "recurrent_ppo"
+    steps: int = 61_440
+    num_envs: int = 128
+    eval_every: int = 8192
+    eval_episodes: int = 100
+    memory: bool = True  # Without it, the same network starts afresh at every step: a baseline.
+    greedy: bool = True  # Evaluate the likeliest action. Without memory, sampling escapes loops.
+    rollout_steps: int = 16  # Steps of each environment between updates, and of backpropagation.
+    epochs: int = 4  # Passes over each rollout.
+    batch_copies: Count = 64  # How many environments' rollouts make one gradient step.
+    features: int = 32  # The width of an encoded observation.
+    hidden: int = 64  # The width of the GRU.
+    lr: float = 3e-3  # The first learning rate. It falls linearly to zero.
+    gamma: float = 0.95  # The discount.
+    lam: float = 0.8  # GAE's λ, which trades bias (0) for variance (1).
+    clip: float = 0.2  # The clip range ε of the probability ratio.
+    entropy_bonus: float = 0.01  # The weight of the policy's entropy in the objective.
+    max_grad_norm: float = 0.5  # Longer gradients are shortened to this.
+    reward_scale: float = 1.0  # Multiplies the rewards. Large ones let the critic rule the GRU.
 
 
 @dataclass(frozen=True)
@@ -94,11 +63,15 @@ class Memory(TensorStruct):
     action: Tensor
 
 
+Steps = RecurrentRollout[StochasticAction, Memory]
+
+
 class Agent(RecurrentActor[StochasticAction, Memory]):
     """An encoder, a GRU, and two linear heads: the policy's logits and the critic's value."""
 
-    def __init__(self, config: Config, inputs: int, n_actions: int) -> None:
+    def __init__(self, config: Config, env: VecEnv) -> None:
         super().__init__()
+        inputs, n_actions = env.observation_dim, env.n_actions
         self.n_actions, self.has_memory, self.greedy = n_actions, config.memory, config.greedy
         self.encoder = nn.Sequential(
             nn.Linear(inputs, config.features), nn.LayerNorm(config.features), nn.ReLU()
@@ -138,7 +111,7 @@ class Agent(RecurrentActor[StochasticAction, Memory]):
             return self.initial_state(len(choice))
         return Memory(rnn, nn.functional.one_hot(choice, self.n_actions).float())
 
-    def replay(self, rollout: RecurrentRollout[StochasticAction, Memory]) -> Tensor:
+    def replay(self, rollout: Steps) -> Tensor:
         """The summaries `[T, B, hidden]` that today's weights give along a rollout."""
         forget = rollout.done if self.has_memory else torch.ones_like(rollout.done)
         inputs = self.inputs(rollout.obs, rollout.state)
@@ -147,9 +120,7 @@ class Agent(RecurrentActor[StochasticAction, Memory]):
 
 
 @torch.no_grad()
-def estimate(
-    rollout: RecurrentRollout[StochasticAction, Memory], agent: Agent, config: Config
-) -> tuple[Tensor, Tensor]:
+def estimate(rollout: Steps, agent: Agent, config: Config) -> tuple[Tensor, Tensor]:
     """The standardised advantages and the critic's targets, both `[T, B]`."""
     steps = rollout.flatten()
     summary, rnn = agent.observe(steps.obs, steps.state)
@@ -169,7 +140,7 @@ def estimate(
 def policy_loss(
     distribution: Categorical, action: StochasticAction, advantage: Tensor, config: Config
 ) -> Tensor:
-    """Minus the clipped objective, with a bonus for entropy. All are `[T, B]`."""
+    """The mean of `-min(r A, clip(r, 1 - ε, 1 + ε) A) - c H`. All are `[T, B]`."""
     ratio: Tensor = (distribution.log_prob(action.value) - action.log_prob).exp()
     clipped = ratio.clamp(1 - config.clip, 1 + config.clip)
     objective = torch.min(ratio * advantage, clipped * advantage)
@@ -182,44 +153,38 @@ def value_loss(agent: Agent, summary: Tensor, target: Tensor) -> Tensor:
     return nn.functional.mse_loss(agent.critic(summary).squeeze(-1), target)
 
 
-def make_actor(config: Config, env: VecEnv) -> Agent:
-    require_spaces(env, observations="vector", actions="discrete")
-    return Agent(config, env.observation_dim, env.n_actions)
+make_actor = Agent  # `rl-mind play` builds the agent under this name.
 
 
 def train(config: Config) -> RunResult:
-    seed_everything(config.seed)
-    env = make_env(config, config.num_envs, "train")
-    agent = make_actor(config, env).to(config.device)
+    setup = Setup(config, make_env, observations="vector", actions="discrete")
+    agent = setup.module(make_actor, config, setup.env)  # That is, make_actor(config, setup.env).
     weights = list(agent.parameters())
     optimizer = torch.optim.Adam(weights, config.lr, eps=1e-5, fused=True)
-    collector = RolloutCollector(env, agent)
-    eval_env = make_env(config, config.eval_episodes, "eval")
-    evaluator = Evaluator[Action, Agent](eval_env, config.eval_every, ties="latest", cut=True)
+    collector = RolloutCollector(setup.env, agent)
 
-    state = {"optimizer": optimizer, "collector": collector}
-    with TrainingRun("recurrent_ppo", config, evaluator, agent, **state) as run:
-        while run.running(collector.steps):  # It also evaluates and saves, when that is due.
-            optimizer.param_groups[0]["lr"] = config.lr * (1 - collector.steps / config.steps)
+    def update(batch: Steps, advantage: Tensor, target: Tensor) -> None:
+        summary = agent.replay(batch)
+        distribution = Categorical(logits=agent.policy(summary))
+        actor_loss = policy_loss(distribution, batch.action, advantage, config)
+        critic_loss = value_loss(agent, summary, target)
+        optimizer.zero_grad()
+        (actor_loss + 0.5 * critic_loss).backward()
+        nn.utils.clip_grad_norm_(weights, config.max_grad_norm)
+        optimizer.step()
+        run.log(critic_loss=critic_loss)
 
+    with setup.run(agent, collector) as run:
+        while run.running():  # Until config.steps. It also evaluates and saves, when that is due.
+            optimizer.param_groups[0]["lr"] = config.lr * (1 - run.steps / config.steps)
             rollout = collector.collect(config.rollout_steps)
             advantages, targets = estimate(rollout, agent, config)
             for _ in range(config.epochs):
-                for copies in minibatches(torch.arange(config.num_envs), config.batch_copies):
-                    batch, advantage = rollout[:, copies], advantages[:, copies]
-                    summary = agent.replay(batch)
-                    distribution = Categorical(logits=agent.policy(summary))
-                    actor_loss = policy_loss(distribution, batch.action, advantage, config)
-                    critic_loss = value_loss(agent, summary, targets[:, copies])
-                    optimizer.zero_grad()
-                    (actor_loss + 0.5 * critic_loss).backward()
-                    nn.utils.clip_grad_norm_(weights, config.max_grad_norm)
-                    optimizer.step()
-            run.log(critic_loss=critic_loss, entropy=-rollout.action.log_prob.mean())
-    assert evaluator.best_actor is not None
-    scores = path_scores(evaluator.best_actor, config)
-    return run.finish(make_env(config, TEST_EPISODES, "test"), **scores)
+                for envs in minibatches(torch.arange(config.num_envs), config.batch_copies):
+                    update(rollout[:, envs], advantages[:, envs], targets[:, envs])
+            run.log(entropy=-rollout.action.log_prob.mean())
+    return run.finish(None, **path_scores(run.best_actor, config))
 
 
 if __name__ == "__main__":
-    main(train, Config, tuned)
+    main(train, Config)

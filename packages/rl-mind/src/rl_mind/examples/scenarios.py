@@ -16,6 +16,7 @@ from rl_mind.env import VecEnv
 from rl_mind.envs import random_obstacles
 from rl_mind.experiment import (
     TEST_EPISODES,
+    EnvConfig,
     NetworkConfig,
     UsageError,
     derive_seed,
@@ -48,7 +49,7 @@ SCENARIOS: dict[str, dict[str, Any]] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class TaskConfig(NetworkConfig):
+class TaskConfig(EnvConfig, NetworkConfig):
     """The flags that choose the task."""
 
     scenario: Literal["s1", "s2", "s3", "s4", "memory"] = "s2"
@@ -56,7 +57,7 @@ class TaskConfig(NetworkConfig):
     memory: 7×7 with one colour and the goal in the centre."""
     obs: Literal["onehot", "mnist"] = "onehot"
     """Show a cell's colour as a one-hot vector, or as a handwritten digit drawn anew each time."""
-    env: str | None = None
+    env: str | None = None  # type: ignore[assignment]
     """A Gymnasium id with discrete actions, in place of a scenario."""
 
     def __post_init__(self) -> None:
@@ -71,20 +72,25 @@ class TaskConfig(NetworkConfig):
                 "--scenario, or --obs onehot."
             )
 
+    @property
+    def task(self) -> str:
+        return self.env or f"{self.scenario} {self.obs}"
 
-def make_env(config: TaskConfig, copies: int, use: str) -> VecEnv:
-    """Copies of the task, with vector observations and a seed of their own for each `use`."""
+
+def make_env(config: TaskConfig, num_envs: int, use: str) -> VecEnv:
+    """Parallel environments, with vector observations and a seed of their own for each `use`."""
     seed = derive_seed(config.seed, use)
     options: dict[str, Any] = {"same_step_reset": True, "device": config.device}
+    options |= config.env_kwargs
     if not config.env:
         world = {"map_seed": MAP_SEED, "step_reward": STEP_REWARD, **SCENARIOS[config.scenario]}
-        return VecEnv(ENV_IDS[config.obs], copies, seed, **options, **world)
+        return VecEnv(ENV_IDS[config.obs], num_envs, seed, **(world | options))
     register_env(config.env)
-    env = VecEnv(config.env, copies, seed, **options)
+    env = VecEnv(config.env, num_envs, seed, **options)
     if isinstance(env.observation_space, Box) and len(env.observation_space.shape) == 1:
         return env
     env.close()
-    return VecEnv(config.env, copies, seed, wrappers=[FlattenObservation], **options)
+    return VecEnv(config.env, num_envs, seed, wrappers=[FlattenObservation], **options)
 
 
 @torch.no_grad()

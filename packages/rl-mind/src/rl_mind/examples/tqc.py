@@ -4,239 +4,75 @@ SAC, with critics that each predict quantiles of the return. The target pools th
 critics and drops the highest few: a finer dial against overestimation than the lower of two values.
 """
 
-import copy
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-import rl_mind.envs  # noqa: F401  (registers GridWorld and CartPoleContinuous-v1)
-from rl_mind.actors import RandomActor
-from rl_mind.collectors import TransitionCollector
-from rl_mind.core import Action, Actor
-from rl_mind.data import ReplayBuffer, Transitions
-from rl_mind.env import VecEnv
-from rl_mind.evaluation import StackedEvaluator
-from rl_mind.experiment import (
-    TEST_EPISODES,
-    Count,
-    Index,
-    RunResult,
-    Scale,
-    Share,
-    StackConfig,
-    TrainingRun,
-    UsageError,
-    derive_seed,
-    main,
-    require_spaces,
-    standard_env,
-)
-from rl_mind.nn import (
-    ActionScaler,
-    EnsembleMLP,
-    TanhGaussian,
-    build_flattener,
-    build_mlp,
-    soft_update,
-)
-from rl_mind.stacking import Stack
+from rl_mind.data import Transitions
+from rl_mind.examples import sac
+from rl_mind.examples._variants import variant_of
+from rl_mind.experiment import UsageError, main
+from rl_mind.nn import EnsembleMLP
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(StackConfig):
-    """Train TQC."""
+class Config(sac.Config):
+    """Train TQC. Each field is a flag."""
 
-    env: str = "Pendulum-v1"
-    """A Gymnasium id, with bounded continuous actions. Observations are arrays or dicts."""
-    steps: Count = 10_000
-    """How many environment steps to train for."""
-    num_envs: Count = 4
-    """How many copies of the environment step together."""
-    updates: Count = 1
-    """Gradient steps after each step of all copies."""
-    warmup: Index = 1000
-    """Steps of uniformly random actions before learning starts."""
-    capacity: Count = 200_000
-    """How many transitions the replay buffer keeps."""
-    batch_size: Count = 128
-    """Transitions in each gradient step."""
-    hidden: tuple[Count, ...] = (64, 64)
-    """Layer widths of each network."""
-    lr: Scale = 2e-3
-    """The learning rate."""
-    gamma: Share = 0.98
-    """The discount."""
-    tau: Share = 0.02
-    """How far the target networks follow at each of their updates."""
-    temperature: Scale = 0.2
-    """The first weight of the entropy. It is then learned."""
-    critics: Count = 2
-    """How many critics there are."""
-    quantiles: Count = 10
-    """How many quantiles each predicts."""
-    kept: Count = 18
-    """How many of all their quantiles, from the lowest up, make the target."""
-    eval_every: Count = 1000
-    """Steps between evaluations."""
-    eval_episodes: Count = 32
-    """Episodes in each."""
+    algorithm = "tqc"
+    critics: int = 2  # How many critics there are.
+    quantiles: int = 10  # How many quantiles each predicts.
+    kept: int = 18  # How many of all their quantiles, from the lowest up, make the target.
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.kept > (total := self.critics * self.quantiles):
-            raise UsageError(
-                f"--kept must be at most critics × quantiles, {total}; got {self.kept}."
-            )
-
-
-class Policy(Actor[Action]):
-    """A Gaussian for each observation, squashed into the environment's bounds."""
-
-    def __init__(self, env: VecEnv, hidden: tuple[int, ...]) -> None:
-        super().__init__()
-        self.flatten = build_flattener(env.observation_space)
-        self.scaler = ActionScaler(env.action_space, flat=True)
-        self.net = build_mlp([self.flatten.width, *hidden, 2 * env.action_dim])
-
-    def distribution(self, obs: Tensor) -> TanhGaussian:
-        mean, log_std = self.net(self.flatten(obs)).chunk(2, -1)
-        return TanhGaussian(mean, log_std.clamp(-20, 2))
-
-    def forward(self, obs: Tensor) -> Action:
-        return Action(self.scaler(self.distribution(obs).rsample()))
-
-    def act(self, obs: Tensor) -> Tensor:
-        action: Tensor = self.scaler(self.distribution(obs).mode)
-        return action
+        if not 0 < self.kept <= (total := self.critics * self.quantiles):
+            raise UsageError(f"--kept must be from 1 to critics × quantiles, {total}: {self.kept}.")
 
 
 class Critic(nn.Module):
-    """Quantiles `[critics, N, quantiles]` of the return of each action in [-1, 1]."""
+    """Quantiles `[critics, N, quantiles]` of the return of each action, from independent MLPs."""
 
-    def __init__(self, env: VecEnv, hidden: tuple[int, ...], critics: int, quantiles: int) -> None:
+    def __init__(self, config: Config, n_inputs: int) -> None:
         super().__init__()
-        self.flatten = build_flattener(env.observation_space)
-        self.net = EnsembleMLP([self.flatten.width + env.action_dim, *hidden, quantiles], critics)
+        self.net = EnsembleMLP([n_inputs, *config.hidden, config.quantiles], config.critics)
 
     def forward(self, obs: Tensor, action: Tensor) -> Tensor:
-        values: Tensor = self.net(torch.cat([self.flatten(obs), action], -1))
-        return values
+        quantiles: Tensor = self.net(torch.cat([obs, action], -1))
+        return quantiles
+
+    def value(self, obs: Tensor, action: Tensor) -> Tensor:
+        """`Q(s, a)` `[N]`, the mean of all quantiles."""
+        return self.forward(obs, action).mean((0, 2))
 
 
-@torch.no_grad()
-def td_targets(
-    batch: Transitions, policy: Policy, target_critic: Critic, temperature: Tensor, config: Config
+def td_target(
+    batch: Transitions, policy: sac.Policy, critic: Critic, alpha: Tensor, config: Config
 ) -> Tensor:
-    """Samples `[N, kept]` of the return, from the lowest quantiles of all the target critics."""
+    """`y_j = r + γ (z_j(s', a') - α log π(a' | s'))` `[N, kept]`, for the lowest quantiles `z`."""
     action, log_prob = policy.distribution(batch.next_obs).rsample_with_log_prob()
-    pooled: Tensor = target_critic(batch.next_obs, action).transpose(0, 1).flatten(1)
-    next_values = pooled.sort(-1).values[:, : config.kept] - (temperature * log_prob)[:, None]
+    pooled: Tensor = critic(batch.next_obs, action).transpose(0, 1).flatten(1)
+    next_values = pooled.sort(-1).values[:, : config.kept] - (alpha * log_prob)[:, None]
     # A time limit is no termination: the state still has a value there.
     discount = config.gamma * ~batch.terminated
     return batch.reward[:, None] + discount[:, None] * next_values
 
 
-def quantile_loss(quantiles: Tensor, samples: Tensor) -> Tensor:
-    """Pull `quantiles` `[critics, N, Q]` towards those of the return's `samples` `[N, S]`."""
+def value_loss(critic: Critic, batch: Transitions, target: Tensor) -> Tensor:
+    """The mean of `|τ - 1(y < z)| Huber(y - z)`, over each target `y` and each τ-quantile `z`."""
+    quantiles = critic(batch.obs, batch.action.value)
     count = quantiles.shape[-1]
     levels = (torch.arange(count, device=quantiles.device)[:, None] + 0.5) / count
-    predicted, seen = torch.broadcast_tensors(quantiles[..., None], samples[:, None, :])
-    # The 0.9 quantile rests where 90% of the samples lie below it, each pulling a ninth as hard.
+    predicted, seen = torch.broadcast_tensors(quantiles[..., None], target[:, None, :])
+    # The 0.9 quantile rests where 90% of the targets lie below it, each pulling a ninth as hard.
     weight: Tensor = (levels - (seen < predicted).float()).abs()
     return (weight * nn.functional.huber_loss(predicted, seen, reduction="none")).mean()
 
 
-def policy_loss(
-    policy: Policy, critic: Critic, obs: Tensor, temperature: Tensor
-) -> tuple[Tensor, Tensor]:
-    """The mean of `α log π(a | s) - Q(s, a)`, over all quantiles, and `-log π` `[N]`."""
-    action, log_prob = policy.distribution(obs).rsample_with_log_prob()
-    value: Tensor = critic(obs, action).mean((0, 2))
-    return (temperature * log_prob - value).mean(), -log_prob.detach()
-
-
-def temperature_loss(log_temperature: Tensor, entropy: Tensor, wanted_entropy: float) -> Tensor:
-    """Lowers the temperature while the policy is more random than wanted, and else raises it.
-
-    The paper has α where this has log α. Both rest at the same α, but this one's steps do not
-    shrink with it.
-    """
-    return (log_temperature * (entropy - wanted_entropy)).mean()
-
-
-def state_value(policy: Policy, critic: Critic, obs: Tensor) -> Tensor:
-    """`Q(s, a)` `[N]` of the likeliest action. Only `rl-mind check` uses it."""
-    return critic.forward(obs, policy.distribution(obs).mode).mean((0, 2))
-
-
-def make_env(config: Config, copies: int, use: str) -> VecEnv:
-    """`copies` of the environment for each seed, with other episodes for each `use`."""
-    seeds = [derive_seed(seed, use) for seed in config.each_seed]
-    return standard_env(config.env, copies, seeds, training=use == "train", device=config.device)
-
-
-def make_actor(config: Config, env: VecEnv) -> Policy:
-    require_spaces(env, observations=["box", "multi-discrete", "dict"], actions="bounded box")
-    return Policy(env, config.hidden)
-
-
-def train(config: Config) -> RunResult:
-    stack = Stack(config.each_seed)  # An agent for each seed. Their rows take turns in a batch.
-    env = make_env(config, config.num_envs, "train")
-    policy = stack.module(make_actor, config, env).to(config.device)
-    critic = stack.module(Critic, env, config.hidden, config.critics, config.quantiles)
-    critic.to(config.device)
-    target_critic = copy.deepcopy(critic)
-    log_temperature = stack.parameter(torch.tensor(config.temperature, device=config.device).log())
-    wanted_entropy = -env.action_dim  # The usual rule of thumb, for actions in [-1, 1].
-    policy_weights = [*policy.parameters(), log_temperature]
-    policy_optimizer = torch.optim.Adam(policy_weights, config.lr, fused=True)
-    critic_optimizer = torch.optim.Adam(critic.parameters(), config.lr, fused=True)
-    buffer = stack.buffer(ReplayBuffer(config.capacity))
-    warmup = config.warmup * len(stack)  # The collector counts the steps of all seeds.
-    collector = TransitionCollector(env, RandomActor(env.action_space))
-    eval_env = make_env(config, config.eval_episodes, "eval")
-    evaluator = StackedEvaluator(stack, eval_env, config.eval_every, ties="latest", cut=True)
-
-    state = {
-        "critic": critic,
-        "target_critic": target_critic,
-        "log_temperature": log_temperature,
-        "policy_optimizer": policy_optimizer,
-        "critic_optimizer": critic_optimizer,
-        "buffer": buffer,
-        "collector": collector,
-    }
-    with TrainingRun("tqc", config, evaluator, policy, **state) as run:
-        while run.running(collector.steps // len(stack)):  # It also evaluates and saves.
-            if collector.steps >= warmup:
-                collector.actor = policy
-            buffer.add(collector.collect(1))
-            for _ in range(config.updates if collector.steps > warmup else 0):
-                batch = buffer.sample(config.batch_size)
-                temperature = stack.per_row(log_temperature.detach().exp(), len(batch))
-                targets = td_targets(batch, policy, target_critic, temperature, config)
-                action = policy.scaler.unscale(batch.action.value)
-                critic_loss = quantile_loss(critic(batch.obs, action), targets)
-                critic_optimizer.zero_grad()
-                stack.backward(critic_loss)
-                critic_optimizer.step()
-
-                actor_loss, entropy = policy_loss(policy, critic, batch.obs, temperature)
-                alpha_loss = temperature_loss(log_temperature, stack.mean(entropy), wanted_entropy)
-                policy_optimizer.zero_grad()
-                # The two losses share no weight, so one optimiser serves both. With `inputs`, the
-                # critics get no gradient from them.
-                stack.backward(actor_loss + alpha_loss, inputs=policy_weights)
-                policy_optimizer.step()
-
-                soft_update(critic, target_critic, config.tau)
-                run.log(critic_loss=critic_loss, entropy=entropy.mean(), temperature=temperature[0])
-    result = run.finish(make_env(config, TEST_EPISODES, "test"))
-    return result.with_value(partial(state_value, policy, critic))
-
+# All else is as in sac.py. `rl-mind copy tqc` writes the two as one file.
+make_actor = sac.make_actor
+train = variant_of(sac.train, globals())
 
 if __name__ == "__main__":
     main(train, Config)

@@ -1,9 +1,0 @@
-"""Runs `rl-mind train dqn`. Its source is in packages/rl-mind/src/rl_mind/examples/."""
-
-import sys
-
-from rl_mind.__main__ import main as _main
-from rl_mind.examples.dqn import *
-
-if __name__ == "__main__":
-    _main(["train", "dqn", *sys.argv[1:]])

@@ -1,1 +1,0 @@
-"""One training run: its flags, its folder, its progress, and playing it afterwards."""

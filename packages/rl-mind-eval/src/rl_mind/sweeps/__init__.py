@@ -1,0 +1,1 @@
+"""Many runs: their grid, their store and their workers. See `rl_mind.experiment`."""

@@ -1,0 +1,132 @@
+"""One call of `train`, under the same conditions in whichever process it lands."""
+
+import contextlib
+import copy
+import importlib.metadata
+import platform
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from rl_mind._common import as_json, isolated, json_number, seed_everything
+from rl_mind._common.code import SWEEPS_CODE, CodeRecord, checked_for_leaks
+from rl_mind.stats._scores import is_run
+
+from ._quiet import hidden_progress_bars
+
+# What is stored of each seed's run, the traceback of a failed call, or a `LeakError`.
+Outcome: TypeAlias = list[dict[str, Any]] | str | Exception
+
+_LIBRARIES = ("rl-mind-core", "rl-mind-envs", "rl-mind-collect", "rl-mind-eval")
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A call of `train` that is yet to be made: with all its seeds if `stacked`, else with one."""
+
+    train: Callable[[Any, Any], object]
+    name: str
+    config: Any
+    seeds: tuple[int, ...]
+    stacked: bool
+    leak_check: str | None = None
+    code: CodeRecord | None = None
+
+    def execute(self) -> Outcome:
+        """Make the call. Only Ctrl-C escapes."""
+        from rl_mind.stacking import LeakError
+
+        token = SWEEPS_CODE.set(self.code)
+        try:
+            with (
+                isolated(self.seeds[0]),
+                hidden_progress_bars(),
+                checked_for_leaks(self._rehearse, self.leak_check),
+            ):
+                start = time.perf_counter()
+                config = copy.deepcopy(self.config)
+                returned = self.train(config, self.seeds if self.stacked else self.seeds[0])
+                seconds = round((time.perf_counter() - start) / len(self.seeds), 3)
+            runs = _members(returned, self.seeds) if self.stacked else [_only_run(returned)]
+            shared = {"versions": _versions(), "stack": list(self.seeds), "seconds": seconds}
+            return [shared | {"history": _history(run)} for run in runs]
+        except LeakError as error:
+            return error
+        except (Exception, SystemExit):
+            return traceback.format_exc()
+        finally:
+            SWEEPS_CODE.reset(token)
+
+    def _rehearse(self, seeds: tuple[int, ...]) -> object:
+        # Unusual seeds, since `train` may write files that are named after them.
+        seeds = tuple(100_000 + seed for seed in seeds)
+        seed_everything(100_000)
+        return self.train(copy.deepcopy(self.config), seeds)
+
+
+def _members(returned: object, seeds: tuple[int, ...]) -> Sequence[object]:
+    """Return the runs of a stack. Its own `history`, if it has one, pools them."""
+    runs = getattr(returned, "members", returned)
+    if not isinstance(runs, Sequence) or is_run(runs):
+        raise TypeError(
+            "With stack=, train must return one Evaluator or history per seed, in a list or as "
+            f"the `members` of an object, got {returned!r:.80}."
+        )
+    if len(runs) != len(seeds):
+        raise ValueError(
+            f"train must return one run for each of the seeds {seeds}, but returned {len(runs)}. "
+            "A stack can be smaller than `stack`, so take its size from len(seeds)."
+        )
+    return runs
+
+
+def _only_run(returned: object) -> object:
+    members = getattr(returned, "members", None)
+    if not isinstance(members, Sequence) or not members:
+        return returned
+    if len(members) > 1:
+        raise ValueError(
+            f"train returned a stack of {len(members)} runs for one seed. Pass "
+            f"stack={len(members)} to sweep, which then calls train(config, seeds)."
+        )
+    return members[0]
+
+
+def _history(returned: object) -> list[dict[str, Any]]:
+    from rl_mind.evaluation import EvalResult
+
+    history = getattr(returned, "history", returned)
+    if not isinstance(history, list | tuple) or not all(isinstance(r, EvalResult) for r in history):
+        raise TypeError(f"train must return an Evaluator or its history, got {returned!r:.80}.")
+    if not history:
+        raise ValueError(
+            "train returned an empty history. Call evaluator.run_if_needed in the training loop, "
+            "and train for longer than the evaluator's `every`."
+        )
+    entries = []
+    for result in history:
+        if not (rewards := result.rewards.reshape(-1).tolist()):
+            raise ValueError(f"train returned an evaluation without rewards at step {result.step}.")
+        entries.append(
+            {
+                "step": int(result.step),
+                "is_best": bool(result.is_best),
+                "metrics": {key: json_number(value) for key, value in result.metrics.items()},
+                "rewards": [json_number(reward) for reward in rewards],
+            }
+        )
+        if result.lengths is not None:
+            entries[-1]["lengths"] = result.lengths.tolist()
+        if result.final_info:
+            entries[-1]["final_info"] = as_json(result.final_info)
+    return entries
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for name in (*_LIBRARIES, "torch", "numpy", "gymnasium"):
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[name] = importlib.metadata.version(name)
+    return versions
