@@ -1,6 +1,6 @@
 """One of each public object that pickles, in mid-use, and what it does next.
 
-`store.py` runs this under a release, so it may use only what the first release had.
+`store.py` runs this under a release, so it may use only what that release had.
 """
 
 import dataclasses
@@ -39,27 +39,27 @@ class Linear(Actor):
 
 
 class Drift(BatchedEnv):
-    """A third party's simulator, with the hooks as the first release named them."""
+    """A third party's simulator, whose hooks were renamed after its pickle was stored."""
 
     def __init__(self):
         super().__init__(Dice(), 3)
         self.x = np.zeros((3, 2), np.float32)
 
-    def _start(self, rows, options):
-        self.x[rows] = self._draws.take(rows)[:, None]
+    def reset_copies(self, rows, options):
+        self.x[rows] = self.random_draws.take(rows)[:, None]
         return self.x[rows]
 
-    def _move(self, actions, waiting):
+    def step_copies(self, actions, waiting):
         self.x += 0.25 * actions[:, None]
         return self.x.copy(), np.ones(3), self.x[:, 0] > 1.5
 
-    def _get_state(self):
+    def get_state_arrays(self):
         return {"x": self.x}
 
-    def _set_state(self, state):
+    def set_state_arrays(self, state):
         self.x = state["x"]
 
-    def _give(self, row, env):
+    def copy_state_to(self, row, env):
         env.time = self.x[row, 0]
 
 

@@ -17,7 +17,6 @@ from rl_mind.batched import _inputs
 from rl_mind.batched._draws import Draws, Rows
 from rl_mind.batched._infos import Arrays, final_info, merged_info
 from rl_mind.batched._integers import checked_int
-from rl_mind.batched._old_hooks import OldHookNames
 from rl_mind.batched._size import COPY_BYTES, checked_copies, observation_bytes
 
 Array = NDArray[Any]
@@ -32,7 +31,7 @@ def _index(rows: Rows) -> Rows | slice:
     return rows if len(rows) > 1 else slice(row := rows.item(), row + 1)
 
 
-class BatchedEnv(OldHookNames, VectorEnv[Array, Array, Array], ABC):
+class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
     """A vector environment that steps whole arrays, with `SyncVectorEnv`'s exact outputs.
 
     The one difference is in `info`, where Gymnasium may round a value to another copy's dtype.
@@ -86,6 +85,11 @@ class BatchedEnv(OldHookNames, VectorEnv[Array, Array, Array], ABC):
         # The last call: whether it stepped, what it observed, who then started and what they saw.
         obs = np.zeros((num_envs, *(space.shape or ())), space.dtype)
         self._last: tuple[bool, Array, Rows, ArrayLike] = (False, obs, _NO_ROWS, obs[:0])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "random_draws" not in state:  # A pickle of version 1.0.0.
+            self.random_draws = vars(self).pop("_draws")
 
     @abstractmethod
     def reset_copies(self, rows: Rows, options: dict[str, Any] | None) -> ArrayLike:
@@ -248,9 +252,8 @@ class BatchedEnv(OldHookNames, VectorEnv[Array, Array, Array], ABC):
         if len(envs) != self.num_envs:
             raise ValueError(f"envs must hold {self.num_envs} environments; got {len(envs)}.")
         for row, env in enumerate(envs if self._has_reset else ()):
-            env.reset(
-                seed=self.random_draws.seed_of(row)
-            )  # Wrappers learn that an episode is running.
+            # Wrappers learn from this that an episode is running.
+            env.reset(seed=self.random_draws.seed_of(row))
             position = self.random_draws.generator(row).bit_generator.state
             env.unwrapped.np_random.bit_generator.state = position
             self.copy_state_to(row, env.unwrapped)
