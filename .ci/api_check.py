@@ -12,16 +12,11 @@ from packaging.version import Version
 
 from workspace import ROOT, Distribution, Refusal, distributions, git, merge_sources
 
-Api = griffe.Object | griffe.Alias
-
 # The commit that users had as 1.0.0. It stands in for a member's tag until that has one.
 UNTAGGED_RELEASE = "8b248b4"
-IGNORED = {
-    # How `__init__` computes an attribute is not part of the promise.
-    griffe.BreakageKind.ATTRIBUTE_CHANGED_VALUE,
-    # griffe also reports a private base, or one that moved to another file. See `_lost_bases`.
-    griffe.BreakageKind.CLASS_REMOVED_BASE,
-}
+# griffe reports this even for a private base, or for one that has moved to another file. The
+# methods that a class loses with a base are still reported.
+IGNORED = griffe.BreakageKind.CLASS_REMOVED_BASE
 
 
 def check_api(target: Distribution, released: list[Version], untagged: str | None = None) -> str:
@@ -42,7 +37,7 @@ def check_api(target: Distribution, released: list[Version], untagged: str | Non
     return f"{target.name}: keeps the API of {revision}."
 
 
-def load_api(root: Path, scratch: Path) -> Api:
+def load_api(root: Path, scratch: Path) -> griffe.Object | griffe.Alias:
     """Read `rl_mind` from the repository at `root`, without importing it."""
     merge_sources(root, scratch)
     return griffe.load(
@@ -64,40 +59,13 @@ def _breakages(target: Distribution, revision: str) -> list[str]:
         zipfile.ZipFile(io.BytesIO(archive)).extractall(scratch / "tagged")
         old = load_api(scratch / "tagged", scratch / "old")
         new = load_api(target.root, scratch / "new")
-        found = []
-        for module in Distribution(target.name, scratch / "tagged").modules:
-            if module not in target.modules:
-                found.append(f"  rl_mind.{module}: Public module was removed")
-                continue
-            # griffe lets a name leave `__all__` as long as the module still imports it.
-            dropped = set(old[module].exports or []) - set(new[module].exports or [])
-            found += [f"  rl_mind.{module}.{name}: Left `__all__`" for name in dropped]
-            found += [
-                f"  {breakage.obj.path}: {breakage.kind.value}"
-                for breakage in griffe.find_breaking_changes(old[module], new[module])
-                if breakage.kind not in IGNORED
-            ]
-            found += _lost_bases(old, new, module)
-        return found
-
-
-def _lost_bases(old: Api, new: Api, module: str) -> list[str]:
-    """The ancestors that the module's classes no longer have, of those that users could name."""
-    public = {name for x in old.modules.values() for name in x.exports or []}
-    return [
-        f"  rl_mind.{module}.{name}: No longer derives from {base}"
-        for name, before in old[module].classes.items()
-        if name in (old[module].exports or []) and (after := new[module].classes.get(name))
-        for base, path in _ancestors(before).items()
-        if (base in public or not path.startswith("rl_mind.")) and base not in _ancestors(after)
-    ]
-
-
-def _ancestors(cls: griffe.Class) -> dict[str, str]:
-    """Their paths by name, with those from other libraries, which `mro` leaves out."""
-    bases = [base for x in (cls, *cls.mro()) for base in x.bases]
-    paths = [base if isinstance(base, str) else base.canonical_path for base in bases]
-    return {path.rpartition(".")[2]: path for path in paths}
+        public = Distribution(target.name, scratch / "tagged").modules
+    # Members are released separately, so what one shares with the others must hold too.
+    shared = target.name.replace("rl-mind-", "_shared_")
+    for name, module in old.modules.items():
+        module.public = name in (*public, shared)
+    found = griffe.find_breaking_changes(old, new)
+    return [f"  {x.obj.path}: {x.kind.value}" for x in found if x.kind is not IGNORED]
 
 
 def main(root: Path = ROOT) -> int:

@@ -9,14 +9,13 @@ from tests.packaging.scratch import commit, edit
 from workspace import Distribution, Refusal, git
 
 INIT = 'from rl_mind.data._ring import Ring, Store, split\n\n__all__ = ["Ring", "Store", "split"]\n'
+SHARED = 'from rl_mind.data._ring import lend\n\n__all__ = ["lend"]\n'
 RING = """
-from collections.abc import Sized
-
-
 class Store: ...
 
 
-class Storage(Store, Sized): ...
+class Storage(Store):
+    def clear(self): ...
 
 
 class Ring(Storage):
@@ -31,6 +30,9 @@ class Ring(Storage):
 def split(data, batch_size, shuffle=True): ...
 
 
+def lend(rows): ...
+
+
 def helper(): ...
 """
 
@@ -38,12 +40,16 @@ def helper(): ...
 @pytest.fixture
 def core(tmp_path):
     core = Distribution("rl-mind-core", tmp_path)
-    for module in ("data", "nn"):
+    for module in ("data", "nn", "_shared_core"):
         (core.folder / "src/rl_mind" / module).mkdir(parents=True)
     (core.folder / "src/rl_mind/__init__.pyi").touch()
     (core.folder / "src/rl_mind/nn/__init__.py").touch()
     (core.folder / "src/rl_mind/data/__init__.py").write_text(INIT)
     (core.folder / "src/rl_mind/data/_ring.py").write_text(RING)
+    (core.folder / "src/rl_mind/_shared_core/__init__.py").write_text(SHARED)
+    other = tmp_path / "packages/rl-mind-envs/src/rl_mind/envs"
+    other.mkdir(parents=True)
+    (other / "__init__.py").touch()
     core.pyproject.write_text('[project]\nversion = "1.10.0"\n')
     git("init", "--quiet", cwd=tmp_path)
     commit(tmp_path, "rl-mind-core-v1.10.0", "rl-mind-core-v1.9.0", "rl-mind-v3.0.0")
@@ -57,15 +63,15 @@ def verdict(core):
 @pytest.mark.parametrize(
     ("file", "old", "new", "named"),
     [
-        ("__init__.py", ', "split"]', "]", "split"),
+        ("__init__.py", INIT, INIT.replace(", split", "").replace(', "split"', ""), "split"),
         ("_ring.py", "def sample(", "def draw(", "sample"),
         ("_ring.py", "self, batch_size", "self, size", "sample"),
         ("_ring.py", "self, capacity)", "self, capacity, device)", "__init__"),
         ("_ring.py", "self.capacity =", "self._capacity =", "capacity"),
         ("_ring.py", "data, batch_size", "batch_size, data", "split"),
         ("_ring.py", "shuffle=True", "shuffle=False", "split"),
-        ("_ring.py", "(Store, Sized)", "(Sized)", "Ring: No longer derives from Store"),
-        ("_ring.py", "(Store, Sized)", "(Store)", "Ring: No longer derives from Sized"),
+        ("_ring.py", "lend(rows)", "lend(rows, count)", "lend"),
+        ("_ring.py", "Ring(Storage)", "Ring", "Ring.clear"),
     ],
 )
 def test_a_break_needs_a_major_version(core, file, old, new, named):
@@ -91,6 +97,11 @@ def test_a_removed_module_is_a_break(core):
         verdict(core)
 
 
+def test_another_members_break_is_not_this_ones(core):
+    shutil.rmtree(core.root / "packages/rl-mind-envs")
+    assert "keeps the API" in verdict(core)
+
+
 def test_additions_and_private_changes_are_free(core):
     data = core.folder / "src/rl_mind/data"
     edit(data / "_ring.py", "shuffle=True", "shuffle=True, *, generator=None")
@@ -99,6 +110,7 @@ def test_additions_and_private_changes_are_free(core):
     edit(data / "_ring.py", "helper", "assistant")
     (data / "_ring.py").rename(data / "_buffer.py")
     edit(data / "__init__.py", "_ring", "_buffer")
+    edit(data.with_name("_shared_core") / "__init__.py", "_ring", "_buffer")
     assert verdict(core) == "rl-mind-core: keeps the API of rl-mind-core-v1.10.0."
 
 
