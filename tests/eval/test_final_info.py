@@ -62,6 +62,16 @@ def test_a_history_keeps_them_and_can_rank_by_them(tmp_path):
     checkpoint.save(tmp_path / "saved", evaluator=first, actor=Threshold())
     checkpoint.load(tmp_path / "saved", evaluator=second, actor=Threshold())
     check(second.history[0], range(25))
+    for step in range(2, 12):
+        second.run_if_needed(step, Threshold())
+
+    def records(values):
+        return [value > max(values[:i], default=-torch.inf) for i, value in enumerate(values)]
+
+    rates = [result.final_info["is_success"].sum().item() for result in second.history]
+    returns = [result.mean for result in second.history]
+    assert [result.is_best for result in second.history] == records(rates) != records(returns)
+    assert second.best_reward == returns[rates.index(max(rates))]
 
 
 def evaluated(config, seed):

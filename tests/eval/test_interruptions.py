@@ -25,7 +25,7 @@ class Blind(gym.Env):
     """Always observes 0, so nothing shows a gap. Its reward is 1000 × episode + time."""
 
     observation_space, action_space = gym.spaces.Box(0, 1, (1,)), gym.spaces.Discrete(2)
-    episode = 0
+    episode = steps = 0
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -33,7 +33,7 @@ class Blind(gym.Env):
         return np.zeros(1, np.float32), {}
 
     def step(self, action):
-        self.time += 1
+        self.time, self.steps = self.time + 1, self.steps + 1
         return np.zeros(1, np.float32), 1000 * self.episode + self.time, False, self.time == 30, {}
 
 
@@ -56,6 +56,7 @@ def test_no_window_or_n_step_return_spans_a_gap(seed, recurrent, copied):
         NStepAccumulator(2, 0.5),
         RingBuffer(99),
     )
+    stored = []
 
     def iteration():
         rollout = collector.collect(rng.randint(1, 5))
@@ -63,12 +64,17 @@ def test_no_window_or_n_step_return_spans_a_gap(seed, recurrent, copied):
         windows.add(rollout)
         # Each action becomes its step's reward, to check the sum against.
         returns.add(accumulator.push(replace(rollout, action=Action(rollout.reward))))
+        stored.append(len(rollout))
 
     for _ in range(25):
-        interrupted(iteration, rng.randrange(6000))
+        line = rng.randrange(6000)
+        while not interrupted(iteration, line):  # The iteration was shorter than that.
+            assert line > 0
+            line //= 2
         iteration()
         if rng.random() < 0.2:
             collector.reset()
+    assert collector.env.gym_unwrapped[0].steps > sum(stored) + 10, "there are too few gaps"
     batch = windows.sample(300)
     both = batch.valid[1:] & batch.valid[:-1]
     assert both.sum() > 300 and (batch.steps.reward.diff(dim=0)[both] == 1).all()
