@@ -141,12 +141,12 @@ def test_gym_vector_seeds():
     assert inner(GymVectorGridWorldEnv(3, settings)) == floors(1)
     assert len({env.grid_map for env in GymVectorGridWorldEnv(3, {"n_colors": 5}).envs}) == 1
     env, single = GymVectorGridWorldEnv(3, settings, base_seed=2), GridWorldEnv(**settings)
-    for seed, per_copy in [(np.int64(7), [7, 8, 9]), (np.array([4, 1, 4]), [4, 1, 4])]:
+    for seed, per_env in [(np.int64(7), [7, 8, 9]), (np.array([4, 1, 4]), [4, 1, 4])]:
         env.reset(seed=seed)
-        for one, own_seed in zip(env.envs, per_copy, strict=True):
+        for one, own_seed in zip(env.envs, per_env, strict=True):
             single.reset(seed=own_seed)
             assert (one.agent_pos.tolist(), inner(one)) == (single.agent_pos.tolist(), floors(2))
-    with pytest.raises(ValueError, match="seed must be an int or 3 of them, got 2"):
+    with pytest.raises(ValueError, match=r"each of the 3 environments; got \[1, 2\]"):
         env.reset(seed=[1, 2])
     assert settings["seed"] == 1
 

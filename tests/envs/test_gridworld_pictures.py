@@ -85,7 +85,7 @@ def test_a_large_map_gives_a_modest_frame_with_a_visible_agent():
     assert (frame == AGENT).all(axis=-1).sum() > 10
     many = VectorGridWorldEnv(401, 299, render_mode="rgb_array", n_envs=4096)
     many.reset()
-    with pytest.raises(ValueError, match="render fewer copies"):
+    with pytest.raises(ValueError, match="render fewer environments"):
         many.render()
 
 

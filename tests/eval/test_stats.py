@@ -147,7 +147,7 @@ def test_few_seeds_are_called_out_at_the_callers_line():
         (lambda: stats.holm([0.1, math.nan]), "from 0 to 1"),
         (lambda: stats.final_scores([history(1), []]), "run 1 has no evaluation"),
         (lambda: stats.final_scores([history(1)], last=2), "last is 2"),
-        (lambda: stats.final_scores([history(1)], last=0), "positive"),
+        (lambda: stats.final_scores([history(1)], last=0), "last must .* at least 1"),
         (lambda: stats.final_scores([history(1, bias=0)], metric="q"), r"no metric 'q'.*'bias'"),
     ],
 )

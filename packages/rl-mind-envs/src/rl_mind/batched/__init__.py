@@ -1,4 +1,4 @@
-"""Simulators that step all copies at once, with `SyncVectorEnv`'s exact numbers."""
+"""Simulators that step parallel environments at once, with `SyncVectorEnv`'s exact numbers."""
 
 from rl_mind.batched._base import BatchedEnv
 from rl_mind.batched._draws import Draws

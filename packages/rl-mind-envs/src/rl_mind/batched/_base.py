@@ -17,7 +17,7 @@ from rl_mind.batched import _inputs
 from rl_mind.batched._draws import Draws, Rows
 from rl_mind.batched._infos import Arrays, final_info, merged_info
 from rl_mind.batched._integers import checked_int
-from rl_mind.batched._size import COPY_BYTES, checked_copies, observation_bytes
+from rl_mind.batched._size import ENV_BYTES, checked_num_envs, observation_bytes
 
 Array = NDArray[Any]
 Flags = NDArray[np.bool_]
@@ -27,14 +27,15 @@ _NO_ROWS: Rows = np.zeros(0, np.intp)
 
 
 def _index(rows: Rows) -> Rows | slice:
-    """A slice for a single row, the usual case with few copies, as it indexes much faster."""
+    """A slice for a single row, the usual case with few environments, as it indexes much faster."""
     return rows if len(rows) > 1 else slice(row := rows.item(), row + 1)
 
 
 class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
     """A vector environment that steps whole arrays, with `SyncVectorEnv`'s exact outputs.
 
-    The one difference is in `info`, where Gymnasium may round a value to another copy's dtype.
+    The one difference is in `info`, where Gymnasium may round a value to the dtype that another
+    sub-environment gave.
 
     A subclass writes the rules in `reset_copies` and `step_copies`, takes its random numbers from
     `random_draws`, and exposes its state through `get_state_arrays`, `set_state_arrays` and
@@ -42,10 +43,10 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
 
     Args:
         single: One real environment, for its spaces and metadata.
-        num_envs: The number of copies, `B`.
-        autoreset_mode: When an ended copy starts again, as in `SyncVectorEnv`.
+        num_envs: The number of parallel environments, `B`.
+        autoreset_mode: When an ended environment starts again, as in `SyncVectorEnv`.
         max_episode_steps: The time limit, as in `TimeLimit`; None for no limit.
-        draws: The copies' random numbers; by default, one `random()` per draw.
+        draws: The environments' random numbers; by default, one `random()` per draw.
 
     Attributes:
         random_draws: Those `Draws`, which `reset` seeds and `state_dict` saves.
@@ -59,8 +60,8 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
         max_episode_steps: int | None = None,
         draws: Draws | None = None,
     ) -> None:
-        bytes_each = COPY_BYTES + observation_bytes(single.observation_space)
-        self.num_envs = num_envs = checked_copies("num_envs", num_envs, bytes_each)
+        bytes_each = ENV_BYTES + observation_bytes(single.observation_space)
+        self.num_envs = num_envs = checked_num_envs("num_envs", num_envs, bytes_each)
         if max_episode_steps is not None:
             max_episode_steps = checked_int("max_episode_steps", max_episode_steps, 1)
         self.max_episode_steps = max_episode_steps
@@ -93,10 +94,10 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
 
     @abstractmethod
     def reset_copies(self, rows: Rows, options: dict[str, Any] | None) -> ArrayLike:
-        """Begins an episode in some of the copies.
+        """Begins an episode in some of the environments.
 
         Args:
-            rows: The indices of those copies.
+            rows: The indices of those environments.
             options: The options of `reset`, without `reset_mask`. None if there are none, and on
                 an automatic reset.
 
@@ -106,12 +107,12 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
 
     @abstractmethod
     def step_copies(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
-        """Steps every copy.
+        """Steps every environment.
 
         Args:
             actions: `[B]` int64, or `[B, action_dim]` floats.
-            waiting: The indices of the copies (often none) that are about to be reset instead.
-                Their results are thrown away, and they must take no random draw.
+            waiting: The indices of the environments (often none) that are about to be reset
+                instead. Their results are thrown away, and they must take no random draw.
 
         Returns:
             Three new arrays: observations `[B, ...]`, float64 rewards `[B]` and terminations `[B]`.
@@ -131,17 +132,17 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
 
     @abstractmethod
     def copy_state_to(self, row: int, env: Any) -> None:
-        """Writes the state of copy `row` into a real, unwrapped environment that was just reset."""
+        """Writes the state of sub-environment `row` into a real, unwrapped one, just reset."""
 
     def check_reset_options(self, options: dict[str, Any]) -> None:
         """Raises if `reset_copies` would refuse these options. It runs before anything changes."""
 
     def info_after_reset(self) -> Arrays:
-        """What each copy's `reset` would give as info, `[B, ...]` per key."""
+        """What each environment's `reset` would give as info, `[B, ...]` per key."""
         return {}
 
     def info_after_step(self) -> Arrays:
-        """What each copy's last `step` gave as info, `[B, ...]` per key.
+        """What each environment's last `step` gave as info, `[B, ...]` per key.
 
         It is read after a same-step reset, so `reset_copies` must leave it as it is.
         """
@@ -163,14 +164,14 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
     def reset(
         self, *, seed: _inputs.Seed = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
-        """Starts every copy, or those in `options["reset_mask"]`; copy `i` is seeded `seed + i`."""
-        seeds = _inputs.seed_per_copy(seed, self.num_envs)
+        """Starts all environments, or those in `options["reset_mask"]`, seeded from `seed` up."""
+        seeds = _inputs.seed_per_env(seed, self.num_envs)
         options = dict(options or {})
         rows = self._all_rows
         if "reset_mask" in options:
             rows = _inputs.masked_rows(options.pop("reset_mask"), self.num_envs)
         if len(rows) < self.num_envs and not self._has_reset:
-            raise ResetNeeded("The first reset must start every copy: leave out reset_mask.")
+            raise ResetNeeded("The first reset must start every environment: leave out reset_mask.")
         if options:
             self.check_reset_options(options)
         for row in rows.tolist():
@@ -184,11 +185,11 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
         return obs.copy(), self.last_info()
 
     def step(self, actions: ArrayLike) -> tuple[Array, Rewards, Flags, Flags, dict[str, Any]]:
-        """Checks the actions and steps every copy."""
+        """Checks the actions and steps every environment."""
         checked = _inputs.checked_actions(actions, self.single_action_space, self.num_envs)
         if self.autoreset_mode is AutoresetMode.DISABLED and len(self._waiting):
             raise ResetNeeded(
-                f"Copies {self._waiting.tolist()} have ended and auto-reset is disabled: "
+                f"Environments {self._waiting.tolist()} have ended and auto-reset is disabled: "
                 "call reset(options={'reset_mask': ended}) first."
             )
         obs, _, reward, terminated, truncated = self.advance(checked)
@@ -242,12 +243,12 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
         return info
 
     def hand_over(self, envs: Sequence[gym.Env[Any, Any]]) -> Flags:
-        """Puts each copy's exact state into a real environment, fresh from `gymnasium.make`.
+        """Puts each sub-environment's exact state into a real one, fresh from `gymnasium.make`.
 
         Before the first reset there is nothing to hand over, and `envs` are left alone.
 
         Returns:
-            `[B]`: the copies that have ended and await their reset.
+            `[B]`: the environments that have ended and await their reset.
         """
         if len(envs) != self.num_envs:
             raise ValueError(f"envs must hold {self.num_envs} environments; got {len(envs)}.")
@@ -290,7 +291,7 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
             episodes = _inputs.matching_arrays(state["episodes"], self._episodes())
             own = _inputs.matching_arrays(state["state"], self.get_state_arrays())
             if has_reset and set(state["generators"]) != set(range(self.num_envs)):
-                raise ValueError("it does not hold one generator per copy")
+                raise ValueError("it does not hold one generator per environment")
             self.random_draws.load_state_dict(state["generators"])
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ValueError(

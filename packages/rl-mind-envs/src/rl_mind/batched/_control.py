@@ -1,4 +1,4 @@
-"""Runs a task's `Physics` on a few copies as floats, or on many as arrays."""
+"""Runs a task's `Physics` on a few environments as floats, or on many as arrays."""
 
 from abc import abstractmethod
 from itertools import chain
@@ -51,7 +51,7 @@ class ControlEnv(BatchedEnv):
 
     @abstractmethod
     def _state_of(self, row: int) -> Array:
-        """One copy's state, as a new array."""
+        """One environment's state, as a new array."""
 
     def get_state_arrays(self) -> Arrays:
         return {"state": np.array([self._state_of(row) for row in range(self.num_envs)])}
@@ -64,7 +64,7 @@ class ControlEnv(BatchedEnv):
 
 
 class FloatControlEnv(ControlEnv):
-    """A loop over Python floats: with few copies, NumPy's cost per call would dominate."""
+    """A loop over Python floats: with few environments, NumPy's cost per call would dominate."""
 
     _states: list[State]
 
@@ -103,7 +103,7 @@ class FloatControlEnv(ControlEnv):
 
 
 class ArrayControlEnv(ControlEnv):
-    """One NumPy call per operation for all copies."""
+    """One NumPy call per operation for all environments."""
 
     _states: State  # A `[B]` array per component.
 

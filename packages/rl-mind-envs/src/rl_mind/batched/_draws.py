@@ -1,4 +1,4 @@
-"""One random generator per copy, read a block at a time."""
+"""One random generator per environment, read a block at a time."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.utils import seeding
 from numpy.typing import NDArray
 
-from rl_mind.batched._size import checked_copies
+from rl_mind.batched._size import checked_num_envs
 
 Rows = NDArray[np.intp]
 Draw = Callable[[np.random.Generator, int], NDArray[Any]]
@@ -18,13 +18,13 @@ def _uniform(generator: np.random.Generator, n: int) -> NDArray[np.float64]:
 
 
 class Draws:
-    """The random numbers that each copy's own `np_random` would give, drawn ahead in blocks.
+    """The random numbers that each environment's own `np_random` would give, drawn ahead in blocks.
 
-    A call to a generator costs more than a whole step of a light simulator, so each copy's
+    A call to a generator costs more than a whole step of a light simulator, so each environment's
     draws are made `block` at a time. `generator` undoes the ones not used yet.
 
     Args:
-        num_envs: The number of copies.
+        num_envs: The number of environments.
         draw: `draw(generator, n)` gives `[n, ...]`, and must equal `n` single draws, in values
             and in where it leaves the generator. By default, `generator.random(n)`.
         block: How many draws are made ahead.
@@ -32,7 +32,7 @@ class Draws:
 
     def __init__(self, num_envs: int, draw: Draw = _uniform, block: int = 256) -> None:
         example = draw(np.random.default_rng(0), 1)
-        num_envs = checked_copies("num_envs", num_envs, block * example.nbytes)
+        num_envs = checked_num_envs("num_envs", num_envs, block * example.nbytes)
         self._draw = draw
         self._block = block
         self._ahead = np.empty((num_envs, block, *example.shape[1:]), example.dtype)
@@ -42,17 +42,17 @@ class Draws:
         self._seeds: dict[int, int] = {}
 
     def seed(self, row: int, seed: int | None) -> None:
-        """Seeds a copy as `Env.reset` does: None keeps its generator, if it has one."""
+        """Seeds an environment as `Env.reset` does: None keeps its generator, if it has one."""
         if seed is not None or row not in self._generators:
             self._generators[row], self._seeds[row] = seeding.np_random(seed)
             self._left[row] = 0
 
     def seed_of(self, row: int) -> int:
-        """The copy's `np_random_seed`."""
+        """The environment's `np_random_seed`."""
         return self._seeds[row]
 
     def take(self, rows: Rows) -> NDArray[Any]:
-        """The next draw of each of these distinct copies, `[len(rows), ...]`."""
+        """The next draw of each of these distinct environments, `[len(rows), ...]`."""
         left = self._left[rows]
         if np.count_nonzero(left) < len(left):
             for row in rows[left == 0].tolist():
@@ -62,7 +62,7 @@ class Draws:
         return self._ahead[rows, -left]
 
     def take_one(self, row: int) -> Any:
-        """The next draw of one copy, as Python numbers."""
+        """The next draw of one environment, as Python numbers."""
         left = self._left.item(row)
         if not left:
             self._refill(row)
@@ -71,7 +71,7 @@ class Draws:
         return self._ahead[row, -left].tolist()
 
     def generator(self, row: int) -> np.random.Generator:
-        """The copy's generator, just after the last draw taken; it may be drawn from directly."""
+        """The environment's generator, just after the last draw taken, to draw from directly."""
         generator = self._generators[row]
         if left := self._left.item(row):
             generator.bit_generator.state = self._block_starts[row]
@@ -80,7 +80,7 @@ class Draws:
         return generator
 
     def state_dict(self) -> dict[int, dict[str, Any]]:
-        """The seed and position of each seeded copy's generator."""
+        """The seed and position of each seeded environment's generator."""
         return {
             row: {"seed": seed, "position": self.generator(row).bit_generator.state}
             for row, seed in self._seeds.items()

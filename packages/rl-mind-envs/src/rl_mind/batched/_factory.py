@@ -19,7 +19,7 @@ from rl_mind.batched._mountain_car import ContinuousMountainCar, MountainCar
 from rl_mind.batched._pendulum import Pendulum
 from rl_mind.batched._physics import Physics
 from rl_mind.batched._request import plain_request
-from rl_mind.batched._size import checked_copies
+from rl_mind.batched._size import checked_num_envs
 from rl_mind.batched._tabular import TabularEnv
 
 Build = Callable[[int, AutoresetMode, int | None], BatchedEnv]
@@ -73,19 +73,19 @@ def make_simulator(
     autoreset_mode: AutoresetMode = AutoresetMode.NEXT_STEP,
     kwargs: Mapping[str, Any] | None = None,
 ) -> BatchedEnv | None:
-    """A fast equal of `SyncVectorEnv` over `num_envs` copies of `gymnasium.make(spec, **kwargs)`.
+    """A fast equal of `SyncVectorEnv` over `num_envs` calls of `gymnasium.make(spec, **kwargs)`.
 
     Args:
         spec: A registered id, or its spec.
-        num_envs: The number of copies.
-        autoreset_mode: When an ended copy starts again.
+        num_envs: The number of parallel environments.
+        autoreset_mode: When an ended environment starts again.
         kwargs: What would go to `gymnasium.make`, `max_episode_steps` included.
 
     Returns:
         None unless the entry point and every argument are known, there is no wrapper or render
         mode, and a short trial against the real environment gives the same bits on this machine.
     """
-    num_envs = checked_copies("num_envs", num_envs)
+    num_envs = checked_num_envs("num_envs", num_envs)
     spec = gym.spec(spec) if isinstance(spec, str) else spec
     request = plain_request(spec, kwargs or {})
     if request is None or not isinstance(spec.entry_point, str) or spec.entry_point not in _TASKS:
@@ -94,7 +94,7 @@ def make_simulator(
     if not all(name in understood and understood[name](value) for name, value in arguments.items()):
         return None
     if arguments.get("desc") is None and arguments.get("map_name", "") is None:
-        return None  # Each copy of FrozenLake would draw a map of its own.
+        return None  # Each FrozenLake would draw a map of its own.
     try:
         env = load_env_creator(spec.entry_point)(**arguments)
     except TypeError:
@@ -117,7 +117,7 @@ def make_simulator(
 
 
 def _passes_trial(simulator: BatchedEnv, env: Any) -> bool:
-    """Whether one simulated copy follows the real one, whose rules a new version might change."""
+    """Whether the simulator follows the real environment, whose rules a new version may change."""
     space = copy.deepcopy(env.action_space)
     space.seed(0)
     simulator.reset(seed=0)

@@ -1,4 +1,4 @@
-"""Infos in `SyncVectorEnv`'s layout: an array per key, and under `_key` the copies that gave it."""
+"""Infos in `SyncVectorEnv`'s layout: an array per key, and under `_key` a mask of who gave it."""
 
 from typing import Any
 
@@ -9,18 +9,18 @@ Arrays = dict[str, NDArray[Any]]
 
 
 def merged_info(chosen: Arrays, others: Arrays, mask: NDArray[np.bool_]) -> dict[str, Any]:
-    """The info where the masked copies report `chosen` and the rest `others` (all `[B, ...]`)."""
+    """The info if the masked environments give `chosen` and the rest `others`, all `[B, ...]`."""
     sources = [(chosen, mask), (others, ~mask)] if chosen or others else []
     if not mask[0]:
-        sources.reverse()  # Gymnasium takes a key's dtype from the first copy that gives it.
+        sources.reverse()  # Gymnasium takes a key's dtype from the first environment that gives it.
     info: dict[str, Any] = {}
-    for arrays, copies in sources:
-        for key, values in arrays.items() if copies.any() else ():
+    for arrays, giving in sources:
+        for key, values in arrays.items() if giving.any() else ():
             if key not in info:
                 info[key], info[f"_{key}"] = np.zeros_like(values), np.zeros_like(mask)
-            info[key] = _widened(info[key], values[copies])
-            info[key][copies] = values[copies]
-            info[f"_{key}"] |= copies
+            info[key] = _widened(info[key], values[giving])
+            info[key][giving] = values[giving]
+            info[f"_{key}"] |= giving
     return info
 
 
@@ -34,7 +34,7 @@ def _widened(column: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
 
 
 def final_info(obs: NDArray[Any], info: Arrays, ended: NDArray[np.bool_]) -> dict[str, Any]:
-    """The keys that tell how the copies that were reset in the same step had ended."""
+    """The keys that tell how the environments that were reset in the same step had ended."""
     final_obs = np.full(len(ended), None, object)
     rows = ended.nonzero()[0]
     # Real environments give a Discrete observation as a Python int.

@@ -12,11 +12,11 @@ from rl_mind.batched._integers import is_integer
 Seed = int | np.integer[Any] | Sequence[int | None] | NDArray[np.integer[Any]] | None
 
 
-def seed_per_copy(seed: Seed, num_envs: int) -> list[int | None]:
-    """One seed (or None) per copy; an integer gives `seed + i` to copy `i`."""
+def seed_per_env(seed: Seed, num_envs: int) -> list[int | None]:
+    """One seed (or None) per environment; an integer gives `seed + i` to environment `i`."""
     if seed is None:
         return [None] * num_envs
-    if isinstance(seed, int | np.integer) and seed >= 0:
+    if is_integer(seed) and seed >= 0:
         return list(range(int(seed), int(seed) + num_envs))
     if (
         isinstance(seed, Sequence | np.ndarray)
@@ -26,12 +26,12 @@ def seed_per_copy(seed: Seed, num_envs: int) -> list[int | None]:
         return [None if one is None else int(one) for one in seed]
     raise ValueError(
         f"seed must be None, a non-negative integer, or one of those for each of the {num_envs} "
-        f"copies; got {seed!r}."
+        f"environments; got {seed!r}."
     )
 
 
 def masked_rows(mask: object, num_envs: int) -> NDArray[np.intp]:
-    """The copies that a `reset_mask` names."""
+    """The environments that a `reset_mask` names."""
     if not isinstance(mask, np.ndarray) or mask.dtype != np.bool_:
         raise TypeError(f"options['reset_mask'] must be a NumPy array of bools; got {mask!r}.")
     if mask.shape != (num_envs,) or not mask.any():
@@ -47,7 +47,9 @@ def checked_actions(actions: ArrayLike, space: spaces.Space[Any], num_envs: int)
     array = np.asarray(actions)
     shape = (num_envs, *(space.shape or ()))
     if array.shape != shape:
-        raise ValueError(f"actions must have shape {shape}, a row per copy; got {array.shape}.")
+        raise ValueError(
+            f"actions must have shape {shape}, a row per environment; got {array.shape}."
+        )
     if isinstance(space, spaces.Discrete):
         low, high = int(space.start), int(space.start + space.n) - 1
         if array.dtype.kind not in "iu" or array.min() < low or array.max() > high:

@@ -1,8 +1,8 @@
 """The few operations that differ between Python floats and NumPy arrays.
 
-Each equation of motion is written once against `Maths`. With `FLOATS` it moves one copy, which is
-fastest for a few; with `ARRAYS` it moves all at once. Both give the same bits as Gymnasium's NumPy
-scalars, provided the operations keep Gymnasium's order.
+Each equation of motion is written once against `Maths`. With `FLOATS` it moves one environment,
+which is fastest for a few; with `ARRAYS` it moves all at once. Both give the same bits as
+Gymnasium's NumPy scalars, provided the operations keep Gymnasium's order.
 """
 
 import math
@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-# A float (or bool) for one copy, or a `[B]` array of them.
+# A float (or bool) for one environment, or a `[B]` array of them.
 Value = Any
 
 

@@ -13,14 +13,14 @@ State = Sequence[Value]
 
 
 class Physics(ABC):
-    """A task's equations, for one copy or for all according to `maths`.
+    """A task's equations, for one environment or for all according to `maths`.
 
     Args:
         env: The real, unwrapped environment, whose constants are used.
         maths: `FLOATS` or `ARRAYS`.
     """
 
-    # From this many copies on, arrays are faster than a loop over floats.
+    # From this many environments on, arrays are faster than a loop over floats.
     arrays_from: ClassVar[int]
     # The reward of every step, if it never changes; what `step` returns is then not read.
     fixed_reward: float | None = None

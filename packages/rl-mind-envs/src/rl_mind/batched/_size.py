@@ -10,28 +10,28 @@ from gymnasium import Space
 
 from rl_mind.batched._integers import checked_int
 
-MAX_COPIES = 10_000_000
-# A copy with a generator of its own: that, its draws made ahead and its share of the arrays.
-COPY_BYTES = 3000
+MAX_ENVS = 10_000_000
+# What an environment takes: its generator, its draws made ahead and its share of the arrays.
+ENV_BYTES = 3000
 
 
 class TooLargeError(ValueError, MemoryError):
     """An argument asks for more memory than there is."""
 
 
-def checked_copies(name: str, value: object, bytes_each: int = COPY_BYTES) -> int:
-    """Return `value` as a number of copies that fit in memory."""
+def checked_num_envs(name: str, value: object, bytes_each: int = ENV_BYTES) -> int:
+    """Return `value` as a number of environments that fit in memory."""
     count = checked_int(name, value, 1)
-    if count > MAX_COPIES:
+    if count > MAX_ENVS:
         raise TooLargeError(
-            f"{name} must be at most {MAX_COPIES:,}, got {count:,}: use fewer copies"
+            f"{name} must be at most {MAX_ENVS:,}, got {count:,}: use fewer environments"
         )
     check_fits(f"{name}={count:,}", count * bytes_each)
     return count
 
 
 def observation_bytes(space: Space[Any]) -> int:
-    """What one copy's observations take: its space's bounds, and the arrays of a step."""
+    """What one environment's observations take: its space's bounds, and the arrays of a step."""
     return 5 * math.prod(space.shape or ()) * np.dtype(space.dtype).itemsize
 
 

@@ -9,12 +9,12 @@ from functools import partial
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
+from rl_mind.batched._integers import is_integer
 from rl_mind.batched._request import plain_request
-from rl_mind.batched._size import checked_copies
+from rl_mind.batched._size import checked_num_envs
 from rl_mind.envs._grid.simulator import BatchedGridWorld
 from rl_mind.envs._ids import ENTRY_POINTS
 
@@ -32,7 +32,7 @@ def make_simulator(
     except TypeError:
         return None  # An unknown argument: let `gymnasium.make` name it.
     if single._floors_pending:
-        return None  # With no seed for the map, each real copy would draw its own.
+        return None  # With no seed for the map, each real environment would draw its own.
     simulator = BatchedGridWorld(single, num_envs, autoreset_mode, limit)
     simulator.spec = spec
     return simulator
@@ -44,11 +44,11 @@ def _make_vec(
     autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
     **kwargs: Any,
 ) -> VectorEnv[Any, Any, Any]:
-    """What `gymnasium.make_vec` calls. Real copies take over where the batch would differ."""
+    """What `gymnasium.make_vec` calls. Real environments take over where the batch would differ."""
     spec = EnvSpec(f"GridWorld-{name}-v0", ENTRY_POINTS[name])
-    num_envs, mode = checked_copies("num_envs", num_envs), AutoresetMode(autoreset_mode)
-    if isinstance(kwargs.get("max_episode_steps"), np.integer):
-        kwargs["max_episode_steps"] = int(kwargs["max_episode_steps"])
+    num_envs, mode = checked_num_envs("num_envs", num_envs), AutoresetMode(autoreset_mode)
+    if is_integer(limit := kwargs.get("max_episode_steps")):
+        kwargs["max_episode_steps"] = int(limit)  # `TimeLimit` refuses NumPy integers.
     return make_simulator(spec, num_envs, mode, kwargs) or SyncVectorEnv(
         [partial(gym.make, spec, **kwargs)] * num_envs, autoreset_mode=mode
     )

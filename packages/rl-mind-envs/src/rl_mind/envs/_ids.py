@@ -19,7 +19,7 @@ def register_ids() -> None:
             f"GridWorld-{name}-v0",
             entry_point,
             vector_entry_point=f"rl_mind.envs._batched:make_{name.lower()}_vec",
-            # With no map seed, each copy of a vector environment would draw a map of its own.
+            # With no map seed, each parallel environment would draw a map of its own.
             kwargs={"map_seed": 0},
         )
     for name, class_name in (

@@ -34,8 +34,11 @@ class TimeLimitAwareEnv(gym.Env[ObsT, ActT]):
             self._on_time_limit(limit)
 
     def _on_time_limit(self, max_episode_steps: int) -> None:
-        """React to being wrapped in `TimeLimit(max_episode_steps)`."""
-        raise NotImplementedError
+        """React to being wrapped in `TimeLimit`, which a batch of environments must refuse."""
+        raise ValueError(
+            f"max_episode_steps={max_episode_steps} would count the steps of the whole batch and "
+            f"replace its flags: give {type(self).__name__}'s environments max_steps instead"
+        )
 
 
 def _time_limit_in(frame: FrameType) -> int | None:

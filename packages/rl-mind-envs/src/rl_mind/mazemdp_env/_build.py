@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rl_mind.batched._integers import checked_int
+from rl_mind.batched._integers import checked_int, is_integer
 from rl_mind.batched._size import check_fits
 
 _DEFAULTS = {
@@ -68,9 +68,7 @@ def _check_size(width: int, height: int, n_states: int) -> None:
 
 def _indices(name: str, values: Iterable[int], count: int) -> list[int]:
     listed = list(values) if isinstance(values, Iterable) else None
-    if listed is None or not all(
-        isinstance(i, int | np.integer) and 0 <= i < count for i in listed
-    ):
+    if listed is None or not all(is_integer(i) and 0 <= i < count for i in listed):
         raise ValueError(f"{name} must list integers from 0 to {count - 1}, got {values!r}")
     return [int(i) for i in dict.fromkeys(listed)]
 

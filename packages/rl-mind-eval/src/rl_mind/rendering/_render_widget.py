@@ -3,7 +3,6 @@
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from rl_mind.env import VecEnv
 from rl_mind.rendering._frames import Frame, as_rgb
@@ -21,7 +20,7 @@ class RenderWidget:
         width: The CSS width of the picture.
         fps: The frames per second of the play button.
         trimmer: Bounds the number of frames kept; by default all are.
-        k: The copy to show, for a `VecEnv`.
+        k: The index of the environment to show, for a `VecEnv`.
 
     Attributes:
         viewer: The player, with the frames since the last `reset` in its `history`.
@@ -35,9 +34,9 @@ class RenderWidget:
         trimmer: Trimmer | None = None,
         k: int = 0,
     ) -> None:
-        copies = 1 if isinstance(env, gym.Env) else env.num_envs
-        if not isinstance(k, int | np.integer) or not -copies <= k < copies:
-            raise ValueError(f"k must be the index of a copy, from 0 to {copies - 1}, got {k!r}")
+        count = 1 if isinstance(env, gym.Env) else env.num_envs
+        if k not in range(-count, count):
+            raise ValueError(f"k must be an environment's index, from 0 to {count - 1}, got {k!r}")
         mode = (env if isinstance(env, gym.Env) else env.gym_env).render_mode
         if mode != "rgb_array":
             raise ValueError(f"env must be made with render_mode='rgb_array', got {mode!r}")
@@ -70,6 +69,6 @@ class RenderWidget:
     def _render(self) -> Frame:
         if isinstance(self.env, gym.Env):
             return as_rgb(self.env.render())
-        if self.env.backend == "async":  # Copies in other processes are drawn all together.
+        if self.env.backend == "async":  # Those in other processes are drawn all together.
             return as_rgb(self.env.gym_env.render()[self.k])
         return as_rgb(self.env.gym_env.envs[self.k].render())

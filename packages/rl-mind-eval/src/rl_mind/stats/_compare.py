@@ -13,12 +13,11 @@ from ._estimate import (
     ENOUGH_RUNS,
     Estimate,
     PartialEstimate,
-    bootstrap,
     check_confidence,
+    estimate_of,
     warn_if_few,
-    with_failures,
 )
-from ._scores import Floats, Scores, failed_in, scores_of
+from ._scores import Scores, failed_in, scores_of
 
 KeyT = TypeVar("KeyT")
 
@@ -109,14 +108,9 @@ def compare(
         welch_p, (low, high) = welch.pvalue, welch.confidence_interval(confidence)
     ranks = stats.mannwhitneyu(first, second)
     all_tied = np.ptp(np.concatenate([first, second])) == 0
-
-    def estimate(values: Floats, given: Scores) -> Estimate:
-        value, low, high = map(float, bootstrap(values, "mean", confidence))
-        return with_failures(Estimate(value, low, high, confidence, len(values)), failed_in(given))
-
     return Comparison(
-        a=estimate(first, a),
-        b=estimate(second, b),
+        a=estimate_of(first, "mean", confidence, failed_in(a)),
+        b=estimate_of(second, "mean", confidence, failed_in(b)),
         difference=Estimate(gap, float(low), float(high), confidence, len(first) + len(second)),
         welch_p=float(welch_p),
         mann_whitney_p=1.0 if all_tied else float(ranks.pvalue),

@@ -47,11 +47,6 @@ class PartialEstimate(Estimate):
         return f"{super().__str__()}, but {name_failed(self.failed)}"
 
 
-def with_failures(estimate: Estimate, failed: tuple[int, ...]) -> Estimate:
-    """Return `estimate`, in a form that names the `failed` seeds if there are any."""
-    return PartialEstimate(**vars(estimate), failed=failed) if failed else estimate
-
-
 def mean(scores: Scores, *, confidence: float = 0.95) -> Estimate:
     """Return the mean over runs, with a bootstrap interval (NaN for a single run).
 
@@ -71,10 +66,18 @@ def iqm(scores: Scores, *, confidence: float = 0.95) -> Estimate:
 
 def _estimate(scores: Scores, statistic: Statistic, confidence: float) -> Estimate:
     values = scores_of(scores, "scores")
-    value, low, high = bootstrap(values, statistic, confidence)
+    estimate = estimate_of(values, statistic, confidence, failed_in(scores))
     warn_if_few(len(values), "scores", stacklevel=4)
-    estimate = Estimate(float(value), float(low), float(high), confidence, len(values))
-    return with_failures(estimate, failed_in(scores))
+    return estimate
+
+
+def estimate_of(
+    values: Floats, statistic: Statistic, confidence: float, failed: tuple[int, ...]
+) -> Estimate:
+    """Return the estimate from `values`, `[runs]`, which names the `failed` seeds if any."""
+    value, low, high = map(float, bootstrap(values, statistic, confidence))
+    fields = value, low, high, confidence, len(values)
+    return PartialEstimate(*fields, failed) if failed else Estimate(*fields)
 
 
 def bootstrap(

@@ -1,6 +1,5 @@
 """From runs to numbers. The unit is always the run, never the episode."""
 
-import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex, TypeAlias
 
@@ -81,9 +80,9 @@ def final_scores(
         metric: The name of an extra metric, in place of the mean return.
         last: How many final evaluations to average.
     """
-    if isinstance(last, bool) or not isinstance(last, numbers.Integral) or int(last) < 1:
-        raise ValueError(f"last must be a positive integer, got {last!r}.")
-    count = int(last)
+    from rl_mind._shared_core import whole_number  # It loads torch, which plain numbers spare.
+
+    count = whole_number("last", last)
     scores = []
     for index, run in enumerate(_listed(runs, "runs")):
         _, values = curve_of(run, metric, f"run {index}")

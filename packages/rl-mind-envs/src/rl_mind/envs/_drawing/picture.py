@@ -161,13 +161,8 @@ def enlarge_goal(picture: Frame, grid_map: GridMap, size: int) -> None:
         goal[...] = _plain_sprites(1, len(goal))[-1]
 
 
-def draw_frames(
-    grid_map: GridMap,
-    style: Callable[[int], Tiles],
-    agents: NDArray[np.int64],
-    seen: NDArray[np.int64],
-) -> Frame:
-    """Return one panel per row of `(n, 2)` positions in `grid`, tiled in a single picture."""
+def draw_frames(grid_map: GridMap, style: Callable[[int], Tiles], agents: Indices) -> Frame:
+    """Tile a panel per agent. `agents` is `(n, 2, 2)`: where in `grid` each stands and looks."""
     columns = math.ceil(math.sqrt(len(agents)))
     rows = math.ceil(len(agents) / columns)
     size = tile_size(grid_map, 640 if columns == 1 else 1024 // columns)
@@ -175,16 +170,16 @@ def draw_frames(
     height, width = (side * size + gap for side in grid_map.grid.shape)
     if rows * height * columns * width > 100_000_000:
         raise ValueError(
-            f"{len(agents)} copies of a {grid_map.h} × {grid_map.w} map are too many pixels for "
-            "one frame: render fewer copies, or use render_map(), which draws them on one map"
+            f"{len(agents)} panels of a {grid_map.h} × {grid_map.w} map are too many pixels for "
+            "one frame: render fewer environments, or use render_map(), which draws them on one map"
         )
     tiles = style(size)
     background = tiles.assemble()
     enlarge_goal(background, grid_map, size)
     outline = np.pad(np.zeros((size - 2 * (size // 8),) * 2), size // 8, constant_values=1)
     frame = np.full((rows * height - gap, columns * width - gap, 3), 255, np.uint8)
-    for copy, (agent, (row, column)) in enumerate(zip(agents, seen, strict=True)):
-        top, left = copy // columns * height, copy % columns * width
+    for index, (agent, (row, column)) in enumerate(agents):
+        top, left = index // columns * height, index % columns * width
         panel = frame[top : top + height - gap, left : left + width - gap]
         panel[...] = background
         if (row, column) != tuple(agent):  # What blocked the agent is outlined in its colour.

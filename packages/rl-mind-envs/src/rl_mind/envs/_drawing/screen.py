@@ -1,4 +1,4 @@
-"""Render modes: return a frame, show it in a window, or show it inline in a notebook."""
+"""Showing frames: in a window, or inline in a notebook."""
 
 import importlib
 import os
@@ -6,15 +6,11 @@ import struct
 import sys
 import zlib
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from rl_mind.envs._checks import warn
 from rl_mind.envs._drawing.picture import Frame
-from rl_mind.envs._time_limit import TimeLimitAwareEnv
-
-ObsT = TypeVar("ObsT")
 
 
 def import_extra(module: str, package: str, purpose: str) -> ModuleType:
@@ -87,34 +83,3 @@ def _png(frame: Frame) -> bytes:
     header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
     chunks = (header, b"IDAT" + zlib.compress(rows.tobytes(), 3), b"IEND")
     return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks))
-
-
-class ScreenEnv(TimeLimitAwareEnv[ObsT, Any]):
-    """An environment that draws frames, and so has both render modes."""
-
-    metadata = {"render_modes": ["rgb_array", "human"], "render_fps": 8}  # noqa: RUF012
-
-    def __init__(self, render_mode: str | None) -> None:
-        if render_mode not in (None, "rgb_array", "human"):
-            raise ValueError(
-                f'render_mode must be "rgb_array", "human" or None, got {render_mode!r}'
-            )
-        self.render_mode = render_mode
-        self._screen = Screen()
-
-    def _frame(self) -> Frame:
-        raise NotImplementedError
-
-    def render(self) -> Any:
-        """Return a uint8 `(H, W, 3)` frame in `rgb_array` mode; show it in `human` mode."""
-        if self.render_mode == "rgb_array":
-            return self._frame()
-        if self.render_mode == "human":
-            self._screen.show(self._frame(), self.metadata["render_fps"])
-        else:
-            warn('render() draws nothing: make the environment with render_mode="rgb_array"')
-        return None
-
-    def close(self) -> None:
-        """Close the window, if one is open."""
-        self._screen.close()

@@ -1,23 +1,17 @@
-"""What the single and the NumPy GridWorlds share: positions, ground truth and pictures."""
+"""What the single and the NumPy GridWorlds share: positions and ground truth."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from gymnasium.error import ResetNeeded
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from rl_mind.envs._arrays import read_only
 from rl_mind.envs._checks import checked_float
-from rl_mind.envs._drawing.figure import draw_figure
-from rl_mind.envs._drawing.picture import Frame, Tiles, draw_frames, plain_tiles
 from rl_mind.envs._grid.geometry import padded_index
 from rl_mind.envs._grid.ground_truth import optimal_values
 from rl_mind.envs._grid.settings import GridWorldSettings
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 ObsT = TypeVar("ObsT")
 
@@ -31,19 +25,19 @@ def one_hots(n_values: int) -> NDArray[np.float32]:
 class GridWorldBase(GridWorldSettings[ObsT]):
     """Agents on a map; subclasses move them."""
 
-    # Each agent's cell and its last `4 * cell + action`: ints, or arrays with an entry per copy.
+    # Each agent's cell and its last `4 * cell + action`: ints, or `(n_envs,)` arrays.
     _cell: Any = None  # None before the first reset.
     _move: Any = None  # None before an episode's first step.
 
     @property
     def agent_pos(self) -> NDArray[np.int64]:
-        """The agent's `(row, column)` in `grid`, so inner coordinates plus 1; a row per copy."""
+        """The agent's `(row, column)` in `grid`, so inner coordinates plus 1; a row per agent."""
         self._require_reset("agent_pos")
         return self._position(padded_index(self._cell, self.w))
 
     @property
     def see_pos(self) -> NDArray[np.int64]:
-        """The `(row, column)` in `grid` of the cell observed; a row per copy."""
+        """The `(row, column)` in `grid` of the cell observed; a row per agent."""
         self._require_reset("see_pos")
         if self._move is None:
             return self.agent_pos
@@ -69,33 +63,7 @@ class GridWorldBase(GridWorldSettings[ObsT]):
         probabilities = self._rules.grid_map.start_probabilities
         return float(np.nansum(self.optimal_values(gamma) * probabilities))
 
-    def render_map(
-        self,
-        *,
-        values: ArrayLike | None = None,
-        policy: ArrayLike | None = None,
-        trajectory: ArrayLike | None = None,
-        title: str | None = None,
-        ax: "Axes | None" = None,
-    ) -> "Figure":
-        """Draw the map, the agent and a legend in a new Matplotlib figure, and return it.
-
-        Args:
-            values: A number per cell, `(h, w)` or `(h * w,)`, or a Q-table with a last axis of 4.
-            policy: An action per cell, or probabilities with a last axis of 4, drawn as arrows.
-            trajectory: `(T,)` cell indices or `(T, 2)` inner positions (`agent_pos - 1`).
-            title: Written above the map.
-            ax: Draw in these axes, not in a new figure.
-        """
-        agents = np.empty((0, 2), np.int64) if self._cell is None else self.agent_pos.reshape(-1, 2)
-        return draw_figure(
-            self.grid_map, self._tiles, agents, values, policy, trajectory, title, ax
-        )
-
-    def _tiles(self, size: int) -> Tiles:
-        return plain_tiles(self.grid_map, size)
-
-    def _frame(self) -> Frame:
-        self._require_reset("render()")
-        agents, seen = self.agent_pos.reshape(-1, 2), self.see_pos.reshape(-1, 2)
-        return draw_frames(self.grid_map, self._tiles, agents, seen)
+    def _agents(self) -> NDArray[np.int64]:
+        if self._cell is None:
+            return np.empty((0, 2, 2), np.int64)
+        return np.stack([self.agent_pos, self.see_pos], axis=-2).reshape(-1, 2, 2)

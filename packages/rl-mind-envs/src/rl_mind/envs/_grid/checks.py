@@ -101,7 +101,7 @@ def checked_actions(actions: ArrayLike, n_envs: int | None) -> NDArray[np.int64]
     elif array.shape in ((n_envs,), (n_envs, 1)):
         array = array.reshape(-1)
     else:
-        expected = "a single action" if n_envs is None else f"one action or {n_envs}, one per copy"
+        expected = "a single action" if n_envs is None else f"{n_envs} actions, or one for all"
         raise ValueError(f"step expects {expected}, got an array of shape {array.shape}")
     valid = (array >= 0) & (array <= 3)
     if array.dtype.kind == "f":
@@ -112,18 +112,10 @@ def checked_actions(actions: ArrayLike, n_envs: int | None) -> NDArray[np.int64]
 
 
 def batch_action_space(n_envs: int) -> spaces.MultiDiscrete:
-    """An action per copy. It also has one copy's `n`, from which agents size their networks."""
+    """An action per environment, with a single one's `n`, from which agents size networks."""
     space = spaces.MultiDiscrete(np.full(n_envs, 4))
     vars(space)["n"] = 4
     return space
-
-
-def time_limit_error(env: object, max_episode_steps: int) -> ValueError:
-    """Why `TimeLimit` cannot wrap many copies that have the interface of a single environment."""
-    return ValueError(
-        f"max_episode_steps={max_episode_steps} would count the steps of the whole batch and "
-        f"replace its flags: give {type(env).__name__}'s copies max_steps instead"
-    )
 
 
 def _bad_action(action: object) -> ValueError:

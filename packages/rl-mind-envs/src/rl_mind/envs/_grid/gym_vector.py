@@ -1,40 +1,36 @@
 """Real `GridWorldEnv`s on one map, behind the interface of a single environment."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from gymnasium.vector import SyncVectorEnv
 from numpy.typing import ArrayLike, NDArray
 
-from rl_mind.batched._size import checked_copies
+from rl_mind.batched._inputs import Seed, seed_per_env
+from rl_mind.batched._integers import is_integer
+from rl_mind.batched._size import checked_num_envs
 from rl_mind.envs._checks import checked_seed
-from rl_mind.envs._drawing.figure import draw_figure
-from rl_mind.envs._drawing.picture import Frame, draw_frames
-from rl_mind.envs._drawing.screen import ScreenEnv
-from rl_mind.envs._grid.checks import batch_action_space, checked_actions, time_limit_error
+from rl_mind.envs._drawing.drawn_env import DrawnEnv
+from rl_mind.envs._grid.checks import batch_action_space, checked_actions
+from rl_mind.envs._grid.map import GridMap
 from rl_mind.envs._grid.single import GridWorldEnv
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
-
-class GymVectorGridWorldEnv(ScreenEnv[NDArray[np.float32]]):
+class GymVectorGridWorldEnv(DrawnEnv[NDArray[np.float32]]):
     """`n_envs` `GridWorldEnv`s in a `SyncVectorEnv`: one that ends resets on the next step.
 
     Args:
-        n_envs: How many copies there are.
+        n_envs: The number of parallel environments.
         make_env_kwargs: `GridWorldEnv`'s arguments.
         base_seed: Seeds the one map; by default the seed in `make_env_kwargs`, else fresh entropy.
-        render_mode: By default the mode in `make_env_kwargs`. The copies are tiled in one picture.
+        render_mode: By default the mode in `make_env_kwargs`. One picture tiles all environments.
 
     Attributes:
-        envs: The copies.
+        envs: The sub-environments.
         vector_env: The `SyncVectorEnv` that steps them.
-        grid_map: The map they share.
     """
 
     def __init__(
@@ -46,15 +42,14 @@ class GymVectorGridWorldEnv(ScreenEnv[NDArray[np.float32]]):
     ) -> None:
         settings = dict(make_env_kwargs or {})
         super().__init__(settings.get("render_mode") if render_mode is None else render_mode)
-        self.n_envs = checked_copies("n_envs", n_envs)
+        self.n_envs = checked_num_envs("n_envs", n_envs)
         self.base_seed = checked_seed("base_seed", base_seed)
         if self.base_seed is not None:
             settings["seed"] = self.base_seed
-        # Copies in human mode would each take over the window in turn.
+        # Environments in human mode would each take over the window in turn.
         settings["render_mode"] = self.render_mode and "rgb_array"
         template = GridWorldEnv(**settings)
         template._color_floors(None)
-        self.grid_map = template.grid_map
         self.vector_env = SyncVectorEnv([partial(copy.deepcopy, template)] * self.n_envs)
         self.envs = [env for env in self.vector_env.envs if isinstance(env, GridWorldEnv)]
         self.single_action_space = template.action_space
@@ -62,24 +57,17 @@ class GymVectorGridWorldEnv(ScreenEnv[NDArray[np.float32]]):
         self.action_space = self.vector_env.action_space = batch_action_space(self.n_envs)
         self.observation_space = self.vector_env.observation_space
 
-    def _on_time_limit(self, max_episode_steps: int) -> None:
-        raise time_limit_error(self, max_episode_steps)
+    @property
+    def grid_map(self) -> GridMap:
+        """The map that the environments share."""
+        return self.envs[0].grid_map
 
     def reset(
-        self,
-        *,
-        seed: int | Sequence[int | None] | None = None,
-        options: dict[str, Any] | None = None,
+        self, *, seed: Seed = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[np.float32], dict[str, Any]]:
-        """Start every copy. Copy `i` draws its starts from `seed + i`, or from `seed[i]`."""
-        seeds: int | list[int | None] | None
-        if isinstance(seed, Sequence | np.ndarray):
-            seeds = [checked_seed("seed", one) for one in seed]
-            if len(seeds) != self.n_envs:
-                raise ValueError(f"seed must be an int or {self.n_envs} of them, got {len(seeds)}")
-        else:
-            seeds = checked_seed("seed", seed)
-            super().reset(seed=seeds)
+        """Start all environments. Environment `i` is seeded with `seed + i`, or with `seed[i]`."""
+        seeds = seed_per_env(seed, self.n_envs)
+        super().reset(seed=int(seed) if is_integer(seed) else None)
         obs, info = self.vector_env.reset(seed=seeds, options=options and dict(options))
         if self.render_mode == "human":
             self.render()
@@ -94,27 +82,10 @@ class GymVectorGridWorldEnv(ScreenEnv[NDArray[np.float32]]):
             self.render()
         return obs, reward, terminated, truncated, info
 
-    def render_map(
-        self,
-        *,
-        values: ArrayLike | None = None,
-        policy: ArrayLike | None = None,
-        trajectory: ArrayLike | None = None,
-        title: str | None = None,
-        ax: "Axes | None" = None,
-    ) -> "Figure":
-        """Draw the map with every copy's agent, as `GridWorldEnv.render_map` draws one."""
-        started = [env.agent_pos for env in self.envs if env._cell is not None]
-        agents, tiles = np.array(started, np.int64).reshape(-1, 2), self.envs[0]._tiles
-        return draw_figure(self.grid_map, tiles, agents, values, policy, trajectory, title, ax)
-
-    def _frame(self) -> Frame:
-        self.envs[0]._require_reset("render()")
-        agents = np.array([env.agent_pos for env in self.envs])
-        seen = np.array([env.see_pos for env in self.envs])
-        return draw_frames(self.grid_map, self.envs[0]._tiles, agents, seen)
+    def _agents(self) -> NDArray[np.int64]:
+        return np.concatenate([env._agents() for env in self.envs])
 
     def close(self) -> None:
-        """Close the copies and the window."""
+        """Close the environments and the window."""
         self.vector_env.close()
         super().close()

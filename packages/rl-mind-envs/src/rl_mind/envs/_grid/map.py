@@ -129,7 +129,7 @@ class GridMap:
         rules = self._rules_in_use.get(key)
         if rules is None:
             tables = transition_tables(self.grid, self.n_colors, *key)
-            rules = self._rules_in_use[key] = GridRules(self, *key, **tables._asdict())
+            rules = self._rules_in_use[key] = GridRules(self, *key, **tables)
         return rules
 
     @cached_property

@@ -6,10 +6,10 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
-from rl_mind.batched._size import checked_copies, observation_bytes
+from rl_mind.batched._size import checked_num_envs, observation_bytes
 from rl_mind.envs._checks import checked_seed
 from rl_mind.envs._grid.base import GridWorldBase, one_hots
-from rl_mind.envs._grid.checks import batch_action_space, checked_actions, time_limit_error
+from rl_mind.envs._grid.checks import batch_action_space, checked_actions
 from rl_mind.envs._grid.geometry import padded_index
 from rl_mind.envs._grid.map import GridMap
 from rl_mind.envs._grid.settings import DEFAULT_START
@@ -17,19 +17,19 @@ from rl_mind.envs._grid.settings import DEFAULT_START
 Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 
-_COPY_BYTES = 80  # Its entries in the arrays of a step, but for the observation.
+_ENV_BYTES = 80  # Its entries in the arrays of a step, but for the observation.
 
 
 class VectorGridWorldEnv(GridWorldBase[Floats]):
-    """`n_envs` copies of `GridWorldEnv` that start together and do not reset themselves.
+    """`n_envs` parallel `GridWorldEnv`s that start together and do not reset themselves.
 
-    It takes `GridWorldEnv`'s arguments. The map is made at construction and shared. A copy's flag
-    is true on its ending step only; it then keeps its observation and earns 0 until `reset`.
-    For copies that reset themselves, use `gymnasium.make_vec("GridWorld-OneHot-v0", n)`.
+    It takes `GridWorldEnv`'s arguments. The map is made at construction and shared. An
+    environment's flag is true on its ending step only; it then keeps its observation and earns 0
+    until `reset`. For auto-resets, use `gymnasium.make_vec("GridWorld-OneHot-v0", n)`.
 
     Attributes:
-        n_envs: How many copies there are.
-        single_obs_dim: The length of one copy's observation, `n_colors + 3`.
+        n_envs: The number of parallel environments.
+        single_obs_dim: The length of one environment's observation, `n_colors + 3`.
     """
 
     def __init__(
@@ -52,7 +52,7 @@ class VectorGridWorldEnv(GridWorldBase[Floats]):
         start_pos: ArrayLike | None = None,
         grid_map: GridMap | str | None = None,
     ) -> None:
-        self.n_envs = checked_copies("n_envs", n_envs, _COPY_BYTES)
+        self.n_envs = n_envs
         super().__init__(
             *(h, w, obstacle_mask, n_colors, pos_goal, pos_agent, see_obstacle, render_mode),
             *(seed, step_reward, goal_reward),
@@ -67,28 +67,25 @@ class VectorGridWorldEnv(GridWorldBase[Floats]):
         self.single_obs_dim = self.n_colors + 3
         self.single_action_space = spaces.Discrete(4)
         self.single_observation_space = spaces.Box(0.0, 1.0, (self.single_obs_dim,), np.float32)
-        bytes_each = _COPY_BYTES + observation_bytes(self.single_observation_space)
-        checked_copies("n_envs", self.n_envs, bytes_each)
+        bytes_each = _ENV_BYTES + observation_bytes(self.single_observation_space)
+        self.n_envs = checked_num_envs("n_envs", self.n_envs, bytes_each)
         self.action_space = batch_action_space(self.n_envs)
         self.observation_space = spaces.Box(0, 1, (self.n_envs, self.single_obs_dim), np.float32)
         self._done = np.zeros(self.n_envs, dtype=bool)
         self._steps = 0
 
-    def _on_time_limit(self, max_episode_steps: int) -> None:
-        raise time_limit_error(self, max_episode_steps)
-
     @property
     def done(self) -> Flags:
-        """`(n_envs,)`: which copies have ended since the last `reset`."""
+        """`(n_envs,)`: which environments have ended since the last `reset`."""
         return self._done.copy()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
-        """Start every copy, and return `(n_envs, single_obs_dim)` observations."""
+        """Start every environment, and return `(n_envs, single_obs_dim)` observations."""
         if options and "reset_mask" in options:
             raise ValueError(
-                "VectorGridWorldEnv resets all its copies together: for reset_mask, use "
+                "VectorGridWorldEnv resets all its environments together: for reset_mask, use "
                 'gymnasium.make_vec("GridWorld-OneHot-v0", n)'
             )
         super().reset(seed=checked_seed("seed", seed))
@@ -99,12 +96,12 @@ class VectorGridWorldEnv(GridWorldBase[Floats]):
     def step(  # type: ignore[override]
         self, actions: ArrayLike
     ) -> tuple[Floats, Floats, Flags, Flags, dict[str, Any]]:
-        """Apply `(n_envs,)` actions, or one to all, and return a row per copy."""
+        """Apply `(n_envs,)` actions, or one to all, and return a row per environment."""
         self._require_reset("step()")
         actions, rules = checked_actions(actions, self.n_envs), self._rules
         truncated = np.zeros(self.n_envs, dtype=bool)
         if self._steps < self.max_steps:
-            # A copy that has ended needs no mask: the tables hold it on the goal, at no reward.
+            # An agent that has arrived needs no mask: the tables hold it on the goal, at no reward.
             self._move = move = 4 * self._cell + actions
             self._cell = rules.next_cell.take(move)
             reward = rules.reward.take(move).astype(np.float32)

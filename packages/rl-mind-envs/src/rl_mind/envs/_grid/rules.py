@@ -1,6 +1,6 @@
 """The rules of GridWorld, written once, as look-up tables."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,24 +9,14 @@ from rl_mind.envs._arrays import read_only
 from rl_mind.envs._grid.geometry import MOVES, padded_index
 
 
-class Tables(NamedTuple):
-    """The `(h * w, 4)` tables that `GridRules` describes."""
-
-    next_cell: NDArray[np.int64]
-    seen_cell: NDArray[np.int32]
-    seen_value: NDArray[np.int16]
-    reward: NDArray[np.float64]
-    terminated: NDArray[np.bool_]
-
-
 def transition_tables(
     grid: NDArray[np.int16],
     n_colors: int,
     see_obstacle: bool,
     step_reward: float,
     goal_reward: float,
-) -> Tables:
-    """Work out every action in every cell of a map's `(h + 2, w + 2)` grid."""
+) -> dict[str, Any]:
+    """Return the `(h * w, 4)` tables of `GridRules`, by name, for an `(h + 2, w + 2)` grid."""
     h, w = grid.shape[0] - 2, grid.shape[1] - 2
     values, goal_value = grid.reshape(-1), n_colors + 2
     cell = np.arange(h * w, dtype=np.int64)[:, None]
@@ -37,10 +27,11 @@ def transition_tables(
     reaches_goal = on_floor & (value_ahead == goal_value)
     moves = reaches_goal | (on_floor & (value_ahead < n_colors))
     seen_cell = np.where(on_floor if see_obstacle else moves, ahead, here)
-    return Tables(
-        next_cell=read_only(cell + moves * np.array([row * w + column for row, column in MOVES])),
-        seen_cell=read_only(seen_cell),
-        seen_value=read_only(values[seen_cell]),
-        reward=read_only(np.where(reaches_goal, goal_reward, np.where(on_floor, step_reward, 0.0))),
-        terminated=read_only(reaches_goal | ~on_floor),
-    )
+    tables = {
+        "next_cell": cell + moves * np.array([row * w + column for row, column in MOVES]),
+        "seen_cell": seen_cell,
+        "seen_value": values[seen_cell],
+        "reward": np.where(reaches_goal, goal_reward, np.where(on_floor, step_reward, 0.0)),
+        "terminated": reaches_goal | ~on_floor,
+    }
+    return {name: read_only(table) for name, table in tables.items()}

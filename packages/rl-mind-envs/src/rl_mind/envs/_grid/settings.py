@@ -1,6 +1,6 @@
 """GridWorld's constructor: from its arguments to a map, rules and read-only attributes."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import TypeVar
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.batched._integers import checked_int
 from rl_mind.envs._checks import checked_seed, warn
-from rl_mind.envs._drawing.screen import ScreenEnv
+from rl_mind.envs._drawing.drawn_env import DrawnEnv
 from rl_mind.envs._grid.checks import MAX_COLORS
 from rl_mind.envs._grid.geometry import Cell
 from rl_mind.envs._grid.map import GridMap, GridRules
@@ -18,7 +18,7 @@ ObsT = TypeVar("ObsT")
 DEFAULT_START = (1, 1)
 
 
-class GridWorldSettings(ScreenEnv[ObsT], ABC):
+class GridWorldSettings(DrawnEnv[ObsT]):
     """The arguments of `GridWorldEnv`, checked and compiled."""
 
     def __init__(
@@ -80,16 +80,6 @@ class GridWorldSettings(ScreenEnv[ObsT], ABC):
             grid_map = self._rules.grid_map.with_colors(self._n_colors, seed)
             self._rules = grid_map.rules(self.see_obstacle, self.step_reward, self.goal_reward)
 
-    def _on_time_limit(self, max_episode_steps: int) -> None:
-        limit = checked_int("max_episode_steps", max_episode_steps, 1)
-        if not self._max_steps_given:
-            self.max_steps = limit
-        elif self.max_steps < limit:
-            warn(
-                f"max_steps={self.max_steps} ends episodes before max_episode_steps={limit}: "
-                "give only one of them"
-            )
-
     @property
     def rules(self) -> GridRules:
         """The look-up tables that this environment steps through."""
@@ -111,7 +101,7 @@ class GridWorldSettings(ScreenEnv[ObsT], ABC):
         """`(h + 2, w + 2)` cell values, with the wall around them."""
         return self.grid_map.grid
 
-    # The settings are read-only: they are compiled into tables that other copies share.
+    # The settings are read-only: they are compiled into tables that other environments share.
 
     @property
     def h(self) -> int:

@@ -1,4 +1,4 @@
-"""Copies of a single GridWorld, stepped as arrays."""
+"""Parallel GridWorlds on one map, stepped as arrays."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,7 +17,7 @@ _NO_DRAWS = np.zeros(0)
 
 
 class BatchedGridWorld(BatchedEnv):
-    """Copies of one single GridWorld, with the very numbers of a `SyncVectorEnv` over them.
+    """Parallel environments like `single`, with the very numbers of a `SyncVectorEnv` over them.
 
     Attributes:
         grid_map: The map that they share.

@@ -9,7 +9,8 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
-from rl_mind.envs._checks import checked_seed
+from rl_mind.batched._integers import checked_int
+from rl_mind.envs._checks import checked_seed, warn
 from rl_mind.envs._grid.base import GridWorldBase, one_hots
 from rl_mind.envs._grid.checks import checked_actions
 
@@ -34,6 +35,16 @@ class SingleGridWorld(GridWorldBase[ObsT]):
     @abstractmethod
     def _observe_many(self, cells: Array, values: Array, draws: Array) -> Array:
         """`_observe` for a batch of agents, given their cells, the values seen and their draws."""
+
+    def _on_time_limit(self, max_episode_steps: int) -> None:
+        limit = checked_int("max_episode_steps", max_episode_steps, 1)
+        if not self._max_steps_given:
+            self.max_steps = limit
+        elif self.max_steps < limit:
+            warn(
+                f"max_steps={self.max_steps} ends episodes before max_episode_steps={limit}: "
+                "give only one of them"
+            )
 
     def _signature(self) -> dict[str, Any]:
         """Plain data that tells this world from any other, but for its step limit."""
