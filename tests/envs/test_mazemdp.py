@@ -137,6 +137,7 @@ def test_timeout_truncates_each_episode():
         ({"width": 40, "height": 1, "ratio": 0.5}, "no connected"),
         ({"terminal_states": [3]}, "terminal_states needs walls"),
         (SMALL | {"walls": [6]}, "walls"),
+        (SMALL | {"walls": [False, True]}, "walls"),
         (SMALL | {"walls": range(6)}, "free cell"),
         (SMALL | {"terminal_states": [5]}, "terminal_states"),
         (SMALL | {"start_states": [-1]}, "start_states"),

@@ -144,6 +144,7 @@ def test_few_seeds_are_called_out_at_the_callers_line():
         (lambda: stats.mean([*B, math.nan]), "Run 6 of scores.*nan"),
         (lambda: stats.mean(A, confidence=95), "confidence"),
         (lambda: stats.compare(A, [1.0]), "b has one run"),
+        (lambda: stats.compare(A, B, confidence=95), "confidence must"),
         (lambda: stats.holm([0.1, math.nan]), "from 0 to 1"),
         (lambda: stats.final_scores([history(1), []]), "run 1 has no evaluation"),
         (lambda: stats.final_scores([history(1)], last=2), "last is 2"),

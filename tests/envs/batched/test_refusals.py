@@ -102,6 +102,7 @@ print(set(gymnasium.registry) - before, "torch" in sys.modules)
         ("Pendulum-v1", lambda env: env.step(np.zeros((2, 5))), r"shape \(2, 1\)"),
         ("Pendulum-v1", lambda env: env.step([["a"], ["b"]]), "real numbers"),
         ("CartPole-v1", lambda env: env.reset(seed=-1), "seed must"),
+        ("CartPole-v1", lambda env: env.reset(seed=True), "seed must"),
         ("CartPole-v1", lambda env: env.reset(seed=[1]), "seed must"),
         ("CartPole-v1", lambda env: env.reset(seed=[1, 0.5]), "seed must"),
         ("CartPole-v1", lambda env: env.reset(seed=1, options={"low": 1, "high": 0}), "bound"),

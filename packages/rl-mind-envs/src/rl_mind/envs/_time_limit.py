@@ -8,16 +8,15 @@ read from `make`'s stack frame, at the moment when `make` assigns the spec.
 
 import sys
 from types import FrameType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 ObsT = TypeVar("ObsT")
-ActT = TypeVar("ActT")
 
 
-class TimeLimitAwareEnv(gym.Env[ObsT, ActT]):
+class TimeLimitAwareEnv(gym.Env[ObsT, Any]):
     """An environment whose `_on_time_limit` is called if `gymnasium.make` gives it a limit."""
 
     _spec: EnvSpec | None = None

@@ -9,14 +9,7 @@ import numpy as np
 
 from rl_mind._extras import require
 
-from ._estimate import (
-    ENOUGH_RUNS,
-    Estimate,
-    PartialEstimate,
-    check_confidence,
-    estimate_of,
-    warn_if_few,
-)
+from ._estimate import ENOUGH_RUNS, Estimate, PartialEstimate, estimate_of, warn_if_few
 from ._scores import Scores, failed_in, scores_of
 
 KeyT = TypeVar("KeyT")
@@ -88,7 +81,6 @@ def compare(
         names: What the printed summary calls the two methods.
         quantity: What it calls numbers of which more is not better, such as `"bias"`.
     """
-    check_confidence(confidence)
     stats = require("scipy.stats", "Comparing runs")
     first, second = scores_of(a, "a"), scores_of(b, "b")
     for name, values in zip(names, (first, second), strict=True):
@@ -96,6 +88,8 @@ def compare(
             raise ValueError(f"{name} has one run, and a test needs at least 2. Train more seeds.")
         warn_if_few(len(values), name, stacklevel=3)
 
+    mean_a = estimate_of(first, "mean", confidence, failed_in(a))
+    mean_b = estimate_of(second, "mean", confidence, failed_in(b))
     gap = float(first.mean() - second.mean())
     if np.ptp(first) == np.ptp(second) == 0:
         # Every run hit the same ceiling, say. Welch's statistic would be 0/0.
@@ -109,8 +103,8 @@ def compare(
     ranks = stats.mannwhitneyu(first, second)
     all_tied = np.ptp(np.concatenate([first, second])) == 0
     return Comparison(
-        a=estimate_of(first, "mean", confidence, failed_in(a)),
-        b=estimate_of(second, "mean", confidence, failed_in(b)),
+        a=mean_a,
+        b=mean_b,
         difference=Estimate(gap, float(low), float(high), confidence, len(first) + len(second)),
         welch_p=float(welch_p),
         mann_whitney_p=1.0 if all_tied else float(ranks.pvalue),

@@ -88,8 +88,7 @@ def bootstrap(
     The plain percentile interval is too narrow for few runs. This is the expanded one: its
     level is raised until, for normal data, it is as wide as Student's.
     """
-    check_confidence(confidence)
-    check_statistic(statistic)
+    check_interval(statistic, confidence)
     stats = require("scipy.stats", "Computing statistics")
 
     def reduce(sample: Floats, axis: int) -> Floats:
@@ -114,14 +113,10 @@ def bootstrap(
     return value, np.minimum(low, value), np.maximum(high, value)
 
 
-def check_statistic(statistic: Statistic) -> None:
-    """Raise unless `statistic` is one of the two."""
+def check_interval(statistic: Statistic, confidence: float) -> None:
+    """Raise unless `statistic` is one of the two and `confidence` is a level."""
     if statistic not in ("mean", "iqm"):
         raise ValueError(f"statistic must be 'mean' or 'iqm', got {statistic!r}.")
-
-
-def check_confidence(confidence: float) -> None:
-    """Raise unless `confidence` is a level."""
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must be between 0 and 1, such as 0.95, got {confidence!r}.")
 

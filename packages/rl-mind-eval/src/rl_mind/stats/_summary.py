@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, SupportsIndex
 from rl_mind._extras import require
 
 from . import _tables
-from ._estimate import Statistic, bootstrap, check_confidence, check_statistic, warn_if_few
+from ._estimate import Statistic, bootstrap, check_interval, warn_if_few
 from ._scores import Scores, failed_in, scores_of
 
 if TYPE_CHECKING:
@@ -105,8 +105,7 @@ def summary(
         raise TypeError(
             f"results must map names to runs, like {{'td3': runs}}, got a {type(results).__name__}."
         )
-    check_statistic(statistic)
-    check_confidence(confidence)
+    check_interval(statistic, confidence)
     rows = []
     for name, group in results.items():
         if isinstance(group, Sized) and len(group) == 0:

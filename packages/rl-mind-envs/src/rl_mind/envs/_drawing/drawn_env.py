@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 ObsT = TypeVar("ObsT")
 
 
-class DrawnEnv(TimeLimitAwareEnv[ObsT, Any], ABC):
+class DrawnEnv(TimeLimitAwareEnv[ObsT], ABC):
     """An environment that draws its agents on its map."""
 
     metadata = {"render_modes": ["rgb_array", "human"], "render_fps": 8}  # noqa: RUF012
