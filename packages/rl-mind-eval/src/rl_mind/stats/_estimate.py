@@ -47,11 +47,6 @@ class PartialEstimate(Estimate):
         return f"{super().__str__()}, but {name_failed(self.failed)}"
 
 
-def with_failures(estimate: Estimate, failed: tuple[int, ...]) -> Estimate:
-    """Return `estimate`, in a form that names the `failed` seeds if there are any."""
-    return PartialEstimate(**vars(estimate), failed=failed) if failed else estimate
-
-
 def mean(scores: Scores, *, confidence: float = 0.95) -> Estimate:
     """Return the mean over runs, with a bootstrap interval (NaN for a single run).
 
@@ -71,10 +66,18 @@ def iqm(scores: Scores, *, confidence: float = 0.95) -> Estimate:
 
 def _estimate(scores: Scores, statistic: Statistic, confidence: float) -> Estimate:
     values = scores_of(scores, "scores")
-    value, low, high = bootstrap(values, statistic, confidence)
+    estimate = estimate_of(values, statistic, confidence, failed_in(scores))
     warn_if_few(len(values), "scores", stacklevel=4)
-    estimate = Estimate(float(value), float(low), float(high), confidence, len(values))
-    return with_failures(estimate, failed_in(scores))
+    return estimate
+
+
+def estimate_of(
+    values: Floats, statistic: Statistic, confidence: float, failed: tuple[int, ...]
+) -> Estimate:
+    """Return the estimate from `values`, `[runs]`, which names the `failed` seeds if any."""
+    value, low, high = map(float, bootstrap(values, statistic, confidence))
+    fields = value, low, high, confidence, len(values)
+    return PartialEstimate(*fields, failed) if failed else Estimate(*fields)
 
 
 def bootstrap(
@@ -85,8 +88,7 @@ def bootstrap(
     The plain percentile interval is too narrow for few runs. This is the expanded one: its
     level is raised until, for normal data, it is as wide as Student's.
     """
-    check_confidence(confidence)
-    check_statistic(statistic)
+    check_interval(statistic, confidence)
     stats = require("scipy.stats", "Computing statistics")
 
     def reduce(sample: Floats, axis: int) -> Floats:
@@ -111,14 +113,10 @@ def bootstrap(
     return value, np.minimum(low, value), np.maximum(high, value)
 
 
-def check_statistic(statistic: Statistic) -> None:
-    """Raise unless `statistic` is one of the two."""
+def check_interval(statistic: Statistic, confidence: float) -> None:
+    """Raise unless `statistic` is one of the two and `confidence` is a level."""
     if statistic not in ("mean", "iqm"):
         raise ValueError(f"statistic must be 'mean' or 'iqm', got {statistic!r}.")
-
-
-def check_confidence(confidence: float) -> None:
-    """Raise unless `confidence` is a level."""
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must be between 0 and 1, such as 0.95, got {confidence!r}.")
 
