@@ -80,7 +80,7 @@ def memory(side):
             lambda n, **map_: gym.make_vec("GridWorld-OneHot-v0", n, "sync", **map_),
         ),
     }
-    print(f"\n| Memory | One copy, {side}×{side} | A further copy | A further copy, 10×10 |")
+    print(f"\n| Memory | One environment, {side}×{side} | Each extra one | Each extra one, 10×10 |")
     print("|---|--:|--:|--:|")
     for name, (n, make) in makers.items():
         make(1)  # Caches that the process fills once are not the copies' cost.
@@ -125,8 +125,8 @@ def main():
     print("| One step of | rl-mind | Against | Its time | Ratio |\n|---|--:|---|--:|--:|")
     for name, rival, floor, compare in [
         ("`GridWorldEnv`", "unwrapped FrozenLake-v1", 4, single_step),
-        ("`VectorGridWorldEnv`, 4,096 copies", "Gymnasium's NumPy CartPole", 3, numpy_vector),
-        ("Batched MNIST, 1,024 copies", "its `SyncVectorEnv` form", 15, batched_mnist),
+        ("`VectorGridWorldEnv`, 4,096 environments", "Gymnasium's NumPy CartPole", 3, numpy_vector),
+        ("Batched MNIST, 1,024 environments", "its `SyncVectorEnv` form", 15, batched_mnist),
     ]:
         ours, peer = compare(np.random.default_rng(0), 2 if quick else 7)
         ratio = peer / ours

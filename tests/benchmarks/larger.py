@@ -54,7 +54,13 @@ def native(rounds):
         envs = make()  # One for both sides: two of them differ by more than the overhead.
         with VecEnv.from_vector(envs, same_step_reset=True, keep_dtype=True) as env:
             ours, theirs = stepping(env, 6, torch.from_numpy), stepping(envs, 6, np.asarray)
-            compare(f"`step`, {COPIES} Pongs of {name}", f"{name} alone", ours, theirs, rounds)
+            compare(
+                f"`step`, {COPIES} Pong environments of {name}",
+                f"{name} alone",
+                ours,
+                theirs,
+                rounds,
+            )
 
 
 class MaskInObservation(gym.ObservationWrapper):
@@ -73,7 +79,7 @@ def masks(rounds):
     )
     for peer, wrappers in (("a wrapper", [MaskInObservation]), ("(no mask)", [])):
         theirs = stepping(VecEnv("Taxi-v4", 256, 0, True, wrappers), 6, torch.from_numpy)
-        compare("`step`, 256 Taxis with `observe_info`", peer, ours, theirs, rounds)
+        compare("`step`, 256 Taxi environments with `observe_info`", peer, ours, theirs, rounds)
 
 
 def pong_rollouts(steps):

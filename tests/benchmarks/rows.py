@@ -39,14 +39,14 @@ def _peer(name, workload, *variants, floor=1):
 def _step(num_envs, floor):
     arguments = {"name": "CartPole-v1", "num_envs": num_envs}
     threads = [arguments | {"num_threads": n} for n in (0, 1)]  # 0 lets EnvPool choose.
-    title = f"`VecEnv.step`, CartPole, {num_envs:,} copies"
+    title = f"`VecEnv.step`, CartPole, {num_envs:,} environments"
     peer = _peer("EnvPool", "envpool_step", *threads, floor=floor)
     return _row(f"step-{num_envs}", title, "call", "step", arguments, [peer])
 
 
 def _rollout(num_envs, n_steps):
     arguments = {"num_envs": num_envs, "n_steps": n_steps}
-    title = f"`RolloutCollector`, {num_envs} copies"
+    title = f"`RolloutCollector`, {num_envs} environments"
     peers = [
         *(
             _peer(f"Stable-Baselines3, {policy}", "sb3_rollout", arguments | {"policy": policy})
@@ -68,7 +68,9 @@ def _flat(key, title, unit, workload, arguments, name):
 def _simulator(name):
     arguments = {"name": name, "num_envs": 64}
     task = name.split("-")[0]
-    return _row(f"task-{task}", f"`VecEnv.step`, {task}, 64 copies", "call", "step", arguments)
+    return _row(
+        f"task-{task}", f"`VecEnv.step`, {task}, 64 environments", "call", "step", arguments
+    )
 
 
 _REPLAY = {"capacity": 100_000}
@@ -79,7 +81,7 @@ ROWS = [
     _step(1024, floor=5),
     _rollout(8, 128),
     _rollout(256, 32),
-    _row("episodes", "`EpisodeCollector`, 16 copies, 64 episodes", "step", "episodes", {}),
+    _row("episodes", "`EpisodeCollector`, 16 environments, 64 episodes", "step", "episodes", {}),
     _row("off-policy", "`add(collect(1))`, `sample(256)`, Pendulum", "call", "off_policy", {}),
     _row(
         "replay",
@@ -96,11 +98,11 @@ ROWS = [
             ),
         ],
     ),
-    _row("evaluator", "`Evaluator.run`, Pendulum, 10 copies", "call", "evaluate", {}),
+    _row("evaluator", "`Evaluator.run`, Pendulum, 10 environments", "call", "evaluate", {}),
     _row("soft-update", "`soft_update`", "call", "soft_update", {}),
     _row(
         "async",
-        "`async`, BipedalWalker, 16 copies, 2 workers",
+        "`async`, BipedalWalker, 16 environments, 2 workers",
         "call",
         "step",
         _WALKERS,
@@ -109,7 +111,7 @@ ROWS = [
     ),
     _flat(
         "flat-rollout",
-        "`RolloutCollector`, 8 copies, 1,280 steps",
+        "`RolloutCollector`, 8 environments, 1,280 steps",
         "vector step",
         "rollout",
         {"num_envs": 8, "n_steps": 128},

@@ -45,13 +45,13 @@ def median_return(result):
 
 
 def ten():
-    yield "| Example | One seed | Ten seeds | Ratio | Their median return |"
-    yield "|---|--:|--:|--:|--:|"
+    yield "| Example | Ten seeds | Relative to one seed's time | Their median return |"
+    yield "|---|--:|--:|--:|"
     for name in EXAMPLES:
         # Before and after, so that a drift in the machine's speed cancels.
         (before, _), (seconds, result), (after, _) = (timed(name, seeds=n) for n in (1, 10, 1))
         one = (before + after) / 2
-        cells = f"{one:.1f} s | {seconds:.1f} s | {seconds / one:.1f}× | {median_return(result)}"
+        cells = f"{seconds:.1f} s | {seconds / one:.1f}× | {median_return(result)}"
         yield f"| `{name}` | {cells} |"
 
 
@@ -78,16 +78,12 @@ def rejax():
 
 
 def wide():
-    levels = ("highest", "medium")
-    ones = [[timed("td3", precision=x, seed=seed, **WIDE)[0] for x in levels] for seed in range(3)]
-    tens, results = zip(*(timed("td3", precision=x, seeds=10, **WIDE) for x in levels), strict=True)
-    yield "| `td3`, 256×256, batches of 256 | `highest` | `medium` | Speed-up |"
-    yield "|---|--:|--:|--:|"
-    one = [statistics.median(column) for column in zip(*ones, strict=True)]
-    for title, (slow, fast) in (("One seed", one), ("Ten seeds, stacked", tens)):
-        yield f"| {title} | {slow:.1f} s | {fast:.1f} s | {slow / fast:.2f}× |"
-    found = stats.compare(*(result.summary["mean_returns"] for result in results))
-    yield f"| Their mean return | {found.a} | {found.b} | Welch's p = {found.welch_p:.2f} |"
+    one = statistics.median(timed("td3", seed=seed, **WIDE)[0] for seed in range(3))
+    seconds, _ = timed("td3", seeds=10, **WIDE)
+    yield (
+        "**Wide networks.** With 256×256 networks and batches of 256, "
+        f"`td3` takes {one:.1f} s for one seed and {seconds:.1f} s for ten."
+    )
 
 
 def time_and_memory(name, seeds):

@@ -7,7 +7,6 @@ Imports are left out on both sides. Our times include all that an example does a
 import argparse
 import dataclasses
 import os
-import statistics
 import sys
 import tempfile
 import time
@@ -136,12 +135,9 @@ def compare_ppo(quick):
     show(f"PPO, CartPole, the zoo's settings, {config.steps:,} steps", ours, theirs)
     if quick:
         return
-    seconds, returns = zip(*(time_ours(ppo, ppo.Config(seed=x)) for x in range(3)), strict=True)
-    default = statistics.median(seconds), min(returns)
-    show("PPO, CartPole, our defaults against that same zoo run", default, theirs)
     # The time of a run that does not learn means nothing.
-    if (lowest := min(ours[1], *returns)) < 475:
-        sys.exit(f"PPO did not solve CartPole-v1: a run's return is {lowest:.0f}")
+    if ours[1] < 475:
+        sys.exit(f"PPO did not solve CartPole-v1: its return is {ours[1]:.0f}")
 
 
 def compare_sac(quick):

@@ -74,7 +74,8 @@ class ActionDecoder(nn.Module):
         """`outputs` `[..., width]` as `[..., *choices, options]`, with `-inf` beyond a choice's."""
         if not self.choice_dims:
             return outputs
-        return outputs.unflatten(-1, self.exists.shape).masked_fill(~self.exists, -torch.inf)
+        logits: Tensor = outputs.unflatten(-1, self.exists.shape)
+        return logits.masked_fill(~self.exists, -torch.inf)
 
     def likeliest(self, outputs: Tensor) -> Tensor:
         """The environment's actions `[N, ...]` at the largest logits, or at the means."""

@@ -2,7 +2,7 @@
 
 from rl_mind.envs._cartpole import ContinuousCartPoleEnv
 from rl_mind.envs._grid.gym_vector import GymVectorGridWorldEnv
-from rl_mind.envs._grid.map import GridMap, GridRules  # noqa: F401 (version 1.0.0 exported both)
+from rl_mind.envs._grid.map import GridMap, GridRules
 from rl_mind.envs._grid.numpy_vector import VectorGridWorldEnv
 from rl_mind.envs._grid.obstacles import random_obstacles
 from rl_mind.envs._grid.single import GridWorldEnv, GridWorldTabularEnv
@@ -15,6 +15,7 @@ from rl_mind.envs._old_paths import serve_old_paths as _serve_old_paths
 __all__ = [
     "ContinuousCartPoleEnv",
     "GridMap",
+    "GridRules",
     "GridWorldEnv",
     "GridWorldMnistEnv",
     "GridWorldTabularEnv",

@@ -17,8 +17,8 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind import checkpoint
-from rl_mind.evaluation._best_actor import rebuild
 from rl_mind._shared_core import load_states
+from rl_mind.evaluation._best_actor import rebuild
 
 _FORMER_POLICIES = ("CategoricalPolicy", "GaussianPolicy", "MultiCategoricalPolicy")
 

@@ -31,9 +31,9 @@ def make_env(config: EnvConfig, num_envs: int, use: str) -> VecEnv:
             "Give it in gymnasium.register(..., kwargs=...) instead."
         )
     seeds = [derive_seed(seed, use) for seed in seeds_of(config)]
-    options = {"training": use == "train", "device": getattr(config, "device", "cpu")}
+    options = config.env_kwargs | {"device": getattr(config, "device", "cpu")}
     try:
-        return standard_env(config.env, num_envs, seeds, **(config.env_kwargs | options))
+        return standard_env(config.env, num_envs, seeds, training=use == "train", **options)
     except (TypeError, ValueError, LookupError, AssertionError) as error:
         if not config.env_kwargs or isinstance(error, UsageError):
             raise

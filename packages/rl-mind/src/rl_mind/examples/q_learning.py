@@ -133,7 +133,8 @@ def train(config: Config) -> RunResult:
         table.values[state_of(step.obs), step.action.value] += config.lr * error
         run.log(error=error.abs().mean())
 
-    with setup.run(table, collector, **({"counts": counts} if counts else {})) as run:
+    state: dict[str, Any] = {"counts": counts} if counts else {}
+    with setup.run(table, collector, **state) as run:
         while run.running():  # Until config.steps. It also evaluates and saves, when that is due.
             step = collector.collect(1)
             update(step)
