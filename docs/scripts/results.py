@@ -40,7 +40,7 @@ def train(command: str, seed: int, folder: Path) -> tuple[RunConfig, RunResult]:
     """As `rl-mind train` would."""
     example = example_of(command)
     args = [*command.split()[1:], "--seed", str(seed), "--out", str(folder), "--quiet"]
-    config = parse_flags(example.Config, getattr(example, "tuned", None), args)
+    config = parse_flags(example.Config, args=args)
     return config, example.train(config)
 
 

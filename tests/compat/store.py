@@ -5,7 +5,6 @@
 """
 
 import contextlib
-import importlib
 import json
 import pickle
 import shutil
@@ -15,6 +14,7 @@ import tempfile
 from pathlib import Path
 from unittest.mock import patch
 
+from rl_mind.__main__ import main
 from rl_mind.evaluation import Evaluator
 from tests.compat import objects
 
@@ -63,17 +63,14 @@ def store_runs(folder):
         return evaluate(evaluator, steps, actor)
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    sys.path.insert(0, str(HERE.parents[1] / "docs" / "examples"))
-    train = importlib.import_module("train")
     for run in RUNS:
         name, flags = flags_of(run)
         for state, hook in (("finished", evaluate), ("stopped", press_ctrl_c_half_way)):
             with (
-                patch("sys.argv", ["train", name, *flags, "--out", str(folder / state / run)]),
                 patch.object(Evaluator, "run_if_needed", hook),
                 contextlib.suppress(SystemExit),
             ):
-                train.main()
+                main(["train", name, *flags, "--out", str(folder / state / run)])
     for unread in [*folder.rglob("curve.png"), *folder.rglob("events.*")]:
         unread.unlink()
 

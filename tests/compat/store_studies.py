@@ -96,6 +96,23 @@ def store_pickles(folder):
     (folder / "objects.pickle").write_bytes(pickle.dumps(objects))
 
 
+def store_run_objects(folder):
+    grid = gym.make("GridWorld-OneHot-v0", render_mode="rgb_array").unwrapped
+    grid.reset(seed=0)
+    env = stacked_env("CartPole-v1", 2, [10, 20])
+    evaluator = StackedEvaluator(Stack([3, 4]), env, 0)
+    evaluator.run_if_needed(5, RandomActor(env.action_space))
+    objects = {
+        "grid": grid,
+        "frame": grid.render(),
+        "members": evaluator.members,
+        "result": RunResult({"steps": 5}, evaluator, Path("run")),
+        "configs": [StackConfig(steps=5, seeds=(3, 4)), td3.Config(lr=0.5)],
+        "others": [Between(2, 8), UsageError("x")],
+    }
+    (folder / "run-objects.pickle").write_bytes(pickle.dumps(objects))
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
@@ -109,4 +126,5 @@ if __name__ == "__main__":
         main(["play", os.fspath(root / "finished" / "sac"), *dataset])
         sweep(score, configs(), range(2), root / "sweep", n_jobs=1)
         store_pickles(root)
+        store_run_objects(root)
         shutil.make_archive(str(store.HERE / f"studies-{sys.argv[1]}"), "zip", root)

@@ -67,8 +67,14 @@ def test_ppo_takes_the_step_that_its_former_optimiser_would_have(
 ):
     folder = shutil.copytree(stored / "stopped" / run, tmp_path / "run")
     old = {x: checkpoint.read(folder / "checkpoint", x) for x in ("actor", "critic", "optimizer")}
-    state = {}
-    monkeypatch.setattr(TrainingRun, "running", lambda run, _: state.update(run._state))
+    state, build = {}, TrainingRun.__init__
+
+    def noting(run, name, config, evaluator, actor, **named):
+        state.update(named, actor=actor)
+        build(run, name, config, evaluator, actor, **named)
+
+    monkeypatch.setattr(TrainingRun, "__init__", noting)
+    monkeypatch.setattr(TrainingRun, "running", lambda *_: False)
     ppo.train(parse_flags(ppo.Config, args=["--resume", "--out", str(folder), "--quiet"]))
     for name in ("actor", "critic"):
         pairs = zip(state[name].state_dict().values(), old[name].values(), strict=True)

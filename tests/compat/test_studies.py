@@ -11,10 +11,12 @@ import torch
 
 from rl_mind import checkpoint
 from rl_mind.__main__ import main
+from rl_mind.actors import RandomActor
 from rl_mind.data import NStepAccumulator, load_dataset
 from rl_mind.datasets import load_demonstrations
 from rl_mind.env import VecEnv
-from rl_mind.experiment import UsageError, load_results, play, sweep
+from rl_mind.examples import td3
+from rl_mind.experiment import Between, StackConfig, UsageError, load_results, play, sweep
 from tests.compat.store_studies import RUNS, configs, flags_of, run_script
 from tests.compat.versions import OTHER_DRAWS
 
@@ -100,3 +102,15 @@ def test_the_pickles_open(stored):
     torch.testing.assert_close(old["normalizer"](old["rollout"].reward), old["scaled"])
     assert len(NStepAccumulator(2, 1).push(old["rollout"][2:])) == 5 * 6
     assert "a" in old["summary"].to_markdown()
+
+
+def test_the_pickles_of_a_runs_objects_open(stored):
+    old = pickle.loads((stored / "run-objects.pickle").read_bytes())
+    assert (old["grid"].render() == old["frame"]).all()
+    assert old["configs"] == [StackConfig(steps=5, seeds=(3, 4)), td3.Config(lr=0.5)]
+    assert old["others"][0] == Between(2, 8) and isinstance(old["others"][1], UsageError)
+    evaluator = old["result"].evaluator
+    evaluator.run_if_needed(9, RandomActor(evaluator.env.action_space))
+    for now, then in zip(evaluator.members, old["members"], strict=True):
+        assert [x.step for x in now.history] == [5, 9]
+        assert (now.seed, now.history[0].mean) == (then.seed, then.best_reward)

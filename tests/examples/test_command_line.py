@@ -15,7 +15,6 @@ from rl_mind.__main__ import _NAMES, main
 from rl_mind.examples import ppo
 from rl_mind.experiment import parse_flags
 
-LAUNCHERS = Path(__file__).parents[2] / "docs" / "examples"
 SHORT = "--steps 128 --num-envs 2 --rollout-steps 32 --epochs 1 --eval-episodes 2"
 
 
@@ -103,8 +102,8 @@ def test_resume_finds_the_run_with_the_same_settings(command, capsys):
 
 
 def test_flags_override_the_defaults_tuned_for_an_environment():
-    config = parse_flags(ppo.Config, ppo.tuned, ["--env", "Acrobot-v1", "--lam", "0"])
-    assert config.steps == ppo.TUNED["Acrobot-v1"].steps != ppo.Config().steps
+    config = parse_flags(ppo.Config, args=["--env", "Acrobot-v1", "--lam", "0"])
+    assert config.steps == 122_880 != ppo.Config().steps
     assert config.lam == ppo.Config(lam=0).lam == 0
 
 
@@ -170,10 +169,10 @@ def test_an_edited_copy_is_never_overwritten_and_its_runs_play_as_it_was(command
     script = Path("ppo.py")
     assert script.read_bytes() == Path(ppo.__file__).read_bytes()
     # The same weights, with another meaning: the installed example would play them wrongly.
-    script.write_bytes(script.read_bytes().replace(b"logits.argmax(", b"logits.argmin("))
+    script.write_bytes(script.read_bytes().replace(b"likeliest(self", b"likeliest(-self"))
     with pytest.raises(SystemExit, match="already exists"):
         command("copy ppo")
-    assert b"argmin" in script.read_bytes()
+    assert b"likeliest(-self" in script.read_bytes()
 
     output = subprocess.check_output([sys.executable, script, *SHORT.split(), "--out", "run"])
     script.unlink()
@@ -186,21 +185,20 @@ def test_an_edited_copy_is_never_overwritten_and_its_runs_play_as_it_was(command
 
 
 @pytest.mark.parametrize("name", _NAMES)
-def test_each_example_has_a_launcher_and_a_copy_that_runs_alone(name, command, capsys, monkeypatch):
+def test_each_copy_runs_alone(name, command, capsys, monkeypatch):
     command(f"copy {name}")
-    for script in (LAUNCHERS / f"{name}.py", f"{name}.py"):
-        monkeypatch.setattr(sys, "argv", [str(script), "--help"])
-        with pytest.raises(SystemExit) as stop:
-            runpy.run_path(str(script), run_name="__main__")
-        assert stop.value.code == 0
-        assert "--steps" in capsys.readouterr().out
+    monkeypatch.setattr(sys, "argv", [f"{name}.py", "--help"])
+    with pytest.raises(SystemExit) as stop:
+        runpy.run_path(f"{name}.py", run_name="__main__")
+    assert stop.value.code == 0
+    assert "--steps" in capsys.readouterr().out
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send Ctrl-C to one process")
 def test_ctrl_c_saves(tmp_path):
     flags = [*SHORT.split(), "--steps", "100000000", "--eval-every", "64", "--out", str(tmp_path)]
     with subprocess.Popen(
-        [sys.executable, LAUNCHERS / "train.py", *flags],
+        [sys.executable, "-m", "rl_mind", "train", *flags],
         stderr=subprocess.PIPE,
         text=True,
         # A test run started in the background ignores SIGINT, and its children would too.

@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 
 from rl_mind._shared_core import rehearsal_folder
-from rl_mind.examples import compare, td3
+from rl_mind.examples import compare
 from rl_mind.experiment import load_results
 
 pytestmark = pytest.mark.filterwarnings("ignore::rl_mind.stats.FewSeedsWarning")
@@ -40,9 +40,3 @@ def test_stopped_and_restarted_it_gives_the_same_answer(tmp_path, monkeypatch):
     assert seeds == [(0, 1), (0, 1), (2,), (2,), (2,)]
     assert outcome(tmp_path / "broken") == outcome(tmp_path / "unbroken")
     assert all("bias" in metrics for *_, metrics in outcome(tmp_path / "broken"))
-
-
-def test_train_takes_one_seed_and_gives_its_history(tmp_path):
-    history = compare.train(td3.Config(steps=1020), 3)
-    alone = td3.train(td3.Config(steps=1020, seed=3, out=tmp_path, quiet=True)).evaluator.history
-    assert history and [x.rewards.tolist() for x in history] == [x.rewards.tolist() for x in alone]

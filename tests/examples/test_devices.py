@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from rl_mind.examples import sac
-from rl_mind.experiment import load_best, play
+from rl_mind.experiment import load_best, make_env, play
 from tests.examples import test_spaces
 from tests.examples.test_runs import OFF_POLICY, ON_POLICY, build, run
 from tests.examples.test_stacks import NEURAL, STACKED
@@ -74,7 +74,7 @@ def test_datasets_go_to_and_from_a_device(device, tmp_path, monkeypatch):
         f"sac {OFF_POLICY} --device {device} --demonstrations own-v0", tmp_path / "run"
     )
     with on(device):
-        env = sac.make_env(config, 1, "train")
+        env = make_env(config, 1, "train")
         to_minari("own-v0", record_episodes(env, sac.make_actor(config, env).to(device), 1), env)
         assert "untrained" not in sac.train(config).summary
 

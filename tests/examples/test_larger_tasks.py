@@ -15,7 +15,7 @@ from rl_mind.collectors import RolloutCollector
 from rl_mind.data import load_dataset, save_dataset
 from rl_mind.datasets import from_minari
 from rl_mind.examples import dqn, imitation, ppo, sac
-from rl_mind.experiment import load_best, parse_flags, play, standard_env
+from rl_mind.experiment import load_best, make_env, parse_flags, play, standard_env
 from rl_mind.stacking import check_independence
 from tests.collect.test_info import TAXI
 from tests.examples.test_runs import OFF_POLICY, ON_POLICY, build, curve, logged, run
@@ -146,7 +146,7 @@ def test_the_log_has_the_returns_that_the_collector_saw(tmp_path, monkeypatch):
     ],
 )
 def test_ppo_normalises_rewards_where_no_scale_is_known(flags, normalizes):
-    assert parse_flags(ppo.Config, ppo.tuned, flags.split()).normalize_rewards is normalizes
+    assert parse_flags(ppo.Config, args=flags.split()).normalize_rewards is normalizes
 
 
 @pytest.mark.usefixtures("untested")
@@ -154,7 +154,7 @@ def test_a_run_begun_before_its_task_had_defaults_resumes(tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     flags = f"{ON_POLICY} --env MountainCar-v0 --eval-episodes 1 --quiet".split()
     ppo.train(parse_flags(ppo.Config, None, flags))
-    assert not parse_flags(ppo.Config, ppo.tuned, [*flags, "--resume"]).normalize_rewards
+    assert not parse_flags(ppo.Config, args=[*flags, "--resume"]).normalize_rewards
 
 
 def test_minatar_keeps_its_boolean_images():
@@ -171,8 +171,8 @@ def test_pong_starts_and_survives_ctrl_c(tmp_path, monkeypatch):
     )
     flags = "--env ALE/Pong-v5 --steps 240 --num-envs 2 --rollout-steps 20 --warmup 50 --updates 1"
     flags += f" --capacity 200 --hidden 8 --eval-episodes 1 --quiet --out {tmp_path}"
-    config = parse_flags(dqn.Config, dqn.tuned, flags.split())
-    assert dqn.make_env(config, 1, "train").reset().shape == (1, 4, 84, 84)
+    config = parse_flags(dqn.Config, args=flags.split())
+    assert make_env(config, 1, "train").reset().shape == (1, 4, 84, 84)
     with pytest.raises(KeyboardInterrupt):
         run(dqn, config, monkeypatch, interrupt_at=120)
     with pytest.warns(checkpoint.InexactResumeWarning):
@@ -234,7 +234,7 @@ def test_a_run_teaches_through_a_dataset_or_in_person(tmp_path, monkeypatch, cap
 @pytest.mark.usefixtures("untested")
 @pytest.mark.parametrize("seeds", [1, 2])
 def test_half_of_each_of_sacs_batches_is_demonstrations(seeds, tmp_path, monkeypatch):
-    env = sac.make_env(sac.Config(), 1, "test")
+    env = make_env(sac.Config(), 1, "test")
     steps = sac.TransitionCollector(env, sac.RandomActor(env.action_space)).collect(20)
     save_dataset(tmp_path / "shown", dataclasses.replace(steps, reward=torch.ones(20)))
     target, shares = sac.td_target, set()

@@ -8,7 +8,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Discrete
 
-from rl_mind.experiment import RunResult, TrainingRun, parse_flags
+from rl_mind.experiment import parse_flags
 
 GAMMA, LIMIT = 0.8, 3
 ROOMS = torch.eye(2)
@@ -55,18 +55,6 @@ def registered():
         del gym.registry[f"{kind}-v0"]
 
 
-def q_values(state, actions):
-    values = state["critic"](ROOMS, state["actor"].scaler.unscale(actions))
-    return values if values.ndim == 1 else values.transpose(0, 1)  # Rooms first, then critics.
-
-
-VALUES = {
-    "q_learning": lambda state, _: state["actor"].values.amax(-1),
-    "dqn": lambda state, _: state["actor"].value(ROOMS, state["actor"](ROOMS)) / 0.25,
-    "a2c": lambda state, _: state["critic"](ROOMS) / 0.25,
-    "ppo": lambda state, _: state["critic"](state["actor"].normalizer(ROOMS)) / 0.25,
-} | dict.fromkeys(["ddpg", "td3", "sac", "tqc"], q_values)
-
 ON_POLICY = "--num-envs 16 --rollout-steps 4 --hidden 16 --reward-scale 0.25"
 OFF_POLICY = "--num-envs 4 --warmup 200 --batch-size 32 --hidden 32 --lr 0.01"
 CONTINUOUS = f"--env continuous-v0 {OFF_POLICY} --steps 1600 --tau 0.3"
@@ -77,6 +65,7 @@ COMMANDS = [
     f"dqn --env discrete-v0 {OFF_POLICY} --steps 1200 --rollout-steps 4 --updates 4 --n-step 2 "
     "--prioritized --exploration-steps 50 --final-epsilon 0.02 --boldest-epsilon 0.02 "
     "--reward-scale 0.25",
+    f"plain_dqn --env discrete-v0 {OFF_POLICY} --steps 1600 --target-every 10",
     "reinforce --env discrete-v0 --steps 1000 --lr 0.05",
     f"a2c --env discrete-v0 {ON_POLICY} --steps 6400 --lr 0.02",
     f"ppo --env discrete-v0 {ON_POLICY} --steps 3200 --lr 0.02",
@@ -91,20 +80,20 @@ COMMANDS = [
 @pytest.mark.parametrize("command", COMMANDS, ids=[x.split()[0] for x in COMMANDS])
 def test_finds_the_best_actions_and_their_values(command, tmp_path, monkeypatch):
     name, *flags = f"{command} --gamma {GAMMA} --eval-episodes 2 --quiet".split()
-    example, state = importlib.import_module(f"rl_mind.examples.{name}"), {}
-    # What matters here is the last actor and its critic, which only the run is given.
-    finished = RunResult({}, None, tmp_path)
-    monkeypatch.setattr(TrainingRun, "finish", lambda x, _: state.update(x._state) or finished)
-    example.train(parse_flags(example.Config, args=[*flags, "--out", str(tmp_path)]))
+    example = importlib.import_module(f"rl_mind.examples.{name}")
+    config = parse_flags(example.Config, args=[*flags, "--out", str(tmp_path)])
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)  # It is slow.
+    result = example.train(config)
 
     with torch.no_grad():
-        actions = state["actor"].act(torch.arange(2) if name == "q_learning" else ROOMS)
+        actions = result.actor.act(torch.arange(2) if name == "q_learning" else ROOMS)
         if "continuous" in command:
             assert actions.flatten().tolist() == pytest.approx(BEST_CONTINUOUS, abs=1)
         else:
             assert actions.tolist() == BEST_DISCRETE
         if name != "reinforce":  # It has no critic.
-            values = VALUES[name](state, actions).reshape(2, -1).mean(-1)
+            values = result.actor.values.amax(-1) if name == "q_learning" else result.value(ROOMS)
+            values = values / getattr(config, "reward_scale", 1)
             assert values.tolist() == pytest.approx([1, 1 / (1 - GAMMA)], rel=0.1, abs=0.15)
 
 

@@ -122,7 +122,7 @@ def rollouts(config, actor_class):
     """An untrained actor and its second rollout, which begins mid-episode and has both endings."""
     torch.manual_seed(0)
     env = drqn.make_env(config, 16, "train")
-    actor = actor_class(config, env.observation_dim, env.n_actions)
+    actor = actor_class(config, env)
     for weight in actor.parameters():  # Heads that start at zero would hide any mistake.
         torch.nn.init.normal_(weight, std=0.1)
     collector = RolloutCollector(env, actor)

@@ -3,7 +3,6 @@
 import importlib
 import json
 import sys
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
@@ -23,12 +22,10 @@ def test_the_stored_runs_had_todays_settings(results):
     for row in results.ROWS:
         name, *flags = row.command.split()
         example = importlib.import_module(f"rl_mind.examples.{name}")
-        config = parse_flags(example.Config, getattr(example, "tuned", None), flags)
+        config = parse_flags(example.Config, args=flags)
         stored = json.loads((results.DATA / f"{row.key}.json").read_text("utf-8"))
         remedy = f"run `hatch run results {row.key}`"
-        added = {x.name: x.default for x in fields(config) if x.metadata.get("omit_default")}
-        added = {key: value for key, value in added.items() if key in config.settings()}
-        assert added | stored["settings"] | {"seed": 0} == config.settings(), remedy
+        assert stored["settings"] | {"seed": 0} == config.settings(), remedy
         assert [run["seed"] for run in stored["runs"]] == list(range(row.seeds)), remedy
 
 

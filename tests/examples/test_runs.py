@@ -1,5 +1,6 @@
 """Every example, briefly: what it leaves behind, and that a resumed run equals an unbroken one."""
 
+import contextlib
 import dataclasses
 import importlib
 import json
@@ -12,11 +13,12 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch.utils._pytree import tree_leaves
 
+from rl_mind import checkpoint
 from rl_mind.__main__ import _NAMES as NAMES
 from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator
 from rl_mind.examples import ppo
-from rl_mind.experiment import TrainingRun, derive_seed, load_best, parse_flags, play
+from rl_mind.experiment import TrainingRun, derive_seed, load_best, make_env, parse_flags, play
 
 ON_POLICY = "--steps 384 --num-envs 4 --rollout-steps 16 --hidden 8"
 OFF_POLICY = "--steps 384 --num-envs 12 --warmup 48 --batch-size 8 --capacity 100 --hidden 8"
@@ -31,6 +33,7 @@ COMMANDS = [
     f"td3 {OFF_POLICY} --env CartPoleContinuous-v1 --policy-delay 5 --normalize",
     f"sac {OFF_POLICY}",
     f"tqc {OFF_POLICY} --env CartPoleContinuous-v1",
+    f"plain_dqn {OFF_POLICY} --target-every 3",
     "imitation --steps 384 --num-envs 2 --rollout-steps 2 --updates 32 --batch-size 8 --hidden 8",
     "q_learning --steps 384 --size 4",
 ]
@@ -44,19 +47,21 @@ def build(command, folder):
 
 def run(example, config, monkeypatch, interrupt_at=None):
     """Train, and return the result with all the weights that training ended on."""
-    running, weights = TrainingRun.running, {}
+    running = TrainingRun.running
 
     def watching(run, steps):
         if interrupt_at is not None and steps >= interrupt_at:
             signal.raise_signal(signal.SIGINT)
-        for name, part in run._state.items():
-            if isinstance(part, torch.nn.Module):
-                weights[name] = part.state_dict()
         return running(run, steps)
 
     with monkeypatch.context() as patch:
         patch.setattr(TrainingRun, "running", watching)
-        return example.train(config), weights
+        result = example.train(config)
+    weights = {"actor": result.actor.state_dict()}
+    for name in ("critic", "target_critic", "target_policy", "target_network", "target"):
+        with contextlib.suppress(checkpoint.CheckpointError):  # The example has no such network.
+            weights[name] = checkpoint.read(result.folder / "checkpoint", name)
+    return result, weights
 
 
 def curve(result):
@@ -112,7 +117,7 @@ def test_outputs_and_exact_resume(command, tmp_path, monkeypatch):
 def test_mean_return_is_the_best_actor_on_100_fresh_episodes(tmp_path):
     example, config = build(COMMANDS[0], tmp_path)
     result = example.train(config)
-    actor = example.CategoricalPolicy(config, 4, 2)
+    actor = example.make_actor(config, VecEnv(config.env, 1))
     actor.load_state_dict(torch.load(tmp_path / "best.pt"))
     returns = Evaluator(VecEnv(config.env, 100, derive_seed(0, "test")), every=0).run(actor)
     assert result.summary["mean_return"] == pytest.approx(returns.mean().item())
@@ -120,10 +125,10 @@ def test_mean_return_is_the_best_actor_on_100_fresh_episodes(tmp_path):
 
 
 def test_ppo_clips_only_the_steps_that_have_moved_far_enough_their_own_way():
-    policy = ppo.CategoricalPolicy(ppo.Config(hidden=(8,)), 4, 2)
+    policy = ppo.make_actor(ppo.Config(hidden=(8,)), VecEnv("CartPole-v1", 1))
     features, raw = torch.zeros(6, 4), torch.zeros(6, dtype=torch.long)  # Each has probability 1/2.
     ratio, advantage = torch.tensor([0.5, 1.1, 2.0] * 2), torch.tensor([1.0] * 3 + [-1.0] * 3)
-    batch = ppo.Samples(features, raw, (0.5 / ratio).log(), advantage, advantage)
+    batch = ppo.Samples(raw, (0.5 / ratio).log(), features, advantage, advantage)
     losses = [ppo.policy_loss(policy, batch[i : i + 1], 0.2, 0.1).item() for i in range(6)]
     bonus = 0.1 * math.log(2)
     assert losses == pytest.approx([x - bonus for x in (-0.5, -1.1, -1.2, 0.8, 1.1, 2.0)])
@@ -133,7 +138,7 @@ def test_ppo_clips_only_the_steps_that_have_moved_far_enough_their_own_way():
 def test_an_actor_is_an_ordinary_module(name):
     example = importlib.import_module(f"rl_mind.examples.{name}")
     config = example.Config(env="Pendulum-v1") if name == "ppo" else example.Config()
-    env = example.make_env(config, 16, "test")
+    env = getattr(example, "make_env", make_env)(config, 16, "test")
     actor, other = (example.make_actor(config, env) for _ in range(2))
     for weight in other.parameters():
         torch.nn.init.normal_(weight)
@@ -153,15 +158,15 @@ def test_a_crash_loses_only_the_steps_since_the_last_periodic_save(tmp_path, mon
     example, config = build(COMMANDS[0], tmp_path / "unbroken")
     _, weights = run(example, config, monkeypatch)
     config = dataclasses.replace(config, out=tmp_path / "broken")
-    prepare, calls = example.prepare, []
+    gae, calls = example.gae, []
 
     def crashing(*arguments):
         calls.append(1)
         if len(calls) == 4:
             raise MemoryError
-        return prepare(*arguments)
+        return gae(*arguments)
 
-    monkeypatch.setattr(example, "prepare", crashing)
+    monkeypatch.setattr(example, "gae", crashing)
     monkeypatch.setattr("rl_mind.runs._run.SECONDS_BETWEEN_CHECKPOINTS", -1)
     monkeypatch.setattr("rl_mind.runs._run.SHARE_OF_TIME_FOR_CHECKPOINTS", math.inf)
     with pytest.raises(MemoryError):

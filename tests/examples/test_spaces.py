@@ -16,7 +16,7 @@ from rl_mind._shared_core import is_recurrent
 from rl_mind.actors import RandomActor
 from rl_mind.data import save_dataset
 from rl_mind.datasets import record_episodes
-from rl_mind.experiment import load_best, parse_flags, standard_env
+from rl_mind.experiment import load_best, make_env, parse_flags, standard_env
 from rl_mind.stacking import check_independence
 
 VECTOR = spaces.Box(-1, 1, (3,))
@@ -153,7 +153,9 @@ def test_it_works_or_is_refused(name, observations, actions, tmp_path, monkeypat
     assert "untrained" not in trained and played["mean_return"] == trained["mean_return"]
 
     example, actor = importlib.import_module(f"rl_mind.examples.{name}"), load_best("run")
-    obs = example.make_env(parse_flags(example.Config, args=flags), 4, "test").reset()
+    obs = getattr(example, "make_env", make_env)(
+        parse_flags(example.Config, args=flags), 4, "test"
+    ).reset()
     inputs = (obs, actor.initial_state(4)) if is_recurrent(actor) else (obs,)
     tensors, flat = tuple(pytree.tree_leaves(inputs)), Flat(actor, inputs)
     batch = torch.export.Dim("batch")

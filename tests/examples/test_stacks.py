@@ -9,7 +9,6 @@ import torch
 
 from rl_mind import checkpoint
 from rl_mind.__main__ import main
-from rl_mind.examples import ppo
 from rl_mind.experiment import RunResult, TrainingRun, UsageError, load_best, parse_flags, play
 from rl_mind.stacking import check_independence
 from tests.examples.test_runs import COMMANDS, build, logged, run
@@ -109,7 +108,7 @@ def test_the_precision_holds_only_while_training(tmp_path, monkeypatch, untested
 
 
 TUNED = [
-    *(f"ppo --env {name}" for name in ppo.TUNED if name != "MinAtar/"),
+    *(f"ppo --env {x}" for x in ("Acrobot-v1", "Pendulum-v1", "LunarLander-v3", "Hopper-v5")),
     "ppo --env MinAtar/Breakout-v1",
     "ppo --env MountainCarContinuous-v0",
     "td3 --env CartPoleContinuous-v1 --warmup 64",
@@ -122,7 +121,7 @@ def test_each_tuned_setting_trains_as_a_stack(command, tmp_path, untested, monke
     name, *flags = f"{command} --steps 128 --num-envs 2 --seeds 2 --eval-episodes 1 --quiet".split()
     flags += ["--rollout-steps", "32"] if name != "td3" else []
     example = importlib.import_module(f"rl_mind.examples.{name}")
-    config = parse_flags(example.Config, example.tuned, [*flags, "--out", str(tmp_path)])
+    config = parse_flags(example.Config, args=[*flags, "--out", str(tmp_path)])
     monkeypatch.setattr(TrainingRun, "_evaluate", lambda *_, **__: None)  # Pong's take minutes.
     example.train(config)
     assert checkpoint.read(tmp_path / "checkpoint", "progress")["steps"] >= 128

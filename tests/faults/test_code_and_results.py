@@ -370,7 +370,7 @@ def test_a_package_plays_with_its_entry_points_and_its_data(write, capsys):
     sys.path.append(str(Path("src").absolute()))
     command("copy ppo")
     edit("ppo.py", "import torch\n", "import torch, pkg\n")
-    edit("ppo.py", "standard_env(config.env", "standard_env('Own-v0'")
+    edit("ppo.py", '"CartPole-v1"', '"Own-v0"')
     with fresh_modules({"pkg"}):
         python(f"ppo.py {PPO} --out run")
     assert play("run")["mean_return"] == last_line(capsys)["mean_return"]

@@ -79,7 +79,7 @@ def test_an_envpool_obeys_its_seeds():
 
 @pytest.mark.parametrize("name", ["BreakoutNoFrameskip-v4", "ALE/Breakout-v5"])
 def test_atari_is_preprocessed_and_an_actor_that_never_fires_still_ends_its_game(name):
-    assert parse_flags(dqn.Config, dqn.tuned, ["--env", name]).stacked_frames
+    assert parse_flags(dqn.Config, args=["--env", name]).stacked_frames
     with standard_env(name, 2, [0]) as env:
         assert env.observation_space.shape == (4, 84, 84)
         assert Evaluator(env, 0, max_steps=400).evaluate(Constant(0)).lengths.max() < 400
@@ -321,7 +321,7 @@ def test_a_metric_cannot_read_the_info_of_later_episodes():
     "flag", ["--reward-scale 0.05", "--reward_scale=0.05", "--reward-scale 0.051"]
 )
 def test_a_flag_is_obeyed_even_at_its_default(flag):
-    config = parse_flags(ppo.Config, ppo.tuned, ["--env", "MountainCar-v0", *flag.split()])
+    config = parse_flags(ppo.Config, args=["--env", "MountainCar-v0", *flag.split()])
     assert not config.normalize_rewards and config.reward_scale == float(flag[15:])
 
 

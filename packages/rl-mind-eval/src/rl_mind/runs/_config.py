@@ -138,6 +138,9 @@ class EnvConfig(RunConfig):
         if getattr(self, "normalize_rewards", False):
             self.refuse_flags("with --normalize-rewards", "reward_scale")
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"env_kwargs": {}} | state)  # Older pickles of the examples' lack it.
+
     @property
     def task(self) -> str:
         """The name under which tuned defaults are looked up."""

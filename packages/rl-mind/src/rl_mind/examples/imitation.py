@@ -9,6 +9,7 @@ With --demonstrations and no expert to ask, the policy is only cloned.
 """
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -129,7 +130,7 @@ def make_env(config: Config, num_envs: int, use: str) -> VecEnv:
 make_actor = Policy  # `rl-mind play` builds the policy under this name.
 
 
-def make_expert(config: Config, env: VecEnv) -> Actor[Action] | None:
+def load_expert(config: Config, env: VecEnv) -> Actor[Action] | None:
     if config.expert is None:
         return ShortestPaths(env) if config.env == GRID else None
     expert: Actor[Action] = load_best(config.expert, trust=config.trust).to(config.device)
@@ -141,23 +142,27 @@ def make_expert(config: Config, env: VecEnv) -> Actor[Action] | None:
     return expert
 
 
+def teaching(config: Config, env: VecEnv) -> tuple[Transitions, Callable[[Tensor], Tensor] | None]:
+    """The steps to clone, and a function that gives the expert's actions, if there is an expert."""
+    expert = load_expert(config, env)
+    if config.demonstrations:
+        return load_demonstrations(config.demonstrations, env), expert.act if expert else None
+    if expert is None:
+        raise UsageError(f"{config.env} has no expert here. Give --expert or --demonstrations.")
+    episodes = record_episodes(env, expert, config.episodes)
+    return Transitions.cat([episode.transitions() for episode in episodes]), expert.act
+
+
 def train(config: Config) -> RunResult:
     kinds: list[Any] = ["discrete", "multi-discrete", "box", "dict"]
     setup = Setup(config, make_env, observations=kinds, actions=["discrete", "bounded box"])
-    env = setup.env
-    policy, expert = setup.module(make_actor, config, env), make_expert(config, env)
-    if config.demonstrations:
-        shown = load_demonstrations(config.demonstrations, env)
-    elif expert is not None:
-        episodes = record_episodes(env, expert, config.episodes)
-        shown = Transitions.cat([episode.transitions() for episode in episodes])
-    else:
-        raise UsageError(f"{config.env} has no expert here. Give --expert or --demonstrations.")
+    policy = setup.module(make_actor, config, setup.env)  # That is, make_actor(config, setup.env).
+    shown, ask_expert = teaching(config, setup.env)
     policy.normalizer.update(shown.obs)
     buffer = RingBuffer[Labelled](max(config.capacity, len(shown)))
     buffer.add(Labelled(shown.obs, shown.action.value))
     optimizer = torch.optim.Adam(policy.parameters(), config.lr, fused=True)
-    collector = TransitionCollector(env, policy)
+    collector = TransitionCollector(setup.env, policy)
     taken = {"steps": 0}
 
     def update(batch: Labelled) -> None:
@@ -170,10 +175,10 @@ def train(config: Config) -> RunResult:
 
     with setup.run(policy, collector, taken=taken) as run:
         while run.running(taken["steps"]):  # It also evaluates and saves, when that is due.
-            if expert is not None and taken["steps"] >= config.cloning * config.steps:
+            if ask_expert and taken["steps"] >= config.cloning * config.steps:
                 visited = collector.collect(config.rollout_steps).obs
                 with torch.no_grad():
-                    buffer.add(Labelled(visited, expert.act(visited)))
+                    buffer.add(Labelled(visited, ask_expert(visited)))
             for _ in range(config.updates):
                 update(buffer.sample(config.batch_size))
     return run.finish()  # Tests the best policy, and draws the learning curve.

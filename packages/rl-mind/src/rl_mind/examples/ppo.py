@@ -146,8 +146,8 @@ def train(config: Config) -> RunResult:
             reward_normalizer.update(rollout.reward, rollout.done)
             reward = reward_normalizer(rollout.reward)
         value, next_value = state_value(rollout.obs), state_value(rollout.next_obs)
-        terminated, truncated = rollout.terminated, rollout.truncated
-        advantage = gae(reward, value, next_value, terminated, truncated, config.gamma, config.lam)
+        ends = rollout.terminated, rollout.truncated
+        advantage = gae(reward, value, next_value, *ends, config.gamma, config.lam)
         action, features = rollout.action, policy.normalizer(rollout.obs)
         standardised = setup.standardize(advantage)  # To a mean of 0 and a deviation of 1.
         samples = Samples(action.raw, action.log_prob, features, standardised, advantage + value)

@@ -28,7 +28,7 @@ class Config(sac.Config):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not 0 < self.kept <= (total := self.critics * self.quantiles):
-            raise UsageError(f"--kept must be from 1 to critics × quantiles, {total}: {self.kept}.")
+            raise UsageError(f"--kept must be at most critics × quantiles, {total}, and above 0.")
 
 
 class Critic(nn.Module):

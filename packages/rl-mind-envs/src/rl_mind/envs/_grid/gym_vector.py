@@ -13,8 +13,8 @@ from rl_mind.batched._inputs import Seed, seed_per_env
 from rl_mind.batched._integers import is_integer
 from rl_mind.batched._size import checked_num_envs
 from rl_mind.envs._checks import checked_seed
-from rl_mind.envs._drawing.drawn_env import DrawnEnv
 from rl_mind.envs._grid.checks import batch_action_space, checked_actions
+from rl_mind.envs._grid.drawn_env import DrawnEnv
 from rl_mind.envs._grid.map import GridMap
 from rl_mind.envs._grid.single import GridWorldEnv
 

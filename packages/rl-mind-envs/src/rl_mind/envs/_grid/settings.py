@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.batched._integers import checked_int
 from rl_mind.envs._checks import checked_seed, warn
-from rl_mind.envs._drawing.drawn_env import DrawnEnv
 from rl_mind.envs._grid.checks import MAX_COLORS
+from rl_mind.envs._grid.drawn_env import DrawnEnv
 from rl_mind.envs._grid.geometry import Cell
 from rl_mind.envs._grid.map import GridMap, GridRules
 

@@ -8,9 +8,9 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.envs._checks import warn
-from rl_mind.envs._drawing.figure import draw_figure
-from rl_mind.envs._drawing.picture import Tiles, draw_frames, plain_tiles
-from rl_mind.envs._drawing.screen import Screen
+from rl_mind.envs._grid.drawing.figure import draw_figure
+from rl_mind.envs._grid.drawing.picture import Tiles, draw_frames, plain_tiles
+from rl_mind.envs._grid.drawing.screen import Screen
 from rl_mind.envs._grid.map import GridMap
 from rl_mind.envs._time_limit import TimeLimitAwareEnv
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rl_mind.envs._drawing.picture import Frame
+from rl_mind.envs._grid.drawing.picture import Frame
 
 
 def import_extra(module: str, package: str, purpose: str) -> ModuleType:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.envs._checks import number_array
-from rl_mind.envs._drawing.picture import (
+from rl_mind.envs._grid.drawing.picture import (
     AGENT,
     Frame,
     Tiles,
@@ -16,7 +16,7 @@ from rl_mind.envs._drawing.picture import (
     enlarge_goal,
     tile_size,
 )
-from rl_mind.envs._drawing.screen import import_extra
+from rl_mind.envs._grid.drawing.screen import import_extra
 from rl_mind.envs._grid.geometry import MOVES
 from rl_mind.envs._grid.map import GridMap
 
