@@ -189,7 +189,7 @@ def test_a_refused_action_loses_nothing_and_the_actor_can_be_replaced():
     collector = TransitionCollector(VecEnv(Counter, 1, length=9), Constant(0.5))
     collector.collect(2)
     collector.actor = Constant(torch.nan)
-    with pytest.raises(ValueError, match="copy 0"):
+    with pytest.raises(ValueError, match="sub-environment 0"):
         collector.collect(1)
     collector.actor = Constant(0.25)
     batch = collector.collect(1)
@@ -290,3 +290,10 @@ def test_a_subclass_hears_only_of_the_resets_that_its_user_asks_for():
             raise AssertionError
 
     assert len(Counting(VecEnv(Dice, 2, 0), Threshold()).collect(3)) == 3
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(1, 3)])
+def test_a_rollouts_flags_open_with_torch_load_despite_their_notes(rows, tmp_path):
+    rollout = RolloutCollector(VecEnv(Dice, 2, 0, True), Threshold()).collect(4)[rows]
+    torch.save(rollout.truncated, tmp_path / "flags")
+    assert torch.equal(torch.load(tmp_path / "flags", weights_only=True), rollout.truncated)

@@ -65,7 +65,7 @@ def test_an_env_that_cannot_be_restored_says_so_and_is_unchanged(wrapper, backen
         for each in (env, twin):
             each.reset()
             play(each, 30)
-        with pytest.raises(ValueError, match=r"copy \d of the environment cannot be restored"):
+        with pytest.raises(ValueError, match=r"sub-environment \d cannot be restored"):
             env.load_state_dict(env.state_dict())
         assert play(env, 5) == play(twin, 5)
 

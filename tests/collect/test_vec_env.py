@@ -109,20 +109,6 @@ def test_a_hand_over_keeps_the_last_observation_and_info():
     assert data_equivalence(*seen, exact=True)
 
 
-def test_a_subclass_may_already_use_the_newer_names():
-    class Older(VecEnv):
-        def __init__(self):
-            super().__init__("CartPole-v1", 1)
-            self.info, self.device, self.backend = {"mine": 1}, "meta", None
-
-        @property
-        def action_space(self):
-            return self.gym_env.single_action_space
-
-    env = Older()
-    assert (env.reset().is_cpu, env.n_actions, env.info) == (True, 2, {"mine": 1})
-
-
 def test_a_plain_vector_env_can_be_a_third_partys_simulator(monkeypatch):
     class Entry:
         def load(self):
@@ -161,16 +147,16 @@ def test_a_reused_array_does_not_change_the_final_observation(backend):
 @pytest.mark.parametrize(
     ("name", "actions", "message"),
     [
-        ("CartPole-v1", torch.tensor([1, 0.9]), "whole numbers from 0 to 1, but copy 1 got 0.8"),
-        ("CartPole-v1", torch.tensor([1, torch.nan]), "copy 1 got nan"),
-        ("CartPole-v1", torch.tensor([1, 7]), "copy 1 got 7"),
-        ("CartPole-v1", torch.tensor([1, -1]), "copy 1 got -1"),
+        ("CartPole-v1", torch.tensor([1, 0.9]), "from 0 to 1, but sub-environment 1 got 0.8"),
+        ("CartPole-v1", torch.tensor([1, torch.nan]), "sub-environment 1 got nan"),
+        ("CartPole-v1", torch.tensor([1, 7]), "sub-environment 1 got 7"),
+        ("CartPole-v1", torch.tensor([1, -1]), "sub-environment 1 got -1"),
         ("CartPole-v1", torch.tensor([1]), r"shape \[2\].*got \[1\]"),
         ("CartPole-v1", torch.tensor(1), r"shape \[2\].*got \[\]"),
         ("CartPole-v1", Action(torch.tensor([1, 1])), r"action\.value"),
         ("Pendulum-v1", torch.zeros(2, 5), r"shape \[2, 1\].*got \[2, 5\]"),
         ("Pendulum-v1", torch.zeros(1, 2), r"got \[1, 2\]"),
-        ("Pendulum-v1", torch.tensor([0, torch.nan]), "copy 1 got"),
+        ("Pendulum-v1", torch.tensor([0, torch.nan]), "sub-environment 1 got"),
     ],
 )
 def test_unfit_actions_are_refused_before_any_copy_steps(name, actions, message, backend):
@@ -290,7 +276,7 @@ def test_a_failing_copy_is_named_and_forces_a_reset():
     env = VecEnv(Dice, 2)
     env.reset()
     del env.gym_unwrapped[1].time
-    with pytest.raises(AttributeError, match="Raised by copy 1"):
+    with pytest.raises(AttributeError, match="Raised by sub-environment 1"):
         env.step([0, 0])
     with pytest.raises(RuntimeError, match=r"call reset\(\)"):
         env.step([0, 0])
@@ -311,7 +297,7 @@ def closed():
     [
         (lambda: VecEnv("CartPole-v1", 0), "num_envs"),
         (lambda: VecEnv("CartPole-v1", 2, seed=-1), "seed"),
-        (lambda: VecEnv("CartPole-v1", 2, seed=[1]), "one per copy"),
+        (lambda: VecEnv("CartPole-v1", 2, seed=[1]), "one per environment"),
         (lambda: VecEnv("CartPole-v1", 2, backend="fast"), "backend must be"),
         (lambda: VecEnv("CartPole-v1", 2, num_workers=2), 'needs backend="async"'),
         (lambda: VecEnv("Blackjack-v1", 2, backend="batched"), "no installed simulator"),

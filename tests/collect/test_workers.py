@@ -48,9 +48,9 @@ def _leaves_no_process():
 @pytest.mark.parametrize(
     ("how", "error", "message"),
     [
-        ("raise", RuntimeError, r"(?s)copy 3 .*ZeroDivisionError"),
-        ("die", RuntimeError, r"died \(code 3\) at or after copy 3"),
-        ("hang", TimeoutError, "copy 3 .* no answer in 2 s"),
+        ("raise", RuntimeError, r"(?s)sub-environment 3 .*ZeroDivisionError"),
+        ("die", RuntimeError, r"died \(code 3\) at or after sub-environment 3"),
+        ("hang", TimeoutError, "sub-environment 3 gave no answer in 2 s"),
     ],
 )
 def test_a_failing_worker_is_named_and_all_stop(how, error, message):
@@ -205,7 +205,7 @@ def test_an_environment_may_start_a_process_which_ends_with_the_worker(how):
         servers = env.gym_env.get_attr("server_pid")
         assert all(map(psutil.pid_exists, servers))
         if how != "close":
-            with pytest.raises((RuntimeError, TimeoutError), match="copy 1"):
+            with pytest.raises((RuntimeError, TimeoutError), match="sub-environment 1"):
                 env.step(torch.tensor([0.0, 1]))
     assert [ends(pid) for pid in servers] == [True, True]
 

@@ -37,3 +37,7 @@ def test_a_pickle_opens_in_a_process_that_has_imported_nothing(name):
     stored = (STORED / f"{name}.pickle").read_bytes()
     pickle.loads(stored)  # Here too, where the error of an older NumPy is seen.
     assert int(subprocess.check_output([sys.executable, "-c", code], input=stored)) in (2, 3)
+
+
+def test_the_type_variable_in_an_older_pickle_of_a_frame_stack_buffer_is_found():
+    assert pickle.loads(b"crl_mind.core._typing\nActT\n.").__name__ == "ActT"

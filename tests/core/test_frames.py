@@ -185,7 +185,7 @@ def changed(change):
     [
         (changed(torch.Tensor.float), "keep_dtype=True"),
         (changed(lambda x: x[:, :, 1:]), "Set n_stack"),
-        (changed(lambda x: x.flip(2)), "not stacks of frames"),
+        (changed(lambda x: x.flip(2)), "not frame stacks"),
         (changed(lambda x: x[..., :1]), "one buffer per collector"),
         (STREAM[6:, :1], "one buffer per collector"),
         (plain(STREAM), "RolloutCollector"),

@@ -13,6 +13,7 @@ from rl_mind.data import (
     Episode,
     ReplayBuffer,
     RingBuffer,
+    Transitions,
     minibatches,
     n_step_transitions,
     sample_mixed,
@@ -27,17 +28,16 @@ def filled(capacity, count, **options):
 
 
 @given(st.integers(1, 9), st.lists(st.integers(0, 25), min_size=1, max_size=6))
-def test_the_ring_matches_adding_row_by_row(capacity, sizes):
-    buffer, ring, added = ReplayBuffer(capacity), {}, 0
+def test_the_ring_keeps_the_latest_rows_in_order(capacity, sizes):
+    buffer, added = ReplayBuffer(capacity), 0
     for size in sizes:
         buffer.add(tagged(added, added + size))
-        for tag in range(added, added + size):
-            ring[tag % capacity] = tag
         added += size
-        assert (len(buffer), buffer._pos) == (len(ring), added % capacity)
-        if ring:
-            assert tags_of(buffer._storage[: len(ring)]) == [ring[i] for i in range(len(ring))]
-            assert set(tags_of(buffer.sample(300))) == set(ring.values())
+        latest = list(range(added))[-capacity:]
+        assert len(buffer) == len(latest)
+        if latest:
+            assert tags_of(buffer.rows()) == latest
+            assert set(tags_of(buffer.sample(300))) == set(latest)
 
 
 def test_an_oversized_batch_keeps_its_last_rows_with_two_threads():
@@ -48,7 +48,7 @@ def test_an_oversized_batch_keeps_its_last_rows_with_two_threads():
         buffer.add(tagged(0, 4000, width=64))
     finally:
         torch.set_num_threads(threads)
-    assert tags_of(buffer._storage) == list(range(3000, 4000))
+    assert tags_of(buffer.rows()) == list(range(3000, 4000))
 
 
 def changed(**fields):
@@ -78,15 +78,18 @@ def test_a_refused_add_changes_nothing(batch, message):
     buffer = filled(4, 4)
     with pytest.raises((TypeError, ValueError), match=message):
         buffer.add(batch)
-    assert (tags_of(buffer._storage), buffer._pos, len(buffer)) == ([0, 1, 2, 3], 0, 4)
+    assert tags_of(buffer.rows()) == [0, 1, 2, 3]
+    buffer.add(tagged(4, 5))
+    assert tags_of(buffer.rows()) == [1, 2, 3, 4]
 
 
 @pytest.mark.parametrize("batch", [tagged(0, 2)[0], random_stream(4, 3, 0), changed(obs=[1, 2])])
-def test_a_refused_first_add_allocates_nothing(batch):
+def test_a_refused_first_add_sets_no_layout(batch):
     buffer = ReplayBuffer(8)
     with pytest.raises((TypeError, ValueError)):
         buffer.add(batch)
-    assert buffer._storage is None
+    buffer.add(tagged(0, 2, width=9))
+    assert buffer.rows().obs.shape == (2, 9)
 
 
 def test_harmless_differences_are_accepted():
@@ -94,8 +97,8 @@ def test_harmless_differences_are_accepted():
     drawn = StochasticAction(batch.action.value, torch.zeros(2))
     buffer.add(dataclasses.replace(batch, obs=batch.obs.double(), action=drawn))
     buffer.add(tagged(0, 0, width=9))
-    assert tags_of(buffer._storage[: len(buffer)]) == [0, 1, 2, 3]
-    assert buffer._storage.obs.dtype == torch.float32
+    assert tags_of(buffer.rows()) == [0, 1, 2, 3]
+    assert buffer.rows().obs.dtype == torch.float32
 
 
 def test_a_missing_action_field_is_not_invented():
@@ -113,14 +116,16 @@ def test_the_buffer_shares_nothing_with_its_callers():
     buffer.add(batch)
     batch.obs.zero_()
     buffer.sample(5).obs.zero_()
-    assert tags_of(buffer._storage) == [51, 50]
+    assert tags_of(buffer.rows()) == [50, 51]
     assert not buffer.sample(1).reward.requires_grad
 
 
 def test_a_view_of_the_storage_can_be_added_across_the_seam():
     buffer = filled(6, 5)
-    buffer.add(buffer._storage[:4])
-    assert tags_of(buffer._storage) == [1, 2, 3, 3, 4, 0]
+    views = buffer.state_dict()["rows"]["fields"]
+    views["action"] = Action(**views["action"]["fields"])
+    buffer.add(Transitions(**views)[:4])
+    assert tags_of(buffer.rows()) == [3, 4, 0, 1, 2, 3]
     assert len(buffer.sample(0)) == 0
 
 
@@ -149,12 +154,13 @@ def test_a_buffer_with_its_own_generator_resumes_and_leaves_the_global_one():
         ReplayBuffer(6).load_state_dict(buffer.state_dict())
 
 
-def test_users_may_swap_the_storage_and_pickle():
-    buffer = filled(4, 3)
+def test_programs_may_read_and_write_the_storage_the_size_and_the_position():
+    buffer = filled(4, 5)
+    assert (tags_of(buffer._storage), buffer._size, buffer._pos) == ([4, 1, 2, 3], 4, 1)
     buffer._storage, buffer._size, buffer._pos = tagged(10, 14), 2, 2
-    buffer = pickle.loads(pickle.dumps(buffer))
     buffer.add(tagged(20, 21))
-    assert set(tags_of(buffer.sample(99))) == {10, 11, 20}
+    buffer._storage.set_(slice(0, 1), tagged(7, 8))
+    assert set(tags_of(buffer.sample(99))) == {7, 11, 20}
 
 
 def test_bfloat16_rows_are_sampled():
@@ -212,24 +218,13 @@ def test_an_episode_sums_without_drift_and_joins_structured_observations():
     assert repr(episode) == "Episode(10000 steps, return 1000, truncated)"
 
 
-@pytest.mark.parametrize("how", ["pickled", "deep copy", "replaced", "new field", "shared memory"])
-def test_add_and_sample_follow_a_storage_that_has_moved(how):
-    buffer = filled(4, 1)
-    buffer.sample(1)
-    if how == "pickled":
-        buffer = pickle.loads(pickle.dumps(buffer))
-    elif how == "deep copy":
-        buffer = copy.deepcopy(buffer)
-    elif how == "replaced":
-        buffer._storage = buffer._storage.clone()
-    elif how == "new field":
-        object.__setattr__(buffer._storage.action, "value", buffer._storage.action.value.clone())
-    else:
-        buffer._storage.map(torch.Tensor.share_memory_)
-    buffer.add(tagged(1, 2))
-    assert tags_of(buffer._storage[:2]) == [0, 1]
-    buffer._storage.set_(slice(0, 2), tagged(7, 9))
-    assert set(tags_of(buffer.sample(64))) == {7, 8}
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_of_a_buffer_goes_its_own_way(duplicate):
+    buffer = filled(4, 3)
+    twin = duplicate(buffer)
+    twin.add(tagged(3, 5))
+    assert set(tags_of(twin.sample(99))) == {1, 2, 3, 4}
+    assert tags_of(buffer.rows()) == [0, 1, 2]
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "uint32", "uint64", "bfloat16", "complex64"])

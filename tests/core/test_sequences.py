@@ -102,6 +102,6 @@ def test_unfit_rollouts_are_refused():
     with pytest.raises(ValueError, match="at least 16"):
         buffer.add(random_stream(2, 4, 0))
     buffer.add(random_stream(2, 2, 0))
-    with pytest.raises(ValueError, match="3 copies, but earlier ones had 2"):
+    with pytest.raises(ValueError, match="3 environments, but earlier ones had 2"):
         buffer.add(random_stream(2, 3, 0))
     assert len(buffer) == 4

@@ -48,16 +48,17 @@ def test_relative_links_lead_to_files(page):
         assert [link for link in relative if not link.endswith(".png")] == []
 
 
-def test_the_reading_order_names_real_files_and_their_length():
+def test_the_reading_path_reaches_gymnasium_within_its_length():
     section = (ROOT / "docs/architecture.md").read_text("utf-8").split("\n## ")[1]
-    order, machinery = (
-        [
-            next(ROOT.glob(f"packages/*/src/rl_mind/{name}"))
-            for name in re.findall(r"`(\w+/_\w+\.py)`", table)
-        ]
-        for table in re.findall(r"(?:^\|.*\n)+", section, re.MULTILINE)
-    )
-    lines = sum(len(file.read_text("utf-8").splitlines()) for file in order)
+    files = [
+        next(ROOT.glob(f"packages/*/src/rl_mind/{name}")).read_text("utf-8")
+        for name in re.findall(r"^\| \d+ \|[^|]*\| `([\w/]+\.py)` \|", section, re.MULTILINE)
+    ]
+    assert len(files) == len(re.findall(r"^\| \d", section, re.MULTILINE))
+    lines = sum(len(text.splitlines()) for text in files)
     stated = int(re.search(r"about ([\d,]+) lines", section)[1].replace(",", ""))
+    assert lines <= 1500
     assert lines == pytest.approx(stated, rel=0.1)
-    assert not set(order) & set(machinery)
+    stops = ["class Actor(", "class Collector(", "class VecEnv(", "self.env.step(", "def add("]
+    places = [[stop in text for text in files].index(True) for stop in stops]
+    assert places == sorted(places)

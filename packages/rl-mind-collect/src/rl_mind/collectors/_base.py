@@ -1,6 +1,8 @@
-"""The one loop that all collectors share: act, step, remember where the episodes stand."""
+"""The one loop that all collectors share: act, step, remember where the episodes stand.
 
-import math
+The base class `Resumable` takes no part in it. It adds checkpoints and `pop_finished`.
+"""
+
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar, cast
@@ -12,34 +14,30 @@ from rl_mind._shared_core import (
     ActT,
     AnyActor,
     AnyActorLike,
-    NotFiniteError,
     ObsT,
     Tree,
     as_recurrent,
     cleared_state,
     copy_tree,
-    count_batch,
     first_state,
     join_trees,
-    map_tensors,
-    mark_members,
     named_tensors,
-    recorded_dtype,
 )
-from rl_mind.collectors._foreign import guarded
+from rl_mind.collectors._checks import check_rewards, checked_action, guarded
 from rl_mind.collectors._resumable import Resumable
-from rl_mind.collectors._waiting import without_terminal
+from rl_mind.collectors._sharing import position
 from rl_mind.core import TensorStruct
 from rl_mind.data import Rollout
 from rl_mind.env import EnvStep, VecEnvLike
-from rl_mind.env._stacked import members_of
+from rl_mind.env._backends._vendors import check_not_vector_env
+from rl_mind.env._stacked import marked, members_of
 
 BatchT = TypeVar("BatchT")
 
 
 @dataclass(frozen=True)
 class Step(Generic[ActT, ObsT]):
-    """One step of all `B` copies. Neither the actor nor the environment can reach its tensors.
+    """One step of `B` parallel environments. Neither they nor the actor can reach its tensors.
 
     Attributes:
         obs: `[B, ...]`, what the actor saw.
@@ -69,31 +67,38 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
     _stack: tuple[object, object, int] = (None, None, 1)  # An env, an actor, and their members.
 
     def __init__(self, env: VecEnvLike[Tree], actor: AnyActorLike[ActT, ObsT]) -> None:
-        super().__init__(cast("VecEnvLike[ObsT]", env))
+        check_not_vector_env(env)
+        self.env = cast("VecEnvLike[ObsT]", env)
         self.actor = cast("AnyActor[ActT, ObsT]", actor)
+        self.steps = 0
+        # Where the episodes stand between two calls: see `_remember`.
+        self._current = self._state = self._ended = self._left_at = None
+
+    def reset(self) -> None:
+        """Make the next `collect` start fresh episodes."""
+        self._forget()
 
     def _play(self) -> Iterator[Step[ActT, ObsT]]:
         """Take steps for as long as the caller asks for them. Call it under `no_grad`."""
-        # Adapted once, so that the loop needs no cases: a user's own environment class gets the
-        # guarantees of a `VecEnv`, and a plain actor the interface of a recurrent one.
+        # Adapted once, so that the loop needs no cases. A `VecEnv` passes as it is, and what a
+        # user's own class returns is checked and copied.
         env, actor = guarded(self.env, before_step=self._forget), as_recurrent(self.actor)
         initial_state = first_state(actor, env.num_envs)
 
-        # `_recall` gives what `_remember` was last given, or `None` if those episodes cannot go on.
         if recalled := self._recall(initial_state):
             obs, state, ended = recalled
         else:
             obs, state = copy_tree(env.reset()), initial_state
             # With same-step resets, a fresh start is like the moment after an ending.
             ended = torch.full((env.num_envs,), bool(env.same_step_reset), device="cpu")
-            self._tally.start(env.num_envs)
+            self._tally.start(env.num_envs)  # It adds up the returns for `pop_finished`.
             self._remember(obs, state, ended)
         self._tally.steps = self.steps
 
         while True:
             # The actor works on copies, and we keep a copy: it may change or reuse its tensors.
             chosen, next_state = actor(copy_tree(obs), copy_tree(state))
-            action = _checked_copy(chosen, env.num_envs)
+            action = checked_action(chosen, env.num_envs)
             outcome = env.step(action.value)  # It only reads them, and returns new tensors.
             check_rewards(outcome.reward)
             step = Step(obs, state, action, outcome, after_end=ended.to(outcome.terminated.device))
@@ -108,15 +113,37 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
             self._remember(obs, state, ended)
             yield step
 
+    def _remember(self, obs: ObsT, state: TensorStruct, ended: Tensor) -> None:
+        """Keep what the next step needs, and the environment's `position`: its count of moves."""
+        self._forget()  # First, and `obs` last: an interruption in between gives fresh episodes.
+        self._state, self._ended = state if _layout(state) else None, ended
+        self._left_at = position(self.env, self)
+        self._clock += 1  # It dates the rows of a rollout.
+        self._current = obs
+
+    def _recall(self, initial_state: TensorStruct) -> tuple[ObsT, TensorStruct, Tensor] | None:
+        """What `_remember` was last given, or `None` if those episodes cannot go on."""
+        moved = self._left_at != position(self.env, self)  # By an evaluator, say.
+        # An actor that comes in mid-episode would remember nothing of its start.
+        needs_memory = _layout(initial_state)
+        if moved or (needs_memory and needs_memory != _layout(self._state)):
+            self._forget()
+        self._adopt_env()  # Another collector that shares it will now see that it has moved.
+        if self._current is None:
+            return None
+        state = self._state if needs_memory and self._state is not None else initial_state
+        if self._ended is None:  # The program has assigned `_obs`.
+            self._ended = torch.zeros(self.env.num_envs, dtype=torch.bool, device="cpu")
+        return self._current, state, self._ended
+
+    def _forget(self) -> None:
+        self._current = None
+
     def _marked(self, batch: BatchT) -> BatchT:
         """`batch`, which in a stack of seeds says so, for the blocks that would mix its rows."""
         if self._stack[0] is not self.env or self._stack[1] is not self.actor:
             self._stack = self.env, self.actor, members_of(self.env, self.actor)
-        if (members := self._stack[2]) > 1:
-            if not self.env.same_step_reset:  # Dropping a row would shift all later ones.
-                raise ValueError("a stack needs same-step resets: make its env with stacked_env")
-            count_batch()
-        return mark_members(batch, members)
+        return marked(batch, self._stack[2], self.env.same_step_reset)
 
     def _tally_step(self, step: Step[ActT, ObsT], ended: Tensor) -> None:
         """Add the step to the returns that `pop_finished` will give."""
@@ -138,25 +165,21 @@ def gather(
     )
 
 
-def check_rewards(reward: Tensor) -> None:
-    """Refuse a NaN among the rewards `[B]`, which would soon be in every weight."""
-    if math.isnan(sum(rewards := reward.tolist())) and any(nan := [*map(math.isnan, rewards)]):
-        raise NotFiniteError(
-            f"copy {nan.index(True)} of the environment gave a reward of NaN. Repair the "
-            "environment, or replace such rewards in a wrapper."
-        )
+def without_terminal(obs: ObsT, ended: Tensor, previous: ObsT) -> ObsT:
+    """`obs` `[B, ...]`, with the `previous` observation wherever it has `ended` `[B]`.
+
+    With next-step resets, the action for such a row is ignored. But a terminal state may have no
+    legal action, on which an actor would fail.
+    """
+    if not ended.any():
+        return obs
+
+    def choose(pair: list[Tensor]) -> Tensor:
+        return torch.where(ended.view(-1, *[1] * (pair[0].ndim - 1)), pair[0], pair[1])
+
+    return join_trees(choose, [previous, obs], "obs")
 
 
-def _checked_copy(action: ActT, copies: int) -> ActT:
-    if not (isinstance(action, TensorStruct) and hasattr(action, "value")):
-        raise TypeError(
-            f"the actor's forward must return an Action, got {type(action).__name__}. "
-            "Wrap the tensor: Action(value)."
-        )
-    for name, tensor in named_tensors(action, "action"):
-        if name != "action.value" and tensor.shape[:1] != (copies,):  # The env checks `value`.
-            raise ValueError(
-                f"{name} must have one row for each of the {copies} copies, "
-                f"got shape {tuple(tensor.shape)}"
-            )
-    return map_tensors(lambda tensor: tensor.to(recorded_dtype(tensor), copy=True), action)
+def _layout(state: TensorStruct | None) -> list[tuple[str, torch.Size]]:
+    """The names and shapes of the tensors in `state`. There are none for a plain actor."""
+    return [(name, tensor.shape) for name, tensor in named_tensors(state)]

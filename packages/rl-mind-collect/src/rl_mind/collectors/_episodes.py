@@ -46,34 +46,34 @@ class EpisodeCollector(Collector[ActT, ObsT]):
 
     @torch.no_grad()
     def collect(self, n_episodes: int) -> list[Episode[ActT, ObsT]]:
-        """Play `n_episodes`, shared out among the copies in advance.
+        """Play `n_episodes`, shared out among the environments in advance.
 
         Taking the first episodes to finish would favour short ones. Here episode `k` is always
-        played by copy `k % num_envs`, so the list, and any slice of it, is a fair sample.
+        played by environment `k % num_envs`, so the list, and any slice of it, is a fair sample.
         """
-        n_episodes, copies = whole_number("n_episodes", n_episodes), self.env.num_envs
+        n_episodes, num_envs = whole_number("n_episodes", n_episodes), self.env.num_envs
         self._check_members()
-        starts = dict.fromkeys(range(min(copies, n_episodes)), 0)  # Of the episodes under way.
+        starts = dict.fromkeys(range(min(num_envs, n_episodes)), 0)  # Of the episodes under way.
         spans, steps = {}, []
         self._forget()  # So that `_play` resets the environment.
         for time, step in enumerate(self._play(), 1):
             steps.append(step)
             done = step.outcome.done.tolist()
-            for k in [k for k in starts if done[k % copies]]:
+            for k in [k for k in starts if done[k % num_envs]]:
                 spans[k] = slice(starts.pop(k), time)
-                if k + copies < n_episodes:  # With next-step resets, one step only resets.
-                    starts[k + copies] = time if self.env.same_step_reset else time + 1
+                if k + num_envs < n_episodes:  # With next-step resets, one step only resets.
+                    starts[k + num_envs] = time if self.env.same_step_reset else time + 1
             if not starts:
                 break
             if late := [
-                k % copies for k, start in starts.items() if time - start >= self.max_steps
+                k % num_envs for k, start in starts.items() if time - start >= self.max_steps
             ]:
                 raise endless_episode(late, self.max_steps)
         rollout = gather(steps)
-        episodes = [_cut(rollout, spans[k], k % copies) for k in range(n_episodes)]
+        episodes = [_cut(rollout, spans[k], k % num_envs) for k in range(n_episodes)]
         for k in spans:  # In the order in which they ended.
             self.steps += len(episodes[k])
-            row = episodes[k].cumulated_reward, len(episodes[k]), self.steps, k % copies
+            row = episodes[k].cumulated_reward, len(episodes[k]), self.steps, k % num_envs
             self._tally.record(*([number] for number in row))
         return episodes
 
@@ -85,7 +85,7 @@ class EpisodeCollector(Collector[ActT, ObsT]):
             )
 
     def _tally_step(self, step: Step[ActT, ObsT], ended: Tensor) -> None:
-        """Copies play on while they wait for the others, so `collect` says which episodes count."""
+        """An environment that is done plays on, so `collect` says which episodes count."""
 
 
 class StackedEpisodeCollector(EpisodeCollector[ActT, ObsT]):
@@ -96,15 +96,15 @@ class StackedEpisodeCollector(EpisodeCollector[ActT, ObsT]):
 
 
 def endless_episode(copies: Sequence[int], max_steps: int) -> RuntimeError:
-    """The error for `copies` whose episode has not ended after `max_steps` steps."""
+    """The error for the environments numbered `copies`, whose episodes outlast `max_steps`."""
     return RuntimeError(
-        f"the episode of copy {copies[0]} has not ended after {max_steps} steps. Give the "
-        "environment a time limit, as in VecEnv(..., max_episode_steps=500), or raise max_steps."
+        f"the episode of sub-environment {copies[0]} has not ended after {max_steps} steps. Give "
+        "it a time limit, as in VecEnv(..., max_episode_steps=500), or raise max_steps."
     )
 
 
-def _cut(rollout: Rollout[ActT, ObsT], span: slice, copy: int) -> Episode[ActT, ObsT]:
-    """The episode that `copy` played over `span`, in memory of its own."""
-    own = map_tensors(lambda tensor: tensor[span, copy].clone(), rollout)
+def _cut(rollout: Rollout[ActT, ObsT], span: slice, index: int) -> Episode[ActT, ObsT]:
+    """The episode that environment `index` played over `span`, in memory of its own."""
+    own = map_tensors(lambda tensor: tensor[span, index].clone(), rollout)
     final_obs = map_tensors(lambda tensor: tensor[-1].clone(), own.next_obs)
     return Episode(own.obs, own.action, own.reward, final_obs, bool(own.terminated[-1]))

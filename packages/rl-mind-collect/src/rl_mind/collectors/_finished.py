@@ -26,7 +26,8 @@ class FinishedEpisodes(TensorStruct):
         returns: `[N]`, float32, undiscounted.
         lengths: `[N]`.
         steps: `[N]`, the collector's `steps` when each ended.
-        copies: `[N]`, the copy that played each. In a stack of `S`, its member is `copies % S`.
+        copies: `[N]`, which of the parallel environments played each. In a stack of `S` seeds, its
+            member is `copies % S`.
     """
 
     returns: Tensor
@@ -48,12 +49,12 @@ class Tally:
         self._returns, self._lengths = np.zeros(0), np.zeros(0, np.int64)
         self._kept = array("d")  # Four numbers for each episode.
 
-    def start(self, copies: int, *, known: bool = True) -> None:
-        """Drop the episodes under way. Unless `known`, the copies are in the middle of others."""
-        self._returns, self._lengths = np.zeros(copies), np.full(copies, 0 if known else _UNKNOWN)
+    def start(self, count: int, *, known: bool = True) -> None:
+        """Drop the episodes under way. Unless `known`, others are under way, unseen so far."""
+        self._returns, self._lengths = np.zeros(count), np.full(count, 0 if known else _UNKNOWN)
 
     def add(self, reward: Tensor, done: Tensor, only_resets: Tensor | None) -> None:
-        """Count one step of all copies, but for those where it `only_resets`. All are `[B]`."""
+        """Count one step of each environment, unless it `only_resets`. All are `[B]`."""
         if len(self._lengths) != reward.shape[0]:  # After a checkpoint that had no tally.
             self.start(len(reward), known=False)
         rewards = (reward.float() if reward.dtype == torch.bfloat16 else reward).numpy(force=True)

@@ -1,10 +1,9 @@
-"""Where a collector's episodes stand: kept between calls, and saved in checkpoints."""
+"""What a collector reports and saves: its finished episodes, and where the others stand."""
 
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Generic
 
-import torch
 from torch import Tensor
 
 from rl_mind._shared_core import (
@@ -15,34 +14,25 @@ from rl_mind._shared_core import (
     copy_tree,
     from_plain,
     map_tensors,
-    named_tensors,
     to_plain,
 )
 from rl_mind.collectors._finished import FinishedEpisodes, Tally
 from rl_mind.collectors._sharing import claim, env_state, last_user, load_env_state, position
 from rl_mind.core import TensorStruct
 from rl_mind.env import VecEnvLike
-from rl_mind.env._backends._vendors import check_not_vector_env
 
 
 class Resumable(Generic[ObsT]):
-    """All of a collector's state but its actor."""
+    """Gives a `Collector` its `pop_finished`, `state_dict` and `load_state_dict`."""
 
+    env: VecEnvLike[ObsT]
+    steps: int
     _kind: ClassVar[str]
+    _current: ObsT | None
+    _state: TensorStruct | None
+    _ended: Tensor | None
+    _left_at: object
     _clock = 0  # Counts every step and every fresh start.
-
-    def __init__(self, env: VecEnvLike[ObsT]) -> None:
-        check_not_vector_env(env)
-        self.env = env
-        self.steps = 0
-        self._current: ObsT | None = None
-        self._state: TensorStruct | None = None  # `None` for an actor without memory.
-        self._ended: Tensor | None = None  # `None` for nowhere.
-        self._left_at: object = None
-
-    def reset(self) -> None:
-        """Make the next `collect` start fresh episodes."""
-        self._forget()
 
     def pop_finished(self) -> FinishedEpisodes:
         """The episodes that have ended since the last call: at most the latest 100,000.
@@ -87,29 +77,6 @@ class Resumable(Generic[ObsT]):
     def _tally(self) -> Tally:
         return Tally()  # Made on first use, since an older pickle has none.
 
-    def _forget(self) -> None:
-        self._current = None
-
-    def _remember(self, obs: ObsT, state: TensorStruct, ended: Tensor) -> None:
-        self._forget()  # First, and `obs` last: an interruption in between gives fresh episodes.
-        self._state, self._ended = state if _layout(state) else None, ended
-        self._left_at, self._clock = position(self.env, self), self._clock + 1
-        self._current = obs
-
-    def _recall(self, initial_state: TensorStruct) -> tuple[ObsT, TensorStruct, Tensor] | None:
-        """Take the environment over, and give what was remembered if those episodes can go on."""
-        moved = self._left_at != position(self.env, self)
-        # An actor that comes in mid-episode would remember nothing of its start.
-        needs_memory = _layout(initial_state)
-        if moved or (needs_memory and needs_memory != _layout(self._state)):
-            self._forget()
-        self._adopt_env()
-        if self._current is None:
-            return None
-        state = self._state if needs_memory and self._state is not None else initial_state
-        nowhere = torch.zeros(self.env.num_envs, dtype=torch.bool, device="cpu")
-        return self._current, state, nowhere if self._ended is None else self._ended
-
     def _adopt_env(self) -> None:
         claim(self.env, self)
         self._left_at = position(self.env, self)
@@ -143,7 +110,3 @@ def watch_finished(collector: Resumable[Any]) -> Callable[[], FinishedEpisodes]:
         return episodes
 
     return pop
-
-
-def _layout(state: TensorStruct | None) -> list[tuple[str, torch.Size]]:
-    return [(name, tensor.shape) for name, tensor in named_tensors(state)]

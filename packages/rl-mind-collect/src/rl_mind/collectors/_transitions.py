@@ -16,7 +16,7 @@ class TransitionCollector(Collector[ActT, ObsT]):
 
     @torch.no_grad()
     def collect(self, n_steps: int) -> Transitions[ActT, ObsT]:
-        """Step every copy `n_steps` times.
+        """Step every environment `n_steps` times.
 
         Returns:
             Up to `n_steps * num_envs` rows. With next-step resets, the steps that only reset are

@@ -1,4 +1,4 @@
-"""Copies of a Gymnasium environment, stepped together with tensors."""
+"""Parallel Gymnasium environments, stepped together with tensors."""
 
 from rl_mind._shared_core import register_moved as _register_moved
 from rl_mind.env._info import WithInfo

@@ -56,15 +56,15 @@ class _ArrayActions:
         if one_wide and array.shape in (self.shape[:1], (self.shape[0], 1)):
             return array.reshape(self.shape)
         raise ValueError(
-            f"{self.name} must have shape {list(self.shape)}, one row per copy of {self.space}, "
-            f"got {list(array.shape)}"
+            f"{self.name} must have shape {list(self.shape)}, one row of {self.space} per "
+            f"environment, got {list(array.shape)}"
         )
 
     def refuse(self, array: NDArray[Any], wrong: NDArray[np.bool_], expected: str) -> ValueError:
-        copy = int(np.argwhere(wrong)[0, 0])
+        row = int(np.argwhere(wrong)[0, 0])
         return ValueError(
-            f"{self.name} for {self.space} must be {expected}, but copy {copy} got {array[copy]}. "
-            "Check the actor's output; no copy has stepped."
+            f"{self.name} for {self.space} must be {expected}, but sub-environment {row} got "
+            f"{array[row]}. Check the actor's output; no environment has stepped."
         )
 
 

@@ -1,4 +1,4 @@
-"""Noticing a step or a reset of one copy that a user has got hold of."""
+"""Noticing a step or a reset of one environment that a user has got hold of."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ MOVES = ("step", "reset")
 
 
 class DirectMoves:
-    """Counts the steps and resets of the copies that it watches, whoever makes them."""
+    """Counts the steps and resets of the environments that it watches, whoever makes them."""
 
     count = 0
 

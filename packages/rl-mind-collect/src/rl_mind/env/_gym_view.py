@@ -1,7 +1,7 @@
-"""`VecEnv.gym_env`: the same copies, as a Gymnasium vector environment."""
+"""`VecEnv.gym_env`: the same environments, as a Gymnasium vector environment."""
 
 import copy
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -9,9 +9,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space, iterate
 
 from rl_mind.env._backends._layout import snapshot
-from rl_mind.env._backends._protocol import Info
-from rl_mind.env._backends._simulator import final_observations
+from rl_mind.env._backends._protocol import Copies, Info
+from rl_mind.env._backends._simulator import Simulator, final_observations
 from rl_mind.env._backends._sync import SyncCopies
+from rl_mind.env._backends._vendors import is_a
 from rl_mind.env._backends._wrapped import Endings, Wrapped
 from rl_mind.env._direct import MOVES
 from rl_mind.env._engine import Engine
@@ -19,7 +20,7 @@ from rl_mind.env._recipe import Env
 
 
 class GymView(VectorEnv[Any, Any, Any]):
-    """Has the methods of `SyncVectorEnv`. Those that need real copies end a batched back end."""
+    """Has the methods of `SyncVectorEnv`. Those that need real environments end a simulator."""
 
     _endings: Endings | None = None  # Of the last step, for `Wrapped` to compare with.
 
@@ -38,22 +39,22 @@ class GymView(VectorEnv[Any, Any, Any]):
 
     @property  # type: ignore[misc]
     def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
-        """Each copy's generator."""
+        """Each environment's generator."""
         return self.get_attr("np_random")
 
     @property
     def np_random_seed(self) -> tuple[int, ...]:  # type: ignore[override]
-        """Each copy's seed."""
+        """Each environment's seed."""
         return self.get_attr("np_random_seed")
 
     @property
     def envs(self) -> list[Env]:
-        """The live copies, each with its wrappers."""
-        copies = self._engine.real_copies()
+        """The live environments, each with its wrappers."""
+        copies = self._real_envs()
         if not isinstance(copies, SyncCopies):
             raise RuntimeError(
-                f'with backend="{copies.name}" the copies live in other processes, or in another '
-                'library. Use gym_env.call, get_attr and set_attr, or backend="sync".'
+                f'with backend="{copies.name}" the environments live in other processes, or in '
+                'another library. Use gym_env.call, get_attr and set_attr, or backend="sync".'
             )
         for env in copies.envs:
             self._engine.direct_moves.watch(env)
@@ -67,9 +68,9 @@ class GymView(VectorEnv[Any, Any, Any]):
         if not isinstance(space, spaces.Dict | spaces.Tuple):
             actions = np.asarray(actions)
             usual = actions.shape == space.shape and actions.dtype == space.dtype
-            # Simulators trust their input. Real copies take anything else in their own way.
+            # Simulators trust their input. Real environments take anything else in their own way.
             if not usual or not (isinstance(space, spaces.Box) or actions in space):
-                self._engine.real_copies()
+                self._real_envs()
         obs, _, reward, terminated, truncated = self._engine.advance(actions)
         info, self._endings = self._engine.backend.last_info(), None
         if self.autoreset_mode is AutoresetMode.SAME_STEP and "final_obs" in info:
@@ -80,6 +81,13 @@ class GymView(VectorEnv[Any, Any, Any]):
             }
         return obs, reward, terminated, truncated, info
 
+    def _real_envs(self) -> Copies:
+        """The back end, after a simulator has handed its state over to real environments."""
+        engine = self._engine
+        if isinstance(engine.backend, Simulator):
+            engine.switch_to(engine.backend.real_copies(engine.recipe, started=engine.ready))
+        return cast(Copies, engine.backend)
+
     def _last_endings(self) -> Endings:
         return self._endings or {}
 
@@ -87,21 +95,21 @@ class GymView(VectorEnv[Any, Any, Any]):
         return self.call("render")
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Call a method of every copy, or read an attribute."""
+        """Call a method of every environment, or read an attribute."""
         self._engine.direct_moves.count += name in MOVES
-        return tuple(self._engine.real_copies().call(name, args, kwargs))
+        return tuple(self._real_envs().call(name, args, kwargs))
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        """Read an attribute of every copy."""
+        """Read an attribute of every environment."""
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """Set an attribute of every copy: to one value, or to a list or tuple of one each."""
+        """Set an attribute of every environment: to one value, or to a list or tuple of them."""
         if not isinstance(values, list | tuple):
             values = [values] * self.num_envs
         if len(values) != self.num_envs:
             raise ValueError(f"expected one value or {self.num_envs}, got {len(values)}")
-        self._engine.real_copies().set_attr(name, values)
+        self._real_envs().set_attr(name, values)
 
     def close_extras(self, **kwargs: Any) -> None:
         self._engine.backend.close()
@@ -113,8 +121,7 @@ def engine_behind(vector_env: VectorEnv[Any, Any, Any], view: GymView) -> Engine
         return view._engine
     layer = vector_env
     while vector_env.unwrapped is view and isinstance(layer, VectorWrapper):
-        # By name, because importing the class needs a package that may be missing.
-        if any(cls.__name__ == "ArrayConversion" for cls in type(layer).__mro__):
+        if is_a(layer, "ArrayConversion"):
             raise TypeError(
                 f"gym_env must give NumPy arrays: leave out {type(layer).__name__}, as VecEnv "
                 "makes the tensors itself"

@@ -51,7 +51,7 @@ class InfoReader:
         }
 
     def read(self, info: Info | list[Info], copies: ArrayLike) -> dict[str, Tensor]:
-        """By key, the values `[N, ...]` of the `copies` `[N]`, from an `info` in vector layout."""
+        """By key, the values `[N, ...]` of the environments numbered `copies` `[N]`."""
         info = merge_infos(info) if isinstance(info, list) else info
         rows = np.asarray(copies)
         return {key: torch.from_numpy(self._column(info, key, rows)) for key in self.defaults}
@@ -67,9 +67,9 @@ class InfoReader:
             )
         return self.read(info["final_info"], copies)
 
-    def with_info(self, obs: Tree, info: Info | list[Info], copies: int) -> WithInfo[Tree]:
-        """`obs` `[copies, ...]`, with the `info` that came with it."""
-        return WithInfo(obs, make_struct(self.read(info, np.arange(copies))))
+    def with_info(self, obs: Tree, info: Info | list[Info], num_envs: int) -> WithInfo[Tree]:
+        """`obs` `[num_envs, ...]`, with the `info` that came with it."""
+        return WithInfo(obs, make_struct(self.read(info, np.arange(num_envs))))
 
     def with_infos(self, step: EnvStep[Any], info: Info, same_step_reset: bool) -> EnvStep[Any]:
         """`step`, with `info` in both of its observations."""
@@ -90,9 +90,9 @@ class InfoReader:
         if self.defaults[key] is None:
             others = [x for x in info if not x.startswith(("_", "final_"))]
             raise KeyError(
-                f"the info of copy {rows[~given][0]} has no {key!r}; the keys here are {others}. "
-                f"If only some steps have it, as is usual after a reset, give it a default: "
-                f"{{{key!r}: 0.0}}."
+                f"the info of sub-environment {rows[~given][0]} has no {key!r}; the keys here are "
+                f"{others}. If only some steps have it, as is usual after a reset, give it a "
+                f"default: {{{key!r}: 0.0}}."
             )
         column = np.repeat(self._models[key][None], len(rows), axis=0)
         if given.any():

@@ -11,7 +11,7 @@ from rl_mind.core import TensorStruct
 
 @dataclass(frozen=True)
 class EnvStep(TensorStruct, Generic[ObsT_co]):
-    """The outcome of one step of `B` copies.
+    """The outcome of one step of `B` parallel environments.
 
     Attributes:
         obs: `[B, ...]`, what to act on next.
@@ -42,14 +42,14 @@ class VecEnvLike(Protocol[ObsT_co]):
 
     @property
     def num_envs(self) -> int:
-        """The number of copies, `B`."""
+        """The number of parallel environments, `B`."""
 
     @property
     def same_step_reset(self) -> bool:
         """Whether an ending step also resets, or the step after it does."""
 
     def reset(self) -> ObsT_co:
-        """Start an episode in every copy, and return the observations `[B, ...]`."""
+        """Start an episode in every environment, and return the observations `[B, ...]`."""
 
     def step(self, actions: Tensor, /) -> EnvStep[ObsT_co]:
         """Apply `actions` `[B, ...]`."""

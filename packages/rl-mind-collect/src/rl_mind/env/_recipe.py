@@ -1,4 +1,4 @@
-"""How to build one copy of an environment, or a fast simulator of many."""
+"""How to build one environment, or a fast simulator of many."""
 
 import functools
 import inspect
@@ -43,14 +43,14 @@ class GivenVector:
 
     def __call__(self) -> Env:
         raise TypeError(
-            "a VecEnv made by from_vector cannot make a single copy, which a video needs. Use "
-            "record_video(actor, env_name, directory, wrappers)."
+            "a VecEnv made by from_vector cannot make a single environment, which a video needs. "
+            "Use record_video(actor, env_name, directory, wrappers)."
         )
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """All that `VecEnv` was told about its copies."""
+    """All that `VecEnv` was told about its environments."""
 
     source: EnvSource
     wrappers: Sequence[Wrapper]
@@ -84,7 +84,7 @@ class Recipe:
         return make_gym_env(self.source, self.wrappers, self.kwargs, render_mode)
 
     def make_simulator(self, num_envs: int) -> GymVectorEnv | None:
-        """A batched simulator that vouches for giving what real copies would, if there is one."""
+        """A batched simulator that vouches for matching the real environments, if there is one."""
         if self.wrappers or not isinstance(self.source, str) or self.source not in gym.registry:
             return None
         for entry in _simulator_entries().get(self.source, ()):
@@ -107,7 +107,7 @@ def make_gym_env(
     kwargs: Mapping[str, object],
     render_mode: str | None = None,
 ) -> Env:
-    """One environment, made as `VecEnv` makes its copies. `render_mode` overrides `kwargs`."""
+    """One environment, made as `VecEnv` makes its own. `render_mode` overrides `kwargs`."""
     rendering = {} if render_mode is None else {"render_mode": render_mode}
     if isinstance(source, str | EnvSpec):
         settings: dict[str, Any] = {**kwargs, **rendering}

@@ -1,39 +1,31 @@
-"""`VecEnv`: the torch side of a vector environment."""
+"""`VecEnv`: the torch side of a vector environment. Tensors become arrays, and arrays tensors.
 
-import math
-from collections.abc import Mapping, Sequence
+Its bases take no part in a step. One adds read-only attributes such as `n_actions`, and the other
+`state_dict` and `load_state_dict`.
+"""
+
+from collections.abc import Sequence
 from typing import Any, Generic, Literal, Self, cast
 
 import torch
-from gymnasium import Space, spaces
 
-from rl_mind._shared_core import (
-    ObsT,
-    ObsT_co,
-    StateDict,
-    Tree,
-    check_memory,
-    check_settings,
-    map_tensors,
-    whole_number,
-)
+from rl_mind._shared_core import ObsT, ObsT_co, Tree, map_tensors
 from rl_mind.env._actions import action_converter
-from rl_mind.env._arguments import numeric_arguments, other_arguments
-from rl_mind.env._backends._choice import make_backend
-from rl_mind.env._backends._protocol import BackendName, Info
-from rl_mind.env._backends._restoring import saved_state
+from rl_mind.env._backends._choice import checked_num_envs, make_backend
+from rl_mind.env._backends._protocol import Info
 from rl_mind.env._backends._vendors import chosen_same_step
-from rl_mind.env._engine import Engine, Seed, seeds_per_copy
+from rl_mind.env._description import DescribedEnv
+from rl_mind.env._engine import Engine, Seed, seeds_per_env
 from rl_mind.env._gym_view import GymView, engine_behind
 from rl_mind.env._info import InfoKeys, InfoReader, WithInfo
 from rl_mind.env._interface import EnvStep
 from rl_mind.env._observations import KeepDtype, as_floats, observation_converter
-from rl_mind.env._overridable import overridable_property
-from rl_mind.env._recipe import Env, EnvSource, GivenVector, GymVectorEnv, Recipe, Wrapper
+from rl_mind.env._recipe import EnvSource, GivenVector, GymVectorEnv, Recipe, Wrapper
+from rl_mind.env._saving import SavedEnv
 
 
-class VecEnv(Generic[ObsT_co]):
-    """`num_envs` copies of a Gymnasium environment that step together and reset themselves.
+class VecEnv(DescribedEnv, SavedEnv, Generic[ObsT_co]):
+    """`num_envs` parallel Gymnasium environments, which step together and reset themselves.
 
     | Space | Tensor |
     |---|---|
@@ -47,31 +39,22 @@ class VecEnv(Generic[ObsT_co]):
 
     Args:
         env_name: A Gymnasium id, or a function that makes one environment.
-        num_envs: The number of copies, `B`.
-        seed: For the first reset. Copy `i` gets `seed + i`, or `seed[i]` from a list.
+        num_envs: The number of parallel environments, `B`.
+        seed: For the first reset. Environment `i` gets `seed + i`, or `seed[i]` from a list.
         same_step_reset: If true, the step that ends an episode also starts the next. If false,
             the step after it ignores its action and starts the next.
-        wrappers: Applied to each copy, the last outermost.
+        wrappers: Applied to each environment, the last outermost.
         backend: `"auto"` takes a batched simulator when one gives exactly the same numbers, else
-            `"sync"`, which steps real copies in turn. `"async"` steps them in worker processes.
+            `"sync"`, which steps real environments in turn. `"async"` uses worker processes.
         device: Where the returned tensors go.
         keep_dtype: Keep the observation space's dtype, so that uint8 images stay uint8. With
             `"images"`, only images keep theirs.
         num_workers: For `"async"`. By default one per core.
         worker_timeout: For `"async"`: the seconds to wait for a worker, or `None` for ever.
         **kwargs: For `gymnasium.make`, or for the function.
-
-    Attributes:
-        observation_space: One copy's observation space.
-        action_space: One copy's action space.
-        backend: How the copies are stepped now: `"batched"`, `"sync"`, `"async"` or `"native"`.
-        device: Where the returned tensors are.
-        info: The info of the last step or reset, in Gymnasium's vector layout.
     """
 
-    _info_reader: InfoReader | None = None
-    _info_withheld_at: int | None = None
-    _members = 1  # Of a stack.
+    _members = 1  # The number of seeds, if `stacked_env` has made it.
 
     def __init__(
         self,
@@ -91,21 +74,19 @@ class VecEnv(Generic[ObsT_co]):
         if callable(wrappers):
             raise TypeError(f"wrappers must be a list: pass wrappers=[{wrappers!r}]")
         self.env_name = env_name
-        self.num_envs = whole_number("num_envs", num_envs)
-        # Each copy has a generator, and even in a simulator that takes about 3 kB.
-        check_memory(3000 * self.num_envs, f"num_envs={self.num_envs:,}", "Use fewer copies.")
+        self.num_envs = checked_num_envs(num_envs)
         self.same_step_reset = bool(same_step_reset)
         self.wrappers = tuple(wrappers)
         self.env_kwargs = kwargs
         self.keep_dtype = keep_dtype
         self._output_device = torch.device(device)
-        self._seeds = seeds_per_copy(seed, self.num_envs)
+        self._seeds = seeds_per_env(seed, self.num_envs)
         self._seeded = self._closed = False
 
-        recipe = Recipe(env_name, self.wrappers, kwargs, self.same_step_reset)
+        recipe = Recipe(env_name, self.wrappers, kwargs, self.same_step_reset)  # How to make one.
         chosen = make_backend(recipe, self.num_envs, backend, num_workers, worker_timeout)
         self._engine = Engine(recipe, self.num_envs, chosen)
-        self._view = GymView(self._engine)
+        self._view = GymView(self._engine)  # What `gym_env` gives.
         try:
             self._step_through(self._view)
         except TypeError:  # A space has no tensor form.
@@ -125,8 +106,8 @@ class VecEnv(Generic[ObsT_co]):
         """Take over a `gymnasium.make_vec` result, ale-py's `AtariVectorEnv` or an EnvPool.
 
         By default it resets as `envs` does. `same_step_reset=True` also works over next-step
-        resets, if `envs` can reset single copies and has no wrapper. The other arguments are
-        `VecEnv`'s. Unless `envs` has a `state_dict`, a checkpoint resumes with fresh episodes.
+        resets, if `envs` can reset single sub-environments and has no wrapper. The other arguments
+        are `VecEnv`'s. Unless `envs` has a `state_dict`, a checkpoint resumes with fresh episodes.
         """
         same_step, source = chosen_same_step(envs, same_step_reset), GivenVector(envs)
         env = cls(source, envs.num_envs, seed, same_step, keep_dtype=keep_dtype, device=device)
@@ -144,19 +125,19 @@ class VecEnv(Generic[ObsT_co]):
         return cast("VecEnv[WithInfo[ObsT]]", self)
 
     def reset(self, *, seed: Seed = None, options: Info | None = None) -> ObsT_co:
-        """Start an episode in every copy, and return the observations `[B, ...]`."""
+        """Start an episode in every environment, and return the observations `[B, ...]`."""
         self._check_open()
         if seed is None and not self._seeded:
             seed = self._seeds
         arrays, info = self._engine.reset(seed, options)
         self._seeded = True
         obs = self._to_tensors(arrays)
-        if self._info_reader is not None:
+        if self._info_reader is not None:  # After `observe_info`.
             obs = self._info_reader.with_info(obs, info, self.num_envs)
         return cast(ObsT_co, map_tensors(lambda tensor: tensor.to(self._output_device), obs))
 
     def step(self, actions: Tree) -> EnvStep[ObsT_co]:
-        """Apply `actions` `[B, ...]`. Unfit ones raise before any copy steps.
+        """Apply `actions` `[B, ...]`. Unfit ones raise before any environment steps.
 
         The actions are neither kept nor changed, and the result shares memory with nothing.
         """
@@ -176,7 +157,7 @@ class VecEnv(Generic[ObsT_co]):
         return step if self._output_device.type == "cpu" else step.to(self._output_device)
 
     def close(self) -> None:
-        """Release the copies and any workers. Leaving a `with` block does this."""
+        """Release the environments and any workers. Leaving a `with` block does this."""
         if not self._closed:
             self._closed = True
             self._engine.backend.close()
@@ -188,12 +169,9 @@ class VecEnv(Generic[ObsT_co]):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __repr__(self) -> str:
-        return f"VecEnv({self.env_name!r}, {self.num_envs}, backend={self.backend!r})"
-
     @property
     def gym_env(self) -> Any:
-        """The same copies as a Gymnasium vector environment, with `SyncVectorEnv`'s methods.
+        """The same environments as a Gymnasium vector environment, with `SyncVectorEnv`'s methods.
 
         Assign a vector wrapper around it to step through that wrapper.
         """
@@ -205,120 +183,9 @@ class VecEnv(Generic[ObsT_co]):
             raise ValueError(f"gym_env must be a vector env of {self.num_envs}, got {vector_env!r}")
         self._step_through(vector_env)
 
-    @overridable_property
-    def observation_space(self) -> Space[Any]:
-        return self._gym_env.single_observation_space
-
-    @overridable_property
-    def action_space(self) -> Space[Any]:
-        return self._gym_env.single_action_space
-
-    @overridable_property
-    def device(self) -> torch.device:
-        return self._output_device
-
-    @overridable_property
-    def backend(self) -> BackendName:
-        return self._view._engine.backend.name
-
-    @overridable_property
-    def info(self) -> Info:
-        if self._info_withheld_at == self._engine.moves:
-            raise RuntimeError(
-                "most copies have gone on to other episodes, so env.info is not that of the ones "
-                "just evaluated. Give the evaluator info_keys=[...] in place of this metric."
-            )
-        return self._engine.backend.last_info() if self._engine.ready else {}
-
-    @property
-    def gym_unwrapped(self) -> tuple[Any, ...]:
-        """The live copies, without wrappers. A batched back end becomes `"sync"` to give them."""
-        return tuple(env.unwrapped for env in self.gym_env.unwrapped.envs)
-
-    def make_copy(self, *, render_mode: str | None = None) -> Env:
-        """A new Gymnasium environment, built and wrapped like the copies."""
-        return self._engine.recipe.make(render_mode)
-
-    @property
-    def observation_dim(self) -> int:
-        """The number of values in one Box observation."""
-        if isinstance(self.observation_space, spaces.Box):
-            return math.prod(self.observation_space.shape)
-        raise self._does_not_apply("observation_dim", "observation")
-
-    @property
-    def n_states(self) -> int:
-        """The number of Discrete observations."""
-        if isinstance(self.observation_space, spaces.Discrete):
-            return int(self.observation_space.n)
-        raise self._does_not_apply("n_states", "observation")
-
-    @property
-    def action_dim(self) -> int:
-        """The number of values in one Box action."""
-        if isinstance(self.action_space, spaces.Box):
-            return math.prod(self.action_space.shape)
-        raise self._does_not_apply("action_dim", "action")
-
-    @property
-    def n_actions(self) -> int:
-        """The number of Discrete actions."""
-        if isinstance(self.action_space, spaces.Discrete):
-            return int(self.action_space.n)
-        raise self._does_not_apply("n_actions", "action")
-
-    @property
-    def is_continuous(self) -> bool:
-        """Whether actions come from a Box."""
-        return isinstance(self.action_space, spaces.Box)
-
-    def state_dict(self) -> StateDict:
-        """What it takes to carry on exactly from here, even mid-episode."""
-        seeding = {"seeds": list(self._seeds), "seeded": self._seeded, "ready": self._engine.ready}
-        return {**self._settings(), **seeding, **saved_state(self._engine.backend)}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Carry on from a saved state, in new copies. If that fails, nothing changes."""
-        self._check_open()
-        settings = self._settings()
-        if "other_arguments" not in state:  # As in 1.0.0.
-            del settings["other_arguments"]
-        check_settings(self, {"info_keys": [], **state}, **settings)
-        shift, seeded = state.get("seed_shift", 0), state["seeded"]
-        seeds = [None if seed is None else seed + shift for seed in state["seeds"]]
-        # Copies that could not be restored have gone back to their generators, if those were saved.
-        has_generators = self._engine.load_state_dict(state) or bool(state.get("copies"))
-        self._seeds, self._seeded = seeds, seeded and has_generators
-
     def _step_through(self, vector_env: GymVectorEnv) -> None:
         """Make the two converters for its spaces. The engine changes only for a user's wrapper."""
         to_tensors = observation_converter(vector_env.single_observation_space, self.keep_dtype)
         self._to_arrays = action_converter(vector_env.single_action_space, self.num_envs)
         self._to_tensors, self._gym_env = to_tensors, vector_env
         self._engine = engine_behind(vector_env, self._view)
-
-    def _settings(self) -> dict[str, object]:
-        return {
-            "arguments": numeric_arguments(self.env_kwargs),
-            "other_arguments": other_arguments(self.env_kwargs),
-            "env_name": self._engine.recipe.label,
-            "num_envs": self.num_envs,
-            "same_step_reset": self.same_step_reset,
-            "info_keys": [*self._info_reader.defaults] if self._info_reader else [],
-        }
-
-    def _check_open(self) -> None:
-        if self._closed:
-            raise RuntimeError("this VecEnv is closed: build a new one")
-
-    def _does_not_apply(self, name: str, side: Literal["observation", "action"]) -> TypeError:
-        space = getattr(self, f"{side}_space")
-        other = f"{side}_space"
-        if isinstance(space, spaces.Box):
-            other = f"{side}_dim"
-        elif isinstance(space, spaces.Discrete):
-            other = "n_actions" if side == "action" else "n_states"
-        return TypeError(
-            f"{name} does not apply to {self._engine.recipe.label}, whose {side} space is "
-            f"{space}. Use {other}."
-        )

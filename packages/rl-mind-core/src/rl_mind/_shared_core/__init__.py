@@ -1,94 +1,55 @@
 """What the other distributions use of this one's private files. It is not for users."""
 
-from rl_mind.checkpoint._attributes import attributes_of, entry_of
-from rl_mind.checkpoint._codec import digest
-from rl_mind.checkpoint._fresh import fall_back, fallbacks
-from rl_mind.checkpoint._handles import handle_of
-from rl_mind.checkpoint._refilling import Filling, restore_attributes, restored
-from rl_mind.checkpoint._transaction import load_states
-from rl_mind.core._actor import AnyActor
-from rl_mind.core._autocast import recorded_dtype
-from rl_mind.core._checks import NotFiniteError, number_between, whole_number
-from rl_mind.core._files import atomic_write
-from rl_mind.core._generators import generators_preserved, reseed_generators
-from rl_mind.core._interruption import complete
-from rl_mind.core._keyed import keyed_items, tuple_key
-from rl_mind.core._members import MixingError, mark_members
-from rl_mind.core._memory import as_recurrent, cleared_state, first_state, is_recurrent
-from rl_mind.core._moved import register_moved
-from rl_mind.core._plain import check_settings, from_plain, to_plain
-from rl_mind.core._rehearsal import count_batch, rehearsal_folder
-from rl_mind.core._resources import check_memory
-from rl_mind.core._tree import copy_tree, count_rows, join_trees, map_tensors, named_tensors
-from rl_mind.core._typing import (
-    ActorLike,
-    ActT,
-    ActT_co,
-    AnyActorLike,
-    ObsT,
-    ObsT_co,
-    RecurrentActorLike,
-    StateDict,
-    Tree,
-)
-from rl_mind.data._span import set_span
-from rl_mind.nn._encoder import is_bounded, is_image, is_vector
-from rl_mind.stacking._independence import rehearsed
-from rl_mind.stacking._modules import stack_size
-
-__all__ = [
-    "ActT",
-    "ActT_co",
-    "ActorLike",
-    "AnyActor",
-    "AnyActorLike",
-    "Filling",
-    "MixingError",
-    "NotFiniteError",
-    "ObsT",
-    "ObsT_co",
-    "RecurrentActorLike",
-    "StateDict",
-    "Tree",
-    "as_recurrent",
-    "atomic_write",
-    "attributes_of",
-    "check_memory",
-    "check_settings",
-    "cleared_state",
-    "complete",
-    "copy_tree",
-    "count_batch",
-    "count_rows",
-    "digest",
-    "entry_of",
-    "fall_back",
-    "fallbacks",
-    "first_state",
-    "from_plain",
-    "generators_preserved",
-    "handle_of",
-    "is_bounded",
-    "is_image",
-    "is_recurrent",
-    "is_vector",
-    "join_trees",
-    "keyed_items",
-    "load_states",
-    "map_tensors",
-    "mark_members",
-    "named_tensors",
-    "number_between",
-    "recorded_dtype",
-    "register_moved",
-    "rehearsal_folder",
-    "rehearsed",
-    "reseed_generators",
-    "restore_attributes",
-    "restored",
-    "set_span",
-    "stack_size",
-    "to_plain",
-    "tuple_key",
-    "whole_number",
-]
+from rl_mind.checkpoint._attributes import attributes_of as attributes_of
+from rl_mind.checkpoint._attributes import entry_of as entry_of
+from rl_mind.checkpoint._codec import digest as digest
+from rl_mind.checkpoint._fresh import fall_back as fall_back
+from rl_mind.checkpoint._fresh import fallbacks as fallbacks
+from rl_mind.checkpoint._handles import handle_of as handle_of
+from rl_mind.checkpoint._refilling import Filling as Filling
+from rl_mind.checkpoint._refilling import restore_attributes as restore_attributes
+from rl_mind.checkpoint._refilling import restored as restored
+from rl_mind.checkpoint._transaction import load_states as load_states
+from rl_mind.core._actor import ActT as ActT
+from rl_mind.core._actor import AnyActor as AnyActor
+from rl_mind.core._actor import ObsT as ObsT
+from rl_mind.core._actor import ObsT_co as ObsT_co
+from rl_mind.core._autocast import recorded_dtype as recorded_dtype
+from rl_mind.core._checks import NotFiniteError as NotFiniteError
+from rl_mind.core._checks import number_between as number_between
+from rl_mind.core._checks import whole_number as whole_number
+from rl_mind.core._files import atomic_write as atomic_write
+from rl_mind.core._generators import generators_preserved as generators_preserved
+from rl_mind.core._generators import reseed_generators as reseed_generators
+from rl_mind.core._interruption import complete as complete
+from rl_mind.core._keyed import keyed_items as keyed_items
+from rl_mind.core._keyed import tuple_key as tuple_key
+from rl_mind.core._members import MixingError as MixingError
+from rl_mind.core._members import mark_members as mark_members
+from rl_mind.core._memory import as_recurrent as as_recurrent
+from rl_mind.core._memory import cleared_state as cleared_state
+from rl_mind.core._memory import first_state as first_state
+from rl_mind.core._memory import is_recurrent as is_recurrent
+from rl_mind.core._moved import register_moved as register_moved
+from rl_mind.core._plain import StateDict as StateDict
+from rl_mind.core._plain import check_settings as check_settings
+from rl_mind.core._plain import from_plain as from_plain
+from rl_mind.core._plain import to_plain as to_plain
+from rl_mind.core._rehearsal import count_batch as count_batch
+from rl_mind.core._rehearsal import rehearsal_folder as rehearsal_folder
+from rl_mind.core._resources import check_memory as check_memory
+from rl_mind.core._struct import Tree as Tree
+from rl_mind.core._tree import copy_tree as copy_tree
+from rl_mind.core._tree import count_rows as count_rows
+from rl_mind.core._tree import join_trees as join_trees
+from rl_mind.core._tree import map_tensors as map_tensors
+from rl_mind.core._tree import named_tensors as named_tensors
+from rl_mind.core._typing import ActorLike as ActorLike
+from rl_mind.core._typing import AnyActorLike as AnyActorLike
+from rl_mind.core._typing import RecurrentActorLike as RecurrentActorLike
+from rl_mind.data._notes import set_times as set_times
+from rl_mind.nn._encoder import is_bounded as is_bounded
+from rl_mind.nn._encoder import is_image as is_image
+from rl_mind.nn._encoder import is_vector as is_vector
+from rl_mind.stacking._independence import rehearsed as rehearsed
+from rl_mind.stacking._modules import stack_size as stack_size

@@ -12,9 +12,10 @@ from torch import Tensor
 
 from rl_mind.actors._masks import Mask, check_mask, draw_legal, legal_actions
 from rl_mind.core import Action, Actor, RecurrentActor
+from rl_mind.core._actor import MemoryT, ObsT_contra
 from rl_mind.core._checks import number_between, whole_number
 from rl_mind.core._memory import is_recurrent
-from rl_mind.core._typing import ActorLike, MemoryT, ObsT_contra, RecurrentActorLike
+from rl_mind.core._typing import ActorLike, RecurrentActorLike
 from rl_mind.nn._bounds import exact_bound, inner_bounds
 
 
@@ -82,8 +83,8 @@ class EpsilonGreedy(_Wrapper[ObsT_contra]):
 
     Args:
         actor: The actor to disturb.
-        epsilon: From 0 to 1. Assign the attribute to anneal it, or to give each copy a rate of its
-            own, as a tensor `[B]`.
+        epsilon: From 0 to 1. Assign the attribute to anneal it, or to give each environment a rate
+            of its own, as a tensor `[B]`.
         n_actions: The number of actions.
         mask: Gives the legal actions `[B, n_actions]` of observations. Random actions are then
             legal ones, and it is an error if the actor's are not.

@@ -18,7 +18,7 @@ class RandomActor(Actor[Action]):
     """Draws actions uniformly with torch's generator, for warm-ups and baselines.
 
     Args:
-        action_space: One copy's space, as in `env.action_space`.
+        action_space: One environment's space, as in `env.action_space`.
         actor: If given, `act` passes through to it. Otherwise `act` is random too.
         mask: For a Discrete space: gives the legal actions `[B, n_actions]` of observations.
     """

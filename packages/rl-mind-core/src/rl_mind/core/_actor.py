@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias
 
 from torch import Tensor, nn
+from typing_extensions import TypeVar
 
-from rl_mind.core._struct import TensorStruct
-from rl_mind.core._typing import ActT, ActT_co, MemoryT, ObsT, ObsT_contra
+from rl_mind.core._struct import TensorStruct, Tree
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,17 @@ ActionT = TypeVar("ActionT", bound=Action)
 StateT = TypeVar("StateT", bound=TensorStruct)
 """For generic code of your own: what a recurrent actor remembers between steps."""
 
+# The library's own kinds of action, observation and memory. Their defaults let most programs leave
+# them out. `_co` is for what a class only gives out, so that a batch of `StochasticAction`s is also
+# one of `Action`s, and `_contra` for what it only takes in.
+ActT = TypeVar("ActT", bound=Action, default=Action)
+ActT_co = TypeVar("ActT_co", bound=Action, default=Action, covariant=True)
+ObsT = TypeVar("ObsT", bound=Tree, default=Tensor)
+ObsT_co = TypeVar("ObsT_co", bound=Tree, default=Tensor, covariant=True)
+ObsT_contra = TypeVar("ObsT_contra", bound=Tree, default=Any, contravariant=True)
+MemoryT = TypeVar("MemoryT", bound=TensorStruct, default=Any)
+MemoryT_co = TypeVar("MemoryT_co", bound=TensorStruct, default=Any, covariant=True)
+
 
 class Actor(nn.Module, ABC, Generic[ActT_co, ObsT_contra]):
     """A policy. `actor(obs)` is how it trains, and `actor.act(obs)` how it is evaluated.
@@ -61,8 +72,8 @@ class Actor(nn.Module, ABC, Generic[ActT_co, ObsT_contra]):
 class RecurrentActor(nn.Module, ABC, Generic[ActT_co, MemoryT, ObsT_contra]):
     """A policy with memory.
 
-    Collectors, the evaluator and videos carry its state from step to step, and give each copy
-    the initial state again when its episode ends.
+    Collectors, the evaluator and videos carry its state from step to step, and give each
+    environment the initial state again when its episode ends.
     """
 
     @abstractmethod

@@ -13,7 +13,7 @@ from rl_mind.core._fields import (
     mixed_kinds,
     stands_in_for,
 )
-from rl_mind.core._interruption import Commit, complete
+from rl_mind.core._interruption import complete
 
 Write = tuple[str, Tensor, Tensor]
 """A field's path, the tensor to write into, and the tensor to write."""
@@ -78,32 +78,21 @@ def _wraps(source: Tensor, converted: Tensor) -> bool:
     )
 
 
-def plan_row_writes(target: Struct, start: int, source: Struct, path: str) -> Commit:
-    """Check that `source` fits a buffer's storage, and return the function that copies it in.
+def fitted_columns(storage: Struct, batch: Struct, path: str) -> list[tuple[Tensor, Tensor]]:
+    """Each tensor of a buffer's `storage` `[capacity, ...]`, with the rows that `batch` has for it.
 
-    The rows go from `start` on, and wrap round at the end.
+    It raises if any of them does not fit.
     """
-    writes = plan_writes(target, source, path)
+    writes = plan_writes(storage, batch, path)
     for name, into, rows in writes:
         if rows.shape[1:] != into.shape[1:]:
             raise ValueError(
                 f"{name} has rows of shape {tuple(rows.shape[1:])}, but the buffer stores "
                 f"{tuple(into.shape[1:])}. Reshape the field, or use another buffer."
             )
-    # Only a view of the storage is copied first: `source` may be as large as the whole buffer.
+    # Only a view of the storage is copied first: `batch` may be as large as the whole buffer.
     stored = {_address(into) for _, into, _ in writes}
-    sources = [rows.clone() if _address(rows) in stored else rows for _, _, rows in writes]
-
-    def commit() -> None:
-        # By slices, since torch cannot write some dtypes, such as uint16, through an index.
-        for (_, into, _), rows in zip(writes, sources, strict=True):
-            count, room = rows.shape[0], into.shape[0] - start
-            if count <= room:
-                into[start : start + count] = rows
-            else:
-                into[start:], into[: count - room] = rows[:room], rows[room:]
-
-    return commit
+    return [(into, rows.clone() if _address(rows) in stored else rows) for _, into, rows in writes]
 
 
 def _address(tensor: Tensor) -> int:

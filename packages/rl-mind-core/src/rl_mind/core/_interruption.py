@@ -6,13 +6,14 @@ Commit = Callable[[], None]
 """Makes a change that has been checked and worked out. Calling it twice is like calling it once."""
 
 
-def complete(commit: Commit) -> None:
-    """Call `commit`. If Ctrl-C breaks in, call it again before passing that on.
+def complete(*commits: Commit) -> None:
+    """Call each of `commits`. If Ctrl-C breaks in, call them all again before passing that on.
 
     Unlike holding the signal back, this costs nothing until then.
     """
     try:
-        commit()
+        for commit in commits:
+            commit()
     except (KeyboardInterrupt, SystemExit):
-        complete(commit)
+        complete(*commits)
         raise

@@ -6,11 +6,10 @@ from typing import Generic, cast
 import torch
 from torch import Tensor
 
-from rl_mind.core._actor import Actor, AnyActor, RecurrentActor
+from rl_mind.core._actor import Actor, ActT, AnyActor, MemoryT, ObsT, RecurrentActor
 from rl_mind.core._assign import plan_writes
 from rl_mind.core._struct import TensorStruct
 from rl_mind.core._tree import copy_tree, named_tensors
-from rl_mind.core._typing import ActT, MemoryT, ObsT
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ def first_state(actor: RecurrentActor[ActT, MemoryT], batch_size: int) -> Memory
 
 
 def cleared_state(actor: RecurrentActor[ActT, MemoryT], state: MemoryT, where: Tensor) -> MemoryT:
-    """A copy of `state` in which the copies `where` `[B]` is true start afresh."""
+    """A copy of `state` in which the rows `where` `[B]` is true start afresh."""
     state = copy_tree(state)
     if named_tensors(state) and where.any():
         for _, rows, initial in plan_writes(state, actor.initial_state(len(where)), "state"):

@@ -2,11 +2,14 @@
 
 import enum
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from rl_mind.core._fields import build, field_names
 from rl_mind.core._keyed import KeyedStruct, keyed_items, make_struct
 from rl_mind.core._struct import TensorStruct
+
+StateDict: TypeAlias = dict[str, Any]
+"""An object's state as plain data, which a checkpoint can hold."""
 
 
 def to_plain(tree: object) -> Any:

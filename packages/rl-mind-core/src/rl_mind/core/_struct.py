@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import torch
 from torch import Tensor
@@ -89,3 +89,7 @@ class TensorStruct(Struct):
     def clone(self) -> Self:
         """A copy that shares no memory."""
         return self._map(Tensor.clone)
+
+
+Tree: TypeAlias = Tensor | TensorStruct
+"""A tensor, or a struct of them: what observations can be."""

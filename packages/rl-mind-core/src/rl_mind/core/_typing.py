@@ -1,42 +1,10 @@
-"""The type variables, and the protocols that let a checker read an actor's observation type.
+"""The protocols that let a type checker read an actor's kind of observation."""
 
-A name that ends in `_co` is covariant, so that a batch of `StochasticAction`s is also one of
-`Action`s. One that ends in `_contra` is for what is taken in. The defaults let most programs leave
-the parameters out.
-"""
+from typing import Any, Protocol, TypeAlias
 
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
-
-from torch import Tensor
-from typing_extensions import TypeVar
-
+# An older pickle of a `FrameStackBuffer` looks for `ActT` here.
+from rl_mind.core._actor import ActT, ActT_co, MemoryT_co, ObsT, ObsT_contra
 from rl_mind.core._struct import TensorStruct
-
-if TYPE_CHECKING:
-    from rl_mind.core._actor import Action
-
-Tree: TypeAlias = Tensor | TensorStruct
-"""A tensor, or a struct of them: what observations can be."""
-
-StateDict: TypeAlias = dict[str, Any]
-"""An object's state as plain data, which a checkpoint can hold."""
-
-ActT = TypeVar("ActT", bound="Action", default="Action")
-"""A kind of action; by default `Action`."""
-
-ObsT = TypeVar("ObsT", bound=Tree, default=Tensor)
-"""A kind of observation: by default a tensor, else a struct."""
-
-ActT_co = TypeVar("ActT_co", bound="Action", default="Action", covariant=True)
-"""`ActT`, for a class that only gives actions out."""
-
-ObsT_co = TypeVar("ObsT_co", bound=Tree, default=Tensor, covariant=True)
-"""`ObsT`, for a class that only gives observations out."""
-
-# With no parameter, an actor's own `forward` says what it takes.
-ObsT_contra = TypeVar("ObsT_contra", bound=Tree, default=Any, contravariant=True)
-MemoryT = TypeVar("MemoryT", bound=TensorStruct, default=Any)
-MemoryT_co = TypeVar("MemoryT_co", bound=TensorStruct, default=Any, covariant=True)
 
 
 class ActorLike(Protocol[ActT_co, ObsT_contra]):

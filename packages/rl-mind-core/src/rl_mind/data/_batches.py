@@ -2,24 +2,28 @@
 
 Each class is generic in its kind of action and of observation. By default they are `Action` and a
 tensor, so `Transitions` alone is `Transitions[Action, Tensor]`.
+
+A collector leaves two notes on a batch: when each row of a rollout was collected, so that n-step
+and sequence replay see a gap; and how many seeds share the rows of a stack, so that a plain buffer
+can refuse them. They are attributes of its tensors (the times, of `truncated`), since a field would
+show up in every program that builds or joins batches. `NotedRows` and `NotedSteps` are
+`TensorStruct`s that pass the notes on to a part, a join or a copy, and change no number.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Self
+from typing import Generic, Self
 
 import torch
 from torch import Tensor
 
-from rl_mind.core import TensorStruct
+from rl_mind.core._actor import ActT_co, MemoryT_co, ObsT_co
 from rl_mind.core._members import mark_members, members_in
 from rl_mind.core._tree import join_trees, map_tensors
-from rl_mind.core._typing import ActT_co, MemoryT_co, ObsT_co
-from rl_mind.data._span import set_times, times_of
+from rl_mind.data._notes import NotedRows, NotedSteps, check_rollout
 
 
 @dataclass(frozen=True)
-class Transitions(TensorStruct, Generic[ActT_co, ObsT_co]):
+class Transitions(NotedRows, Generic[ActT_co, ObsT_co]):
     """Independent steps, for off-policy learning.
 
     Attributes:
@@ -36,22 +40,12 @@ class Transitions(TensorStruct, Generic[ActT_co, ObsT_co]):
     next_obs: ObsT_co
     terminated: Tensor
 
-    # A join or a copy still says that it is a stack's.
-    @classmethod
-    def cat(cls, items: Sequence[Self]) -> Self:
-        """Concatenate along the leading dimension. Mixed classes give their common base."""
-        items = list(items)
-        return mark_members(super().cat(items), members_in(items[0]))
-
-    def _map(self, fn: Callable[[Tensor], Tensor]) -> Self:
-        mapped = map_tensors(fn, self)
-        is_whole = getattr(mapped.reward, "shape", None) == self.reward.shape
-        return mark_members(mapped, members_in(self.reward)) if is_whole else mapped
-
 
 @dataclass(frozen=True)
-class Rollout(TensorStruct, Generic[ActT_co, ObsT_co]):
-    """`T` consecutive steps of `B` copies, for on-policy learning. Episodes may end inside it.
+class Rollout(NotedSteps, Generic[ActT_co, ObsT_co]):
+    """`T` consecutive steps of `B` parallel environments, for on-policy learning.
+
+    Episodes may end inside it.
 
     Attributes:
         obs: `[T, B, ...]`.
@@ -76,39 +70,10 @@ class Rollout(TensorStruct, Generic[ActT_co, ObsT_co]):
         return self.terminated | self.truncated
 
     def flatten(self) -> Self:
-        """Merge time and copies: `[T, B, ...]` becomes `[T * B, ...]`."""
+        """Merge time and environments: `[T, B, ...]` becomes `[T * B, ...]`."""
         check_rollout(self)
         flat = map_tensors(lambda tensor: tensor.flatten(0, 1), self)
-        return mark_members(flat, members_in(self.truncated))
-
-    # A part, a join or a copy still says when it was collected, so that replay sees any gap.
-    def __getitem__(self, index: Any) -> Self:
-        part, times = super().__getitem__(index), times_of(self.truncated)
-        if times is not None and part.truncated.ndim == 2 and part.truncated.numel():
-            rows = index[0] if isinstance(index, tuple) and index else index
-            if isinstance(rows, slice):
-                set_times(part.truncated, times[rows])
-            else:
-                grid = torch.tensor(times, device=self.truncated.device)[:, None]
-                set_times(part.truncated, grid.expand_as(self.truncated)[index][:, 0].tolist())
-        is_in_time = isinstance(index, slice) and self.truncated.ndim == 2
-        return mark_members(part, members_in(self.truncated)) if is_in_time else part
-
-    @classmethod
-    def cat(cls, items: Sequence[Self]) -> Self:
-        """Join rollouts in time. Mixed classes give their common base."""
-        items = list(items)
-        joined = super().cat(items)
-        if isinstance(joined, Rollout) and all(times := [times_of(x.truncated) for x in items]):
-            set_times(joined.truncated, [time for each in times for time in each or ()])
-        return mark_members(joined, members_in(items[0]))
-
-    def _map(self, fn: Callable[[Tensor], Tensor]) -> Self:
-        mapped = map_tensors(fn, self)
-        if getattr(mapped.truncated, "shape", None) == self.truncated.shape:
-            set_times(mapped.truncated, times_of(self.truncated))
-            mark_members(mapped, members_in(self))
-        return mapped
+        return mark_members(flat, members_in(self.truncated))  # It is still a stack's, if it was.
 
 
 @dataclass(frozen=True)
@@ -167,17 +132,3 @@ class Episode(Generic[ActT_co, ObsT_co]):
         terminated[-1:] = self.terminated
         next_obs = map_tensors(lambda tensor: tensor[1:], self.all_obs)
         return Transitions(self.obs, self.action, self.reward, next_obs, terminated)
-
-
-def check_rollout(rollout: object) -> None:
-    """Refuse anything but a `[T, B]` rollout."""
-    if not isinstance(rollout, Rollout):
-        raise TypeError(
-            f"expected a Rollout, got {type(rollout).__name__}: steps must be in time order, "
-            "as a RolloutCollector gives them"
-        )
-    if rollout.terminated.ndim != 2:
-        raise ValueError(
-            "expected a [T, B] rollout, but terminated has shape "
-            f"{tuple(rollout.terminated.shape)}. Was it already flattened or indexed?"
-        )

@@ -8,17 +8,17 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from rl_mind.core._actor import ActT, ObsT
 from rl_mind.core._assign import plan_writes
-from rl_mind.core._typing import ActT, ObsT
 from rl_mind.data._batches import RecurrentRollout, Rollout
-from rl_mind.data._span import times_of
+from rl_mind.data._notes import times_of
 
 RolloutT = TypeVar("RolloutT", bound=Rollout[Any, Any])
 
 
 def cut_at_gaps(rollout: RolloutT) -> RolloutT:
     """`rollout`, in which an episode is cut short wherever the next row is not the next step."""
-    times = times_of(rollout.truncated) or ()
+    times = times_of(rollout) or ()
     if not (gaps := [row for row, (now, then) in enumerate(pairwise(times)) if then != now + 1]):
         return rollout
     truncated = rollout.truncated.clone()
@@ -28,7 +28,7 @@ def cut_at_gaps(rollout: RolloutT) -> RolloutT:
 
 def stop_of(rollout: Rollout[ActT, ObsT]) -> int | None:
     """The time on its collector's clock at which `rollout` ends, if it says."""
-    times = times_of(rollout.truncated)
+    times = times_of(rollout)
     return times[-1] + 1 if times else None
 
 
@@ -39,11 +39,11 @@ def continues(
 
     A collector's rollout says when it began, so any gap since `stop`, the end of `previous`, shows.
     The observations on both sides must agree too: they are all that a rollout made by hand
-    has, and they tell two collectors apart. All copies restart at once, so one gap tells of all.
+    has, and they tell two collectors apart. All environments restart at once, so one gap is enough.
     """
     if previous.terminated.shape[1] != rollout.terminated.shape[1]:
         raise ValueError(
-            f"the rollout has {rollout.terminated.shape[1]} copies, but earlier ones had "
+            f"the rollout has {rollout.terminated.shape[1]} environments, but earlier ones had "
             f"{previous.terminated.shape[1]}. Use one buffer per collector."
         )
     running = ~(previous.terminated[-1] | previous.truncated[-1])
@@ -56,7 +56,7 @@ def continues(
             )
         differs = (before[-1] != after[0]) & ~(before[-1].isnan() & after[0].isnan())
         differing |= differs.reshape(len(running), -1).any(1)
-    if (times := times_of(rollout.truncated)) and stop is not None and times[0] != stop:
+    if (times := times_of(rollout)) and stop is not None and times[0] != stop:
         return torch.zeros_like(running)
     if isinstance(rollout, RecurrentRollout) and (rollout.first[0].to(running) & running).any():
         return torch.zeros_like(running)

@@ -1,4 +1,4 @@
-"""Replay of stacked frames."""
+"""Replay of frame stacks."""
 
 from collections.abc import Mapping
 from typing import Any, Generic
@@ -6,9 +6,9 @@ from typing import Any, Generic
 import torch
 from torch import Tensor
 
+from rl_mind.core._actor import ActT
 from rl_mind.core._interruption import complete
-from rl_mind.core._plain import check_settings
-from rl_mind.core._typing import ActT, StateDict
+from rl_mind.core._plain import StateDict, check_settings
 from rl_mind.data._batches import Rollout, Transitions
 from rl_mind.data._frame_store import FrameStore
 from rl_mind.data._ring import ReplayBuffer
@@ -18,7 +18,7 @@ class FrameStackBuffer(Generic[ActT]):
     """Samples what a `ReplayBuffer` would, but keeps each frame once, not `2 * n_stack` times.
 
     Args:
-        capacity: The number of steps to keep, over all copies.
+        capacity: The number of steps to keep, over all environments.
         n_stack: The number of frames in an observation `[n_stack, ...]`. The newest is the last.
         device: Where the steps live. By default, where the first rollout is.
         generator: A CPU generator for `sample`. By default, torch's global one.
@@ -43,24 +43,18 @@ class FrameStackBuffer(Generic[ActT]):
         return f"{type(self).__name__}({len(self)} of {self.capacity} steps)"
 
     def add(self, rollout: Rollout[ActT, Tensor]) -> None:
-        """Copy in a `[T, B]` rollout of uint8 stacks: all of it or nothing."""
-        packed, keep_frames = self._store._plan_pack(rollout)
+        """Copy in a `[T, B]` rollout of uint8 frame stacks: all of it or nothing."""
+        packed, keep_frames = self._store._prepare_pack(rollout)
         rows = packed.flatten()
         steps = Transitions(rows.obs, rows.action, rows.reward, rows.next_obs, rows.terminated)
-        keep_steps = self._ring._plan_add(steps)
-
-        def commit() -> None:
-            keep_frames()
-            keep_steps()
-
-        complete(commit)
+        complete(keep_frames, self._ring._prepare_write(steps))
 
     def sample(self, batch_size: int) -> Transitions[ActT, Tensor]:
         """Draw `[batch_size, ...]` steps uniformly, with replacement."""
         return self._store.unpack(self._ring.sample(batch_size))
 
     def rows(self) -> Transitions[ActT, Tensor]:
-        """All the steps `[len(self), ...]`, oldest first, with their whole stacks."""
+        """All the steps `[len(self), ...]`, oldest first, with their whole frame stacks."""
         return self._store.unpack(self._ring.rows())
 
     def state_dict(self) -> StateDict:

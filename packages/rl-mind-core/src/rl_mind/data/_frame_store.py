@@ -1,4 +1,4 @@
-"""Keeping each frame of stacked observations once."""
+"""Keeping each frame of overlapping frame stacks once."""
 
 import dataclasses
 from collections import OrderedDict
@@ -13,10 +13,10 @@ from torch import Tensor
 from rl_mind.core._checks import whole_number
 from rl_mind.core._interruption import Commit, complete
 from rl_mind.core._ownership import release
-from rl_mind.core._plain import check_settings
+from rl_mind.core._plain import StateDict, check_settings
 from rl_mind.core._resources import check_memory
-from rl_mind.core._typing import StateDict
-from rl_mind.data._batches import Rollout, Transitions, check_rollout
+from rl_mind.data._batches import Rollout, Transitions
+from rl_mind.data._notes import check_rollout
 from rl_mind.data._nstep import NStepTransitions
 from rl_mind.data._storage import beside, empty_storage
 
@@ -29,7 +29,7 @@ _CHUNK_BYTES = 2**26  # A checkpoint's frames are read in parts, each freed once
 
 
 class FrameStore:
-    """Swaps stacks of frames for integers and back, so that any buffer can hold them cheaply.
+    """Swaps frame stacks for integers and back, so that any buffer can hold them cheaply.
 
     `FrameStackBuffer` is this and a ring. Use it directly for n-step or prioritised replay:
 
@@ -39,16 +39,16 @@ class FrameStore:
     ```
 
     Args:
-        capacity: How many of the latest steps can be unpacked, over all copies. It must cover the
-            buffer and the steps that an accumulator holds back.
+        capacity: How many of the latest steps can be unpacked, over all environments. It must
+            cover the buffer and the steps that an accumulator holds back.
         n_stack: The number of frames in an observation. The newest is the last.
         device: Where the frames live. By default, where the first rollout is.
     """
 
     # Every step adds one frame, the newest of its `next_obs`. Frames are numbered in the order of
-    # `flatten()`, so those of one copy lie `B` apart. An observation's id is
+    # `flatten()`, so those of one environment lie `B` apart. An observation's id is
     # `number * (n_stack + 1) + depth`: it ends with `depth` such frames, the last being `number`.
-    # Before them come the last frames of the stack with which its episode started.
+    # Before them come the last frames of the frame stack with which its episode started.
 
     _is_restored = False  # As for a `RingBuffer`.
 
@@ -61,17 +61,17 @@ class FrameStore:
         self._frames: Tensor | None = None  # A ring.
         self._count = 0
         self._latest = np.zeros(0, np.int64)  # `[B]`, the ids of the last `next_obs`.
-        # By the number of an episode's first frame: its starting stack, without repeated frames.
+        # By the number of an episode's first frame: its first frame stack, without repeated frames.
         self._starts: OrderedDict[int, tuple[Tensor, list[int]]] = OrderedDict()
 
     def pack(self, rollout: RolloutT) -> RolloutT:
         """Keep the frames of a `[T, B]` rollout, and return it with ids `[T, B]` in their place."""
-        packed, commit = self._plan_pack(rollout)
+        packed, commit = self._prepare_pack(rollout)
         complete(commit)
         return packed
 
     def unpack(self, batch: BatchT) -> BatchT:
-        """`batch`, with stacks `[..., n_stack, *frame]` for the ids in `obs` and `next_obs`."""
+        """`batch`, with frame stacks `[..., n_stack, *frame]` in place of its ids."""
         ids = np.array([batch.obs.numpy(force=True), batch.next_obs.numpy(force=True)])
         obs, next_obs = self._stacks(ids).unbind()
         return dataclasses.replace(batch, obs=obs, next_obs=next_obs)
@@ -109,23 +109,23 @@ class FrameStore:
         self._frames, self._count, self._latest = frames, state["count"], latest
         self._starts, self._is_restored = starts, True
 
-    def _plan_pack(self, rollout: RolloutT) -> tuple[RolloutT, Commit]:
+    def _prepare_pack(self, rollout: RolloutT) -> tuple[RolloutT, Commit]:
         """Check `rollout`. Nothing changes until the function that comes with it is called."""
         self._check(rollout)
-        obs, next_obs, (steps, copies) = rollout.obs, rollout.next_obs, rollout.terminated.shape
+        obs, next_obs, (steps, n_envs) = rollout.obs, rollout.next_obs, rollout.terminated.shape
         # An episode goes on where the frames do. That needs no trust in flags, or in the order.
-        goes_on = np.zeros((steps, copies), bool)
+        goes_on = np.zeros((steps, n_envs), bool)
         goes_on[1:] = _same_stacks(obs[1:], next_obs[:-1])
         if self._frames is not None and steps:
             latest = self._stacks(self._latest[None]).to(obs.device)
             goes_on[:1] = _same_stacks(obs[:1], latest)
-        numbers = self._count + np.arange(steps * copies).reshape(steps, copies)
-        base, depths = self.n_stack + 1, np.zeros((steps, copies), np.int64)
+        numbers = self._count + np.arange(steps * n_envs).reshape(steps, n_envs)
+        base, depths = self.n_stack + 1, np.zeros((steps, n_envs), np.int64)
         depth = self._latest % base if len(self._latest) else 0
         for time in range(steps):
             depths[time] = depth * goes_on[time]
             depth = np.minimum(depths[time] + 1, self.n_stack)
-        ids = (numbers - copies) * base + depths
+        ids = (numbers - n_envs) * base + depths
         next_ids = numbers * base + np.minimum(depths + 1, self.n_stack)
         packed = dataclasses.replace(
             rollout,
@@ -136,14 +136,14 @@ class FrameStore:
             return packed, lambda: None
 
         newest = next_obs[:, :, -1].flatten(0, 1)
-        frames = self._new_ring(newest, copies) if self._frames is None else self._frames
+        frames = self._new_ring(newest, n_envs) if self._frames is None else self._frames
         if self._is_restored:
             frames = beside(frames, newest, self._device)
         newest, count = newest[-len(frames) :].to(frames.device), self._count + numbers.size
         places = torch.arange(count - len(newest), count, device=frames.device) % len(frames)
         starts = {
-            int(numbers[time, copy]): _without_repeats(obs[time, copy].to(frames.device))
-            for time, copy in np.argwhere(~goes_on).tolist()
+            int(numbers[time, env]): _without_repeats(obs[time, env].to(frames.device))
+            for time, env in np.argwhere(~goes_on).tolist()
         }
 
         def commit() -> None:
@@ -157,19 +157,19 @@ class FrameStore:
         return packed, commit
 
     def _stacks(self, ids: NDArray[Any]) -> Tensor:
-        frames, copies, n = self._frames, len(self._latest), self.n_stack
+        frames, n_envs, n = self._frames, len(self._latest), self.n_stack
         if frames is None or ids.dtype != np.int64:
             raise ValueError("unpack takes the ids that this store's pack has given")
         size, *frame = frames.shape
         numbers, depths = np.divmod(ids.ravel(), n + 1)
-        oldest = numbers - (depths - 1) * copies  # At a start, the number of the frame to come.
+        oldest = numbers - (depths - 1) * n_envs  # At a start, the number of the frame to come.
         if ids.size and (oldest.min() < self._count - size or oldest.max() >= self._count):
             raise ValueError(
                 f"the frames of these steps are not among the latest {self.capacity:,}. Give the "
                 "FrameStore the buffer's capacity, plus n * num_envs for n-step returns."
             )
-        check_memory(ids.size * n * frames.nbytes / size, "whole stacks", "Take fewer at a time.")
-        places = (numbers[:, None] + np.arange((1 - n) * copies, 1, copies)) % size
+        check_memory(ids.size * n * frames.nbytes / size, "frame stacks", "Take fewer at a time.")
+        places = (numbers[:, None] + np.arange((1 - n) * n_envs, 1, n_envs)) % size
         stacks = frames.index_select(0, torch.from_numpy(places.ravel()).to(frames.device))
         for row in (depths < n).nonzero()[0].tolist():
             kept, order = self._starts[oldest[row]]
@@ -177,9 +177,9 @@ class FrameStore:
                 stacks[place] = kept[source].to(stacks.device)
         return stacks.view(*ids.shape, n, *frame)
 
-    def _new_ring(self, example: Tensor, copies: int) -> Tensor:
+    def _new_ring(self, example: Tensor, n_envs: int) -> Tensor:
         # The oldest step needs the frames of `n_stack` steps before it.
-        return empty_storage(example, self.capacity + self.n_stack * copies, self._device)
+        return empty_storage(example, self.capacity + self.n_stack * n_envs, self._device)
 
     def _check(self, rollout: Rollout[Any, Any]) -> None:
         check_rollout(rollout)
@@ -197,13 +197,13 @@ class FrameStore:
         stored = None if frames is None else (len(self._latest), _layout(frames[0]))
         if stored not in (None, (obs.shape[1], (obs.dtype, [*obs.shape[3:]]))):
             raise ValueError(
-                f"the rollout is {_layout(obs)}, but the copies and frames of earlier ones were "
-                f"{stored}. Use one buffer per collector."
+                f"the rollout is {_layout(obs)}, but the environments and frames of earlier ones "
+                f"were {stored}. Use one buffer per collector."
             )
         if not _same_stacks(obs[:, :, 1:], next_obs[:, :, :-1]).all():
             raise ValueError(
                 "next_obs is not obs with its first frame dropped and a new one added last, so "
-                "these are not stacks of frames. Use FrameStackObservation, or a ReplayBuffer."
+                "these are not frame stacks. Use FrameStackObservation, or a ReplayBuffer."
             )
 
 
@@ -221,7 +221,7 @@ def _same_stacks(one: Tensor, other: Tensor) -> Any:
 def _without_repeats(stack: Tensor) -> tuple[Tensor, list[int]]:
     """The frames that differ from the one before, and each frame's place among them.
 
-    A starting stack is mostly padding: zeros, or its first frame again.
+    An episode's first frame stack is mostly padding: zeros, or its first frame again.
     """
     is_new = np.append(True, ~_same_stacks(stack[None, 1:], stack[None, :-1])[0])
     return stack[is_new.nonzero()[0].tolist()], (is_new.cumsum() - 1).tolist()

@@ -9,13 +9,14 @@ import torch
 from torch import Tensor
 
 from rl_mind.core import TensorStruct
+from rl_mind.core._actor import ActT, ActT_co, ObsT, ObsT_co
 from rl_mind.core._checks import number_between, whole_number
 from rl_mind.core._members import mark_members, members_in
-from rl_mind.core._plain import check_settings, from_plain, to_plain
+from rl_mind.core._plain import StateDict, check_settings, from_plain, to_plain
 from rl_mind.core._tree import copy_tree, join_trees, map_tensors
-from rl_mind.core._typing import ActT, ActT_co, ObsT, ObsT_co, StateDict
-from rl_mind.data._batches import Rollout, check_rollout
+from rl_mind.data._batches import Rollout
 from rl_mind.data._continuity import continues, cut_at_gaps, stop_of
+from rl_mind.data._notes import check_rollout
 from rl_mind.data._storage import beside
 
 
@@ -52,10 +53,10 @@ def n_step_transitions(
     """
     check_rollout(rollout)
     n, gamma = whole_number("n", n), number_between("gamma", gamma, 0, 1)
-    steps, copies = rollout.terminated.shape
+    steps, n_envs = rollout.terminated.shape
     done = cut_at_gaps(rollout).done
-    column = torch.arange(copies, device=done.device)
-    last = torch.arange(steps, device=done.device)[:, None].expand(steps, copies)
+    column = torch.arange(n_envs, device=done.device)
+    last = torch.arange(steps, device=done.device)[:, None].expand(steps, n_envs)
     reward = rollout.reward.to(torch.promote_types(rollout.reward.dtype, torch.float32), copy=True)
     discount = torch.full_like(reward, gamma)
     for _ in range(min(n, steps) - 1):
@@ -102,9 +103,9 @@ class NStepAccumulator(Generic[ActT, ObsT]):
             rollout = join_trees(torch.cat, parts, "Rollout")
         else:
             rollout = cut
-        steps, copies = rollout.terminated.shape
+        steps, n_envs = rollout.terminated.shape
         complete = max(steps - (self.n - 1), 0)
-        transitions = n_step_transitions(rollout, self.n, self.gamma)[: complete * copies]
+        transitions = n_step_transitions(rollout, self.n, self.gamma)[: complete * n_envs]
         if complete < steps:
             self._held = map_tensors(lambda tensor: tensor[complete:].detach().clone(), rollout)
             self._stop = stop

@@ -13,9 +13,8 @@ from typing_extensions import TypeVar
 from rl_mind.core import TensorStruct
 from rl_mind.core._checks import NotFiniteError, number_between, whole_number
 from rl_mind.core._interruption import Commit, complete
-from rl_mind.core._plain import check_settings
+from rl_mind.core._plain import StateDict, check_settings
 from rl_mind.core._tree import named_tensors, take_rows
-from rl_mind.core._typing import StateDict
 from rl_mind.data._batches import Transitions
 from rl_mind.data._ring import RingBuffer, RowsT
 from rl_mind.data._sum_tree import SumTree
@@ -70,7 +69,7 @@ class PrioritizedBuffer(Generic[RowsT]):
 
     def add(self, transitions: RowsT) -> None:
         """Copy in a flat batch `[N, ...]`: all of it or nothing."""
-        complete(self._plan_add(transitions))
+        complete(self._prepare_write(transitions))
 
     def sample(self, batch_size: int, beta: float = 0.4) -> PrioritizedBatch[RowsT]:
         """Draw `batch_size` rows, with replacement.
@@ -132,8 +131,8 @@ class PrioritizedBuffer(Generic[RowsT]):
         self._ring.load_state_dict(state["ring"])
         self._tree, self._highest, self._added = tree, highest, added
 
-    def _plan_add(self, transitions: RowsT) -> Commit:
-        add_rows, added = self._ring._plan_add(transitions), self._added + len(transitions)
+    def _prepare_write(self, transitions: RowsT) -> Commit:
+        add_rows, added = self._ring._prepare_write(transitions), self._added + len(transitions)
         ids = np.arange(self._added, added, dtype=np.int64)
 
         def commit() -> None:

@@ -1,27 +1,25 @@
-"""Ring buffers with uniform sampling."""
+"""Ring buffers with uniform sampling. Their base class `SavedRing` only adds checkpoints."""
 
-from collections.abc import Mapping
-from typing import Any, Generic
+from typing import Generic
 
 import torch
-from torch import Tensor
 from typing_extensions import TypeVar
 
 from rl_mind.core import TensorStruct
-from rl_mind.core._assign import plan_row_writes
+from rl_mind.core._actor import ActT, ObsT
+from rl_mind.core._assign import fitted_columns
 from rl_mind.core._checks import whole_number
 from rl_mind.core._interruption import Commit, complete
 from rl_mind.core._members import refuse_members
-from rl_mind.core._plain import check_settings, from_plain, to_plain
-from rl_mind.core._tree import count_rows, take_rows
-from rl_mind.core._typing import ActT, ObsT, StateDict
+from rl_mind.core._tree import take_rows
 from rl_mind.data._batches import Transitions
-from rl_mind.data._storage import beside, device_of, empty_storage, storage_holding
+from rl_mind.data._saving import SavedRing
+from rl_mind.data._storage import beside, count_flat_rows, empty_storage
 
 RowsT = TypeVar("RowsT", bound=TensorStruct, default=Transitions)
 
 
-class RingBuffer(Generic[RowsT]):
+class RingBuffer(SavedRing, Generic[RowsT]):
     """Keeps the latest `capacity` rows of any struct. The first `add` sets the layout.
 
     Args:
@@ -29,11 +27,6 @@ class RingBuffer(Generic[RowsT]):
         device: Where the rows live. By default, where the first batch is.
         generator: A CPU generator for `sample`. By default, torch's global one.
     """
-
-    # Defaults for buffers pickled by rl-mind 0.4.0, which has neither.
-    _device: torch.device | None = None
-    _generator: torch.Generator | None = None
-    _is_restored = False  # A checkpoint's rows are on the CPU, until a batch shows where they go.
 
     def __init__(
         self,
@@ -59,7 +52,38 @@ class RingBuffer(Generic[RowsT]):
 
     def add(self, transitions: RowsT) -> None:
         """Copy in a flat batch `[N, ...]`, over the oldest rows once full: all of it or nothing."""
-        complete(self._plan_add(transitions))
+        write = self._prepare_write(transitions)  # Raises if the batch does not fit.
+        complete(write)  # Runs to its end even after Ctrl-C, so that no row is half written.
+
+    def _prepare_write(self, transitions: RowsT) -> Commit:
+        """Check the batch, and return the function that writes it. Until then, nothing changes."""
+        count = count_flat_rows(transitions)
+        if count == 0:
+            return lambda: None
+        storage = self._storage
+        if storage is None:
+            self._check_members(transitions)
+            storage = empty_storage(transitions, self.capacity, self._device)
+        elif self._is_restored:  # A checkpoint's rows move to the device of this batch.
+            storage = beside(storage, transitions, self._device)
+        end, size = self._pos + count, min(self._size + count, self.capacity)
+        if count > self.capacity:  # Its first rows would only be overwritten by its last.
+            transitions, count = transitions[-self.capacity :], self.capacity
+        start = (end - count) % self.capacity
+        room = self.capacity - start
+        columns = fitted_columns(storage, transitions, "transitions")  # A pair for each tensor.
+
+        def write() -> None:
+            # By slices, since torch cannot write some dtypes, such as uint16, through an index.
+            for column, rows in columns:
+                if count <= room:
+                    column[start : start + count] = rows
+                else:  # The batch wraps round the end of the ring.
+                    column[start:], column[: count - room] = rows[:room], rows[room:]
+            self._storage, self._size, self._pos = storage, size, end % self.capacity
+            self._is_restored = False
+
+        return write
 
     def sample(self, batch_size: int) -> RowsT:
         """Draw `[batch_size, ...]` rows uniformly, with replacement."""
@@ -73,58 +97,8 @@ class RingBuffer(Generic[RowsT]):
         index = torch.arange(self._pos - self._size, self._pos, device="cpu") % self.capacity
         return take_rows(self._filled_storage("take the rows of"), index)
 
-    def state_dict(self) -> StateDict:
-        """The filled rows (as views), the write position and the buffer's own generator."""
-        rows = None if self._storage is None else self._storage[: self._size]
-        return {
-            "capacity": self.capacity,
-            "position": self._pos,
-            "rows": to_plain(rows),
-            "generator": None if self._generator is None else self._generator.get_state(),
-        }
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Replace the contents with those of a buffer of the same capacity."""
-        check_settings(self, state, capacity=self.capacity)
-        if (state["generator"] is None) != (self._generator is None):
-            raise ValueError(
-                "only one of the saved buffer and this one has a generator of its own. "
-                "Build it as in the run that saved the state."
-            )
-        rows, position = from_plain(state["rows"]), int(state["position"])
-        size = 0 if rows is None else count_rows(rows)
-        device = self._device or device_of(self._storage)
-        storage = storage_holding(rows, self.capacity, device) if size else None
-        if self._generator is not None:
-            self._generator.set_state(state["generator"])
-        self._storage, self._size, self._pos = storage, size, position
-        self._is_restored = True
-
-    def _plan_add(self, transitions: RowsT) -> Commit:
-        """Check the batch, and return the function that adds it. Until then, nothing changes."""
-        _check_flat(transitions)
-        count = count_rows(transitions)
-        if count == 0:
-            return lambda: None
-        storage = self._storage
-        if storage is None:
-            self._check_members(transitions)
-            storage = empty_storage(transitions, self.capacity, self._device)
-        elif self._is_restored:
-            storage = beside(storage, transitions, self._device)
-        end, size = self._pos + count, min(self._size + count, self.capacity)
-        if count > self.capacity:  # Its first rows would only be overwritten by its last.
-            transitions, count = transitions[-self.capacity :], self.capacity
-        write = plan_row_writes(storage, (end - count) % self.capacity, transitions, "transitions")
-
-        def commit() -> None:
-            write()
-            self._storage, self._size, self._pos = storage, size, end % self.capacity
-            self._is_restored = False
-
-        return commit
-
     def _check_members(self, transitions: RowsT) -> None:
+        """Refuse the rows of a stack of seeds, which `sample` would mix."""
         remedy = "Use stack.buffer(...) around a ring or prioritised buffer."
         refuse_members(transitions, "a plain buffer", remedy)
 
@@ -136,19 +110,3 @@ class RingBuffer(Generic[RowsT]):
 
 class ReplayBuffer(RingBuffer[Transitions[ActT, ObsT]]):
     """A `RingBuffer` of `Transitions`, typed by their action and their observation."""
-
-
-def _check_flat(batch: object) -> None:
-    if not isinstance(batch, TensorStruct):
-        raise TypeError(f"add takes a TensorStruct such as Transitions, got {type(batch).__name__}")
-    flags = getattr(batch, "terminated", None)
-    # A column `[N, 1]` of flags is flat, except in a rollout (known by its `done`) of one copy.
-    if (
-        isinstance(flags, Tensor)
-        and flags.ndim > 1
-        and (flags.shape[1] > 1 or hasattr(batch, "done"))
-    ):
-        raise ValueError(
-            f"add takes a flat batch, but terminated has shape {tuple(flags.shape)}. "
-            "For a [T, B] rollout, add rollout.flatten()."
-        )

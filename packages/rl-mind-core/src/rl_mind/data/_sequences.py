@@ -11,11 +11,12 @@ from typing_extensions import TypeVar
 from rl_mind.core import Action, TensorStruct
 from rl_mind.core._checks import whole_number
 from rl_mind.core._interruption import complete
-from rl_mind.core._plain import check_settings
+from rl_mind.core._plain import StateDict, check_settings
+from rl_mind.core._struct import Tree
 from rl_mind.core._tree import map_tensors
-from rl_mind.core._typing import StateDict, Tree
-from rl_mind.data._batches import Rollout, check_rollout
+from rl_mind.data._batches import Rollout
 from rl_mind.data._continuity import continues, cut_at_gaps, stop_of
+from rl_mind.data._notes import check_rollout
 from rl_mind.data._ring import RingBuffer
 
 RolloutT = TypeVar("RolloutT", bound=Rollout[Action, Tree], default=Rollout)
@@ -55,7 +56,7 @@ class SequenceBuffer(Generic[RolloutT]):
     uniformly, so every stored step is equally likely to be learnt from.
 
     Args:
-        capacity: The number of steps to keep, over all copies.
+        capacity: The number of steps to keep, over all environments.
         length: The number of steps to learn from in a window.
         burn_in: The number of earlier steps that come with them.
         device: Where the steps live. By default, where the first rollout is.
@@ -76,12 +77,12 @@ class SequenceBuffer(Generic[RolloutT]):
         self.capacity = whole_number("capacity", capacity)
         self.length = whole_number("length", length)
         self.burn_in = whole_number("burn_in", burn_in, minimum=0)
-        # A ring row is one step of all copies, so its true size waits for the first rollout.
+        # A ring row is one step of all environments, so its true size waits for the first rollout.
         self._ring: RingBuffer[_SequenceRows[RolloutT]]
         self._ring = RingBuffer(1, device=device, generator=generator)
 
     def __len__(self) -> int:
-        """The number of stored steps, over all copies."""
+        """The number of stored steps, over all environments."""
         rows = self._ring._storage
         return 0 if rows is None else len(self._ring) * rows.age.shape[1]
 
@@ -91,26 +92,25 @@ class SequenceBuffer(Generic[RolloutT]):
     def add(self, rollout: RolloutT) -> None:
         """Copy in the collector's next `[T, B]` rollout: all of it or nothing."""
         check_rollout(rollout)
-        steps, copies = rollout.terminated.shape
+        steps, n_envs = rollout.terminated.shape
         if steps == 0:
             return
         ring = self._ring
-        first_age = torch.zeros(copies, dtype=torch.long, device="cpu")
+        first_age = torch.zeros(n_envs, dtype=torch.long, device="cpu")
         if ring._storage is None:
-            ring = self._new_ring(self._rows_for(copies))
+            ring = self._new_ring(self._rows_for(n_envs))
         else:
             latest = ring._storage[(ring._pos - 1) % ring.capacity, None]
             first_age = ((latest.age[0] + 1) * continues(latest.steps, self._stop, rollout)).cpu()
         time = torch.arange(steps, device="cpu")[:, None]
         episode_starts = torch.where(cut_at_gaps(rollout).done[:-1].cpu(), time[1:], -first_age)
         age = time - torch.cat([-first_age[None], episode_starts]).cummax(0).values
-        add_rows = ring._plan_add(_SequenceRows(rollout, age.to(rollout.terminated.device)))
+        add_rows = ring._prepare_write(_SequenceRows(rollout, age.to(rollout.terminated.device)))
 
         def commit() -> None:
-            add_rows()
             self._ring, self._stop = ring, stop_of(rollout)
 
-        complete(commit)
+        complete(add_rows, commit)
 
     def sample(self, batch_size: int) -> Sequences[RolloutT]:
         """Draw `batch_size` windows. None crosses an episode's end or the ring's write head."""
@@ -119,10 +119,10 @@ class SequenceBuffer(Generic[RolloutT]):
         if rows is None:
             raise ValueError("cannot sample from an empty buffer: add a rollout first")
         # Times count from the oldest stored step.
-        start, copy = self._draw_starts(rows.age, batch_size)
+        start, env = self._draw_starts(rows.age, batch_size)
         offset = torch.arange(-self.burn_in, self.length, device=start.device)[:, None]
         time = start + offset
-        age = rows.age[self._row_at(time.clamp(0, len(ring) - 1)), copy]
+        age = rows.age[self._row_at(time.clamp(0, len(ring) - 1)), env]
         start_age = age[self.burn_in]
         valid = (time >= 0) & (time < len(ring)) & (age == start_age + offset)
         # The oldest window may have lost its first steps, and must not run into the next.
@@ -130,7 +130,7 @@ class SequenceBuffer(Generic[RolloutT]):
         earliest = start - valid[: self.burn_in].sum(0)
         latest = start + valid[self.burn_in :].sum(0) - 1
         row = self._row_at(time.clamp(earliest, latest))
-        steps = map_tensors(lambda column: column[row, copy], rows.steps)
+        steps = map_tensors(lambda column: column[row, env], rows.steps)
         return Sequences(steps, valid, valid & (offset >= 0), self.burn_in)
 
     def rows(self) -> RolloutT:
@@ -156,28 +156,28 @@ class SequenceBuffer(Generic[RolloutT]):
     def _new_ring(self, rows: int) -> RingBuffer[_SequenceRows[RolloutT]]:
         return RingBuffer(rows, device=self._ring._device, generator=self._ring._generator)
 
-    def _rows_for(self, copies: int) -> int:
-        needed = copies * (self.burn_in + self.length)
+    def _rows_for(self, n_envs: int) -> int:
+        needed = n_envs * (self.burn_in + self.length)
         if self.capacity < needed:
             raise ValueError(
-                f"capacity {self.capacity} cannot hold one window for each of {copies} copies: "
+                f"capacity {self.capacity} cannot hold a window for each of {n_envs} environments: "
                 f"make it at least {needed}"
             )
-        return self.capacity // copies
+        return self.capacity // n_envs
 
     def _row_at(self, time: Tensor) -> Tensor:
         return (time + (self._ring._pos - len(self._ring))) % self._ring.capacity
 
     def _draw_starts(self, age: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        """The times and copies `[count]` of uniformly drawn window starts."""
-        copies = age.shape[1]
+        """The times and environments `[count]` of uniformly drawn window starts."""
+        n_envs = age.shape[1]
         starts = torch.empty(0, dtype=torch.long, device=age.device)
         # About one step in `length` or more starts a window, so one round is mostly enough.
         while len(starts) < count:
             size = (2 * count * self.length,)
             drawn = torch.randint(len(self), size, generator=self._ring._generator, device="cpu")
             drawn = drawn.to(age.device)
-            time, copy = drawn // copies, drawn % copies
-            is_start = (age[self._row_at(time), copy] % self.length == 0) | (time == 0)
+            time, env = drawn // n_envs, drawn % n_envs
+            is_start = (age[self._row_at(time), env] % self.length == 0) | (time == 0)
             starts = torch.cat([starts, drawn[is_start]])
-        return starts[:count] // copies, starts[:count] % copies
+        return starts[:count] // n_envs, starts[:count] % n_envs

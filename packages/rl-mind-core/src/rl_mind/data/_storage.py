@@ -1,14 +1,15 @@
-"""Allocating a buffer's rows."""
+"""Counting and allocating a buffer's rows."""
 
 import math
 
 import torch
 from torch import Tensor
 
+from rl_mind.core import TensorStruct
 from rl_mind.core._autocast import recorded_dtype
 from rl_mind.core._ownership import moved_into
 from rl_mind.core._resources import check_memory
-from rl_mind.core._tree import TreeT, map_tensors, named_tensors
+from rl_mind.core._tree import TreeT, count_rows, map_tensors, named_tensors
 
 
 def empty_storage(example: TreeT, capacity: int, device: torch.device | None) -> TreeT:
@@ -50,3 +51,21 @@ def beside(restored: TreeT, batch: object, device: torch.device | None = None) -
     target = device or device_of(batch)
     with torch.inference_mode(False):
         return map_tensors(lambda column: column.to(target), restored)
+
+
+def count_flat_rows(batch: object) -> int:
+    """The `N` of a struct `[N, ...]`. Anything else is refused, such as a `[T, B]` rollout."""
+    if not isinstance(batch, TensorStruct):
+        raise TypeError(f"add takes a TensorStruct such as Transitions, got {type(batch).__name__}")
+    flags = getattr(batch, "terminated", None)
+    # A column `[N, 1]` of flags is flat, except in a rollout `[T, 1]`, known by its `done`.
+    if (
+        isinstance(flags, Tensor)
+        and flags.ndim > 1
+        and (flags.shape[1] > 1 or hasattr(batch, "done"))
+    ):
+        raise ValueError(
+            f"add takes a flat batch, but terminated has shape {tuple(flags.shape)}. "
+            "For a [T, B] rollout, add rollout.flatten()."
+        )
+    return count_rows(batch)

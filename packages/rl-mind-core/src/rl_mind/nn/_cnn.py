@@ -29,7 +29,7 @@ def build_cnn(
     """Convolutions with ReLUs, then an MLP: from images `[..., *shape]` to `[..., sizes[-1]]`.
 
     Args:
-        shape: One image's: `[H, W]`, `[C, H, W]` or `[H, W, C]`, or a stack of the last two.
+        shape: One image's: `[H, W]`, `[C, H, W]` or `[H, W, C]`, or a frame stack of the last two.
         sizes: The widths of the MLP's hidden layers and of its output.
         activation: Follows each hidden layer of the MLP.
         convolutions: `(filters, side, stride)` for each layer. By default, Atari's usual three for

@@ -24,7 +24,7 @@ def build_encoder(
     a Tuple are each prepared in their own way, and then joined for one MLP.
 
     Args:
-        space: One copy's space, as in `env.observation_space`, or the length of a vector.
+        space: One environment's space, as in `env.observation_space`, or the length of a vector.
         sizes: The widths of the MLP's hidden layers and of its output.
         activation: Follows each hidden layer.
         layer_norm: As for `build_mlp`.
@@ -59,9 +59,11 @@ def is_vector(space: Any) -> bool:
 
 def is_bounded(space: Any) -> bool:
     """Whether `space` is a Box with finite bounds. Those near the largest float stand for none."""
-    return hasattr(space, "low") and bool(
-        np.abs(np.array([space.low, space.high], float)).max() < 1e30
-    )
+    return hasattr(space, "low") and _largest(space) < 1e30
+
+
+def _largest(box: Any) -> float:
+    return float(np.abs(np.array([box.low, box.high], float)).max())
 
 
 def is_image(space: Any) -> bool:
@@ -75,13 +77,10 @@ def _features(
     space: Any, name: str, convolve: bool = True
 ) -> "ImageFeatures | _Flat | _OneHot | _Joined":
     if is_image(space):
-        bound = (
-            np.abs(np.array([space.low, space.high], float)).max() if hasattr(space, "low") else 1
-        )
-        bound = bound if 0 < bound < 1e30 else 1
-        return (
-            ImageFeatures(space.shape, max_value=bound) if convolve else _Flat(space.shape, bound)
-        )
+        bound = (_largest(space) or 1) if is_bounded(space) else 1
+        if convolve:
+            return ImageFeatures(space.shape, max_value=bound)
+        return _Flat(space.shape, bound)
     if hasattr(space, "nvec"):
         return _OneHot(space.nvec)
     if _is_discrete(space):

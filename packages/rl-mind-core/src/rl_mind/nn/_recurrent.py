@@ -16,7 +16,7 @@ RNN = nn.RNNBase | nn.RNNCellBase
 
 @dataclass(frozen=True)
 class RNNState(TensorStruct):
-    """The memory of a GRU or an LSTM, with copies first.
+    """The memory of a GRU or an LSTM, with environments first.
 
     Attributes:
         hidden: `[B, H]` for `nn.GRUCell` and `nn.LSTMCell`; `[B, layers, H]` for `nn.GRU` and
@@ -29,7 +29,7 @@ class RNNState(TensorStruct):
 
 
 def zero_state(rnn: RNN, batch_size: int) -> RNNState:
-    """The state of `rnn` at the start of an episode, for `batch_size` copies."""
+    """The state of `rnn` at the start of an episode, for `batch_size` environments."""
     weight = next(rnn.parameters())
     zeros = weight.new_zeros
     rows = (batch_size, rnn.num_layers) if isinstance(rnn, nn.RNNBase) else (batch_size,)
@@ -63,7 +63,7 @@ def unroll(
         rnn: An `nn.GRU` or `nn.LSTM` (fastest when episodes seldom end), or one of their cells.
         inputs: `[T, B, D]`, whatever `rnn.batch_first` says.
         state: `[B, ...]`, the state before the first step.
-        done: `[T, B]`. Where true, that copy's state is zeroed after the step.
+        done: `[T, B]`. Where true, that environment's state is zeroed after the step.
 
     Returns:
         The outputs `[T, B, H]`, and the state for the step after the last.

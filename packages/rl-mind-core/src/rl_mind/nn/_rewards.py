@@ -40,7 +40,7 @@ class RewardNormalizer(nn.Module):
 
     @torch.no_grad()
     def update(self, reward: Tensor, done: Tensor) -> None:
-        """Take the next steps of the same `B` copies: `reward` and `done`, both `[T, B]`."""
+        """Take the next steps of the same `B` environments: `reward` and `done`, both `[T, B]`."""
         if reward.ndim != 2 or done.shape != reward.shape or done.dtype != torch.bool:
             raise ValueError(
                 f"reward and the boolean done must both be [T, B], got {list(reward.shape)} and "
@@ -53,8 +53,8 @@ class RewardNormalizer(nn.Module):
         running = returns.new_zeros(reward.shape[1]) if self._returns is None else self._returns
         if len(running) != reward.shape[1]:
             raise ValueError(
-                f"reward has {reward.shape[1]} copies, but earlier ones had {len(running)}. Use "
-                "one normalizer per collector."
+                f"reward has {reward.shape[1]} environments, but earlier ones had {len(running)}. "
+                "Use one normalizer per collector."
             )
         running = running.to(returns)
         for row, ended in zip(returns, done.to(returns.device), strict=True):
@@ -62,7 +62,7 @@ class RewardNormalizer(nn.Module):
         self.statistics.update(returns)
         self._returns = running
 
-    # Not a buffer, as the number of copies is unknown until the first update.
+    # Not a buffer, as the number of environments is unknown until the first update.
     def get_extra_state(self) -> dict[str, Tensor | None]:
         return {"returns": self._returns}
 

@@ -13,7 +13,7 @@ class ActionScaler(nn.Module):
     Where the default dtype cannot hold them exactly, they are rounded inwards.
 
     Args:
-        action_space: One copy's space, as in `env.action_space`.
+        action_space: One environment's space, as in `env.action_space`.
         flat: The network's actions are vectors `[..., action_dim]`, whatever the Box's shape.
 
     Attributes:

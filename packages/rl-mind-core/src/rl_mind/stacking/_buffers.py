@@ -9,9 +9,8 @@ from torch import Tensor
 from rl_mind.core._checks import whole_number
 from rl_mind.core._interruption import Commit, complete
 from rl_mind.core._members import mark_members, members_in
-from rl_mind.core._plain import check_settings
+from rl_mind.core._plain import StateDict, check_settings
 from rl_mind.core._tree import count_rows, join_trees, take_rows
-from rl_mind.core._typing import StateDict
 from rl_mind.data import PrioritizedBatch, PrioritizedBuffer, RingBuffer
 from rl_mind.data._ring import RowsT
 from rl_mind.stacking._rows import rows_each
@@ -48,8 +47,8 @@ class StackedRingBuffer(RingBuffer[RowsT]):
                 "stacked_env one seed for each member of the stack."
             )
 
-    def _plan_add(self, transitions: RowsT) -> Commit:
-        commit = super()._plan_add(transitions)
+    def _prepare_write(self, transitions: RowsT) -> Commit:
+        commit = super()._prepare_write(transitions)
         rows_each(count_rows(transitions), len(self._members), "the batch to add")
         return commit
 
@@ -72,13 +71,7 @@ class StackedPrioritizedBuffer(PrioritizedBuffer[RowsT]):
     def add(self, transitions: RowsT) -> None:
         size = len(self._buffers)
         rows_each(len(transitions), size, "the batch to add")
-        commits = [x._plan_add(transitions[n::size]) for n, x in enumerate(self._buffers)]
-
-        def commit() -> None:
-            for one in commits:
-                one()
-
-        complete(commit)
+        complete(*[x._prepare_write(transitions[n::size]) for n, x in enumerate(self._buffers)])
 
     def sample(self, batch_size: int, beta: float = 0.4) -> PrioritizedBatch[RowsT]:
         batches = [buffer.sample(batch_size, beta) for buffer in self._buffers]

@@ -30,8 +30,9 @@ def backward(loss: Tensor, size: int, inputs: Sequence[Tensor] | None) -> None:
     # The caller has said that it is a mean, which settles what the graph leaves unclear.
     found = {x if x == "sum" else "mean" for x in _reductions(loss.grad_fn, size)}
     scaled = _factor(found, size) * loss
-    if (node := scaled.grad_fn) is not None:
-        _metadata(node)[_FACTOR] = 1
+    node: Any = scaled.grad_fn
+    if node is not None:
+        node.metadata[_FACTOR] = 1
     torch.autograd.backward(scaled, inputs=inputs)
 
 
@@ -46,7 +47,7 @@ def _needs_scaling(backward_pass: int, size: int) -> bool:
     factors = set()
     for loss in _losses():
         if loss.grad_fn is not None and loss.numel() == 1:
-            known = _metadata(loss.grad_fn)
+            known: Any = loss.grad_fn.metadata
             if _FACTOR not in known:
                 found = _reductions(loss.grad_fn, size)
                 known[_FACTOR] = _factor({x.removeprefix("weighted ") for x in found}, size)
@@ -125,11 +126,6 @@ def _follows_a_mean(node: Any, size: int) -> bool:
 
 def _name(node: Any) -> str:
     return type(node).__name__.partition("Backward")[0]
-
-
-def _metadata(node: Any) -> dict[str, int]:
-    known: dict[str, int] = node.metadata
-    return known
 
 
 def _unclear() -> ValueError:

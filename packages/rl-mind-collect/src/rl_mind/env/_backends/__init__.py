@@ -1,1 +1,1 @@
-"""The ways to step copies of an environment: in turn, in worker processes, or as one simulator."""
+"""The ways to step parallel environments: in turn, in worker processes, or as one simulator."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import chain, pairwise
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from rl_mind.env._recipe import Recipe
 
 
 class AsyncCopies:
-    """`num_envs` copies in `num_workers` processes, with the methods of `SyncCopies`."""
+    """`num_envs` environments in `num_workers` processes, with the methods of `SyncCopies`."""
 
     name: BackendName = "async"
 
@@ -57,9 +57,6 @@ class AsyncCopies:
     def state_dict(self) -> StateDict:
         copies = chain(*(state["copies"] for state in self._pool.ask("state_dict")))
         return {"simulator": None, "copies": list(copies)}
-
-    def real_copies(self, recipe: Recipe, *, started: bool) -> Self:
-        return self
 
     def new_copies(self, recipe: Recipe) -> "AsyncCopies":
         return AsyncCopies(recipe, self._num_envs, len(self._shares), self._timeout)

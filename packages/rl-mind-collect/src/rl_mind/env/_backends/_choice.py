@@ -2,7 +2,7 @@
 
 import os
 
-from rl_mind._shared_core import number_between, whole_number
+from rl_mind._shared_core import check_memory, number_between, whole_number
 from rl_mind.env._backends._async import AsyncCopies
 from rl_mind.env._backends._native import Native
 from rl_mind.env._backends._protocol import Backend
@@ -34,6 +34,14 @@ def make_backend(
             'and wrappers. Use backend="auto".'
         )
     return SyncCopies(recipe, range(num_envs))
+
+
+def checked_num_envs(num_envs: int, members: int = 1) -> int:
+    """`num_envs` as an int, if that many environments for each of `members` fit in memory."""
+    count = whole_number("num_envs", num_envs)
+    # Each has a generator, and even in a simulator that takes about 3 kB.
+    check_memory(3000 * count * members, f"num_envs={count:,}", "Use fewer environments.")
+    return count
 
 
 def _cores() -> int:

@@ -1,4 +1,4 @@
-"""Gymnasium's vector layout: one value per copy, as one batch."""
+"""Gymnasium's vector layout: one value per environment, as one batch."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ def snapshot(value: Any) -> Any:
 
 
 def batch_rows(space: Space[Any], rows: Sequence[object]) -> Batch:
-    """A new batch, in Gymnasium's layout, of one observation per copy."""
+    """A new batch, in Gymnasium's layout, of one observation per environment."""
     empty: Any = create_empty_array(space, len(rows))
     try:
         batch = concatenate(space, rows, empty)
@@ -45,7 +45,7 @@ def _check_whole_numbers(batch: Batch, rows: Sequence[Any]) -> None:
 
 
 def merge_infos(infos: Sequence[Info]) -> Info:
-    """One info per copy, in Gymnasium's vector layout: an array and a mask per key.
+    """One info per environment, in Gymnasium's vector layout: an array and a mask per key.
 
     Gymnasium casts every value to the first one's dtype. Here it widens if a value needs that.
     """
@@ -63,7 +63,7 @@ def merge_infos(infos: Sequence[Info]) -> Info:
 
 
 def split_info(info: Info, num_envs: int) -> list[Info]:
-    """Undo `merge_infos`. A key without a mask is taken to come from every copy."""
+    """Undo `merge_infos`. A key without a mask is taken to come from every environment."""
     infos: list[Info] = [{} for _ in range(num_envs)]
     for key, column in info.items():
         if not (key.startswith("_") and key[1:] in info):
@@ -74,7 +74,7 @@ def split_info(info: Info, num_envs: int) -> list[Info]:
 
 
 def _column(given: Mapping[int, object], num_envs: int) -> NDArray[Any]:
-    """`[num_envs, ...]`, with each value in its copy's row: numbers if possible, else objects."""
+    """`[num_envs, ...]`, with each value in its own row: numbers if possible, else objects."""
     first = next(iter(given.values()))
     if type(first) in (int, float, bool) or isinstance(first, np.number | np.ndarray):
         try:
@@ -119,7 +119,7 @@ def _objects(given: Mapping[int, object], num_envs: int) -> NDArray[np.object_]:
 
 
 def split_reset_mask(options: Info | None, num_envs: int) -> tuple[Info | None, list[bool]]:
-    """The options meant for the copies, and which copies Gymnasium's `reset_mask` selects."""
+    """The options meant for the environments, and those that Gymnasium's `reset_mask` selects."""
     if options is None or "reset_mask" not in options:
         return options, [True] * num_envs
     mask = np.asarray(options["reset_mask"])

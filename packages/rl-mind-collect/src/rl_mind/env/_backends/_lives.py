@@ -27,7 +27,7 @@ class Lives:
         self._goes_on = np.zeros(len(self._lives), bool)
 
     def goes_on(self, terminated: NDArray[np.bool_], info: Info) -> NDArray[np.bool_]:
-        """`[B]`, true where only a life has ended, so that the copy must not be reset."""
+        """`[B]`, true where only a life has ended, so that the environment must not be reset."""
         lives, frames = np.array(info["lives"]), np.array(info["episode_frame_number"])
         if (self._goes_on & (frames < self._frames) & ~terminated).any():
             raise ValueError(_RESTARTS)

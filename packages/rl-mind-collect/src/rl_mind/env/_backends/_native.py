@@ -1,7 +1,7 @@
 """The back end that steps someone else's vector environment, given to `VecEnv.from_vector`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NoReturn
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
@@ -13,15 +13,15 @@ from rl_mind._shared_core import StateDict
 from rl_mind.env._backends._layout import batch_rows, merge_infos, snapshot, split_info
 from rl_mind.env._backends._lives import Lives, with_lives
 from rl_mind.env._backends._protocol import BackendName, Batch, Info, Outcome, Seeds
-from rl_mind.env._backends._simulator import final_observations
+from rl_mind.env._backends._simulator import all_final_observations
 from rl_mind.env._backends._vendors import is_a, reset_mode, seed_argument, with_seeds
 from rl_mind.env._recipe import GymVectorEnv, Recipe
 
-_FOREIGN_STATE = "this state was not saved from a VecEnv made by from_vector: build one as it was"
+_NEXT_STEP_REMEDY = "Build it with next-step resets."
 
 
 class Native:
-    """With `same_step_reset`, it resets the copies that end, unless the environment does."""
+    """With `same_step_reset`, it resets the sub-environments that end, unless `envs` does."""
 
     name: BackendName = "native"
     _lives: Lives | None = None
@@ -40,7 +40,9 @@ class Native:
 
     def reset(self, *, seed: Seeds, options: Info | None) -> tuple[Batch, Info]:
         if options and "reset_mask" in options:
-            raise ValueError("a VecEnv made by from_vector resets all copies: leave out reset_mask")
+            raise ValueError(
+                "a VecEnv made by from_vector resets all environments: leave out reset_mask"
+            )
         old, self._envs = self._envs, with_seeds(self._envs, seed)
         if old is not self._envs:
             old.close()
@@ -62,7 +64,8 @@ class Native:
             ended &= ~lost
         if self._same_step and ended.any():
             if self._resets_itself:
-                next_obs = self._replaced(next_obs, self._finals(ended))
+                finals = all_final_observations(self._envs, self._info, ended, _NEXT_STEP_REMEDY)
+                next_obs = self._replaced(next_obs, finals)
             else:
                 obs = self._replaced(obs, self._reset_ended(ended, next_obs, actions))
         return obs, next_obs, reward, terminated, truncated
@@ -89,14 +92,10 @@ class Native:
             self._method("load_state_dict")(state)
         return is_exact
 
-    def real_copies(self, recipe: Recipe, *, started: bool) -> Self:
-        return self
-
-    def new_copies(self, recipe: Recipe) -> Self:
-        raise ValueError(_FOREIGN_STATE)
-
-    def replay(self, states: Sequence[StateDict]) -> None:
-        raise ValueError(_FOREIGN_STATE)
+    def new_copies(self, recipe: Recipe) -> NoReturn:
+        raise ValueError(
+            "this state was not saved from a VecEnv made by from_vector: build one as it was"
+        )
 
     def call(self, name: str, args: Sequence[object], kwargs: Mapping[str, object]) -> list[Any]:
         return list(self._method("call")(name, *args, **kwargs))
@@ -113,15 +112,6 @@ class Native:
     def _method(self, name: str) -> Any:
         return getattr(self._envs if hasattr(self._envs, name) else self._envs.unwrapped, name)
 
-    def _finals(self, ended: NDArray[np.bool_]) -> dict[int, object]:
-        finals = final_observations(self._info, ended)
-        if missing := [index for index in np.flatnonzero(ended).tolist() if index not in finals]:
-            raise RuntimeError(
-                f'the environment ended copies {missing} with no info["final_obs"], so their '
-                "next_obs is unknown. Build it with next-step resets."
-            )
-        return finals
-
     def _note_lost_lives(self, lost: NDArray[np.bool_], obs: Batch) -> None:
         """There the next episode begins with the observation and the info that end this one."""
         for index in np.flatnonzero(lost).tolist():
@@ -132,11 +122,11 @@ class Native:
     def _reset_ended(
         self, ended: NDArray[np.bool_], reached: Batch, actions: Batch
     ) -> dict[int, object]:
-        """By copy, the first observations of the new episodes."""
+        """By environment, the first observations of the new episodes."""
         self._info = snapshot(self._info)  # The reset may reuse its memory.
         copies: Sequence[int] = range(len(ended))
         if is_a(self._envs, "EnvPoolMixin"):
-            # Its own next-step reset, for those copies alone. Unlike `reset`, that keeps the lives.
+            # Its own next-step reset, for those alone. Unlike `reset`, that keeps the lives.
             pool: Any = self._envs
             ignored = tree_map(lambda part: part[ended], actions)
             obs, *_, info = pool.step(ignored, np.flatnonzero(ended).astype(np.int32))

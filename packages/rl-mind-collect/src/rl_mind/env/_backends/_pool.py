@@ -35,11 +35,11 @@ _GUARD = (
 class _Worker:
     process: BaseProcess
     pipe: Connection
-    running: Any  # A shared integer: the copy at work.
+    running: Any  # A shared integer: the environment at work.
 
 
 class Pool:
-    """One process per share of the copies. `greetings` holds what each said once ready."""
+    """One process per share of the environments. `greetings` holds what each said once ready."""
 
     def __init__(self, recipe: Recipe, shares: Sequence[range], timeout: float | None) -> None:
         self._timeout = timeout
@@ -59,7 +59,7 @@ class Pool:
             raise
 
     def ask(self, method: str, arguments: Sequence[tuple[Any, ...]] | None = None) -> list[Any]:
-        """Call `method` on every worker's copies, with one tuple of arguments per worker."""
+        """Call `method` on every worker's environments, with one tuple of arguments per worker."""
         if not self._stop.still_active():
             raise RuntimeError(
                 "the workers have stopped, after close(), an error or an interruption. "
@@ -81,16 +81,16 @@ class Pool:
             # Unread replies would answer the next request.
             self._stop()
             raise
-        # A mistyped attribute is no reason to lose the copies.
+        # A mistyped attribute is no reason to lose the environments.
         return [_result(*reply) for reply in replies]
 
     def close(self) -> None:
-        """Let the copies close, then end the processes."""
+        """Let the environments close, then end the processes."""
         if self._stop.still_active():
             try:
                 self.ask("close")
             except (RuntimeError, TimeoutError) as error:
-                warnings.warn(f"not every copy was closed: {error}", stacklevel=2)
+                warnings.warn(f"not every environment was closed: {error}", stacklevel=2)
             self._stop()
 
     def _replies(self, timeout: float | None) -> Iterator[tuple[_Worker, Any, str | None]]:
@@ -113,7 +113,7 @@ class Pool:
                 raise EOFError
             if deadline is not None and time.monotonic() > deadline:
                 raise TimeoutError(
-                    f"copy {worker.running.value} of the environment gave no answer in "
+                    f"sub-environment {worker.running.value} gave no answer in "
                     f"{timeout:g} s. If it is only slow, raise worker_timeout."
                 )
 
@@ -121,7 +121,7 @@ class Pool:
 def _result(worker: _Worker, result: Any, failure: str | None) -> Any:
     if failure is not None:
         raise RuntimeError(
-            f"copy {worker.running.value} of the environment failed in its worker:\n\n{failure}"
+            f"sub-environment {worker.running.value} failed in its worker:\n\n{failure}"
         )
     return result
 
@@ -167,7 +167,7 @@ def _death(worker: _Worker) -> RuntimeError:
     code = worker.process.exitcode
     cause = f"signal {-code}, {signal.strsignal(-code)}" if code and code < 0 else f"code {code}"
     return RuntimeError(
-        f"the worker died ({cause}) at or after copy {worker.running.value} of the environment. "
+        f"the worker died ({cause}) at or after sub-environment {worker.running.value}. "
         f'Try backend="sync" to debug it. {_GUARD}'
     )
 

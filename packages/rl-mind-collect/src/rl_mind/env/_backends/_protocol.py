@@ -1,4 +1,4 @@
-"""The one interface behind which `VecEnv` steps its copies. All data here is NumPy's."""
+"""The one interface behind which `VecEnv` steps its environments. All data here is NumPy's."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Protocol
@@ -15,14 +15,14 @@ Info = dict[str, Any]
 Seeds = Sequence[int | None]
 
 Batch = Any
-"""Observations or actions of all copies: an array `[B, ...]`, or a dict or tuple of them."""
+"""Observations or actions of all environments: an array `[B, ...]`, or a dict or tuple of them."""
 
 Outcome = tuple[Batch, Batch, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_]]
 """`obs`, `next_obs`, `reward`, `terminated` and `truncated`, sharing memory with nothing."""
 
 
 class Backend(Protocol):
-    """Steps all copies, and starts a new episode in each that has ended."""
+    """Steps all environments, and starts a new episode in each that has ended."""
 
     name: BackendName
     single_observation_space: Space[Any]
@@ -42,24 +42,21 @@ class Backend(Protocol):
     def state_dict(self) -> StateDict:
         """What it takes to carry on exactly."""
 
-    def real_copies(self, recipe: Recipe, *, started: bool) -> "Copies":
-        """Real environments that stand where this back end does: itself, unless it simulates."""
-
     def new_copies(self, recipe: Recipe) -> "Copies":
         """As many real environments again, in workers if this back end has workers."""
 
     def close(self) -> None:
-        """Release the copies."""
+        """Release the environments."""
 
 
 class Copies(Backend, Protocol):
     """A back end of real Gymnasium environments."""
 
     def call(self, name: str, args: Sequence[object], kwargs: Mapping[str, object]) -> list[Any]:
-        """Each copy's attribute `name`; called with the arguments if it is a method."""
+        """Each environment's attribute `name`; called with the arguments if it is a method."""
 
     def set_attr(self, name: str, values: Sequence[object]) -> None:
-        """Set an attribute of every copy, to one value each."""
+        """Set an attribute of every environment, to one value each."""
 
     def replay(self, states: Sequence[StateDict]) -> None:
-        """Bring new copies to the points that `state_dict` gave under `"copies"`."""
+        """Bring new environments to the points that `state_dict` gave under `"copies"`."""

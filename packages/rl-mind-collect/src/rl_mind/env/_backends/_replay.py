@@ -14,7 +14,7 @@ import numpy as np
 from gymnasium.utils import EzPickle
 
 from rl_mind.checkpoint import InexactResumeWarning
-from rl_mind.env._backends._autoreset import AutoResetEnv
+from rl_mind.env._backends._in_turn import AutoResetEnv
 from rl_mind.env._backends._layout import snapshot
 from rl_mind.env._backends._protocol import Info
 from rl_mind.env._recipe import Env
@@ -88,7 +88,7 @@ class ReplayableEnv(AutoResetEnv):
         }
 
     def replay(self, state: Mapping[str, Any]) -> None:
-        """Bring a new copy to the saved point, or raise a `ValueError` that says what differs."""
+        """Bring a new environment to the saved point. A `ValueError` says what differs."""
         if "current" not in state:
             self.start_afresh(state["first_start"], state["generator"])
             return
@@ -123,7 +123,7 @@ class ReplayableEnv(AutoResetEnv):
                 setattr(self.env.unwrapped, name, snapshot(value))
 
     def start_afresh(self, first_start: Mapping[str, Any] | None, generator: object) -> None:
-        """Make a new copy the same task as before, with `np_random` at `generator` if given."""
+        """Make a new environment the same task as before, with `np_random` at any `generator`."""
         if first_start is not None:
             self._actions = []
             self._reset_as(first_start)
@@ -158,7 +158,7 @@ class ReplayableEnv(AutoResetEnv):
 
 
 def without_episodes(state: Mapping[str, Any]) -> dict[str, Any]:
-    """The part of a copy's state with which `replay` starts it afresh."""
+    """The part of an environment's state with which `replay` starts it afresh."""
     return {key: state[key] for key in ("first_start", "generator")}
 
 

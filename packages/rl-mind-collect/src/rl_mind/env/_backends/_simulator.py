@@ -83,10 +83,23 @@ class Simulator:
 
 
 def final_observations(info: Info | list[Info], ended: NDArray[np.bool_]) -> dict[int, object]:
-    """By copy, the last observations that a same-step reset has moved into `info`."""
+    """By environment, the last observations that a same-step reset has moved into `info`."""
     if isinstance(info, list):  # From `DictInfoToList`.
         return {index: own["final_obs"] for index, own in enumerate(info) if "final_obs" in own}
     if "final_obs" not in info:
         return {}
     mask = info.get("_final_obs", ended)  # ale-py gives none.
     return {index: info["final_obs"][index] for index in np.flatnonzero(mask).tolist()}
+
+
+def all_final_observations(
+    envs: object, info: Info | list[Info], ended: NDArray[np.bool_], remedy: str
+) -> dict[int, object]:
+    """As `final_observations`, but it is an error if `envs` has left one out."""
+    finals = final_observations(info, ended)
+    if missing := [index for index in np.flatnonzero(ended).tolist() if index not in finals]:
+        raise RuntimeError(
+            f'{envs} ended the sub-environments {missing} with no info["final_obs"], so their '
+            f"next_obs is unknown. {remedy}"
+        )
+    return finals

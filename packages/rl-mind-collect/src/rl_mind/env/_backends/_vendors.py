@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from rl_mind.env._backends._protocol import Seeds
 from rl_mind.env._recipe import GymVectorEnv
 
-# These honour `reset_mask`. Others may ignore it and reset every copy, as CartPole's does.
+# These honour `reset_mask`. Others may ignore it and reset them all, as CartPole's does.
 _RESET_SINGLE_COPIES = (
     *("SyncVectorEnv", "AsyncVectorEnv", "AtariVectorEnv", "EnvPoolMixin"),
     *("BatchedEnv", "GymView"),
@@ -57,12 +57,14 @@ def chosen_same_step(envs: Any, same_step_reset: bool | None) -> bool:
     if not is_vector_env(envs):
         raise TypeError(
             f"from_vector takes a Gymnasium vector environment, got {envs!r}. For an id, or a "
-            "function that makes one copy, use VecEnv(env_name, num_envs)."
+            "function that makes one environment, use VecEnv(env_name, num_envs)."
         )
     base, mode = envs.unwrapped, reset_mode(envs)
     name = type(base).__name__
     if getattr(base, "is_async", False) or 0 < getattr(base, "batch_size", 0) < base.num_envs:
-        raise ValueError(f"this {name} steps only some copies at a time: leave out its batch_size")
+        raise ValueError(
+            f"this {name} steps only some sub-environments at a time: leave out its batch_size"
+        )
     if is_a(base, "AsyncVectorEnv") and not base.shared_memory and mode is AutoresetMode.NEXT_STEP:
         raise ValueError(
             "without shared memory, an AsyncVectorEnv that is reset just after an episode's end "
@@ -76,7 +78,7 @@ def chosen_same_step(envs: Any, same_step_reset: bool | None) -> bool:
         cause = (
             "Vector wrappers may lose count" if can_reset_one else f"{name} is not known to obey"
         )
-        raise ValueError(f"{cause} when single copies are reset. {SAME_STEP_REMEDY}")
+        raise ValueError(f"{cause} when single sub-environments are reset. {SAME_STEP_REMEDY}")
     return same_step
 
 
@@ -87,7 +89,7 @@ SAME_STEP_REMEDY = (
 
 
 def seed_argument(envs: GymVectorEnv, seeds: Seeds) -> Any:
-    """One seed for each copy, in a form that the `reset` of `envs` takes."""
+    """One seed for each environment, in a form that the `reset` of `envs` takes."""
     if all(seed is None for seed in seeds) or is_a(envs.unwrapped, "EnvPoolMixin"):
         return None
     if is_a(envs.unwrapped, "AtariVectorEnv"):
@@ -104,7 +106,7 @@ def with_seeds(envs: Any, seeds: Seeds) -> GymVectorEnv:
     if envs is not envs.unwrapped or None in seeds:
         raise ValueError(
             "an EnvPool can be seeded only without vector wrappers, and with a seed for every "
-            "copy. Give seed= to envpool.make, and leave out seed= and fixed_starts here."
+            "environment. Give seed= to envpool.make, and leave out seed= and fixed_starts here."
         )
     config = envs.config | {"env_seed": [cast(int, seed) % 2**31 for seed in seeds]}
     return cast(GymVectorEnv, type(envs)(type(envs.spec)(envs.spec.gen_config(**config))))

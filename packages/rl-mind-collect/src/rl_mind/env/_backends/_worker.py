@@ -22,10 +22,10 @@ from rl_mind.env._backends._sync import SyncCopies
 
 
 def serve(pipe: Connection, get_recipe: Any, indices: range, running: Any, seed: int) -> None:
-    """Build the copies `indices`, then answer `(method, arguments)` requests until `close`.
+    """Build the environments `indices`, then answer `(method, arguments)` requests until `close`.
 
     Each reply is `(result, None)` or `(None, traceback)`. The shared integer `running` always
-    holds the copy at work, so that the parent can name it if this process hangs or dies.
+    holds the environment at work, so that the parent can name it if this process hangs or dies.
     """
     # Ctrl-C is for the parent, which may want to save our state first.
     signal.signal(signal.SIGINT, signal.SIG_IGN)

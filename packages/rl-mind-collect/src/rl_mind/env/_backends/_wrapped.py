@@ -9,12 +9,14 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import iterate
 
 from rl_mind.env._backends._protocol import Batch, Outcome
-from rl_mind.env._backends._simulator import Simulator, final_observations
+from rl_mind.env._backends._simulator import Simulator, all_final_observations
 
 Endings = dict[int, tuple[object, object, object]]
-"""By copy: its new episode's first observation, the final one as given out, and a copy of that."""
+"""By environment: the new first observation, the final one as given out, and a copy of that."""
 
-_REMEDY = "Wrap each copy instead, with VecEnv(..., wrappers=[...]), or use same_step_reset=False."
+_REMEDY = (
+    "Wrap each environment instead, with VecEnv(..., wrappers=[...]), or use same_step_reset=False."
+)
 
 
 class Wrapped(Simulator):
@@ -38,12 +40,7 @@ class Wrapped(Simulator):
     def _advance_by_step(self, actions: Batch) -> Outcome:
         outcome = obs, _, _, terminated, truncated = super()._advance_by_step(actions)
         if self._same_step and (ended := np.logical_or(terminated, truncated)).any():
-            finals = final_observations(self._info, ended)
-            if missing := [i for i in np.flatnonzero(ended).tolist() if i not in finals]:
-                raise RuntimeError(
-                    f'{self._simulator} ended copies {missing} with no info["final_obs"], so '
-                    f"their next_obs is unknown. {_REMEDY}"
-                )
+            finals = all_final_observations(self._simulator, self._info, ended, _REMEDY)
             rows = list(iterate(self._simulator.observation_space, obs))
             for index, (first, final, original) in self._endings().items():
                 untouched = finals.get(index) is final and data_equivalence(final, original, True)

@@ -1,0 +1,111 @@
+"""What a `VecEnv` says about its environments: their spaces, their sizes and their last info."""
+
+import math
+from typing import Any, Literal, cast
+
+import torch
+from gymnasium import Space, spaces
+
+from rl_mind.env._backends._protocol import BackendName, Info
+from rl_mind.env._engine import Engine
+from rl_mind.env._gym_view import GymView
+from rl_mind.env._recipe import Env, EnvSource, GymVectorEnv
+
+
+class DescribedEnv:
+    """Gives a `VecEnv` its read-only attributes."""
+
+    env_name: EnvSource
+    num_envs: int
+    _engine: Engine
+    _view: GymView
+    _gym_env: GymVectorEnv
+    _output_device: torch.device
+    _info_withheld_at: int | None = None
+
+    def __repr__(self) -> str:
+        return f"VecEnv({self.env_name!r}, {self.num_envs}, backend={self.backend!r})"
+
+    @property
+    def observation_space(self) -> Space[Any]:
+        """One environment's observation space."""
+        return self._gym_env.single_observation_space
+
+    @property
+    def action_space(self) -> Space[Any]:
+        """One environment's action space."""
+        return self._gym_env.single_action_space
+
+    @property
+    def device(self) -> torch.device:
+        """Where the returned tensors are."""
+        return self._output_device
+
+    @property
+    def backend(self) -> BackendName:
+        """How the environments are stepped now: `"batched"`, `"sync"`, `"async"` or `"native"`."""
+        return self._view._engine.backend.name
+
+    @property
+    def info(self) -> Info:
+        """The info of the last step or reset, in Gymnasium's vector layout."""
+        if self._info_withheld_at == self._engine.moves:
+            raise RuntimeError(
+                "most environments have gone on to other episodes, so env.info is not that of the "
+                "ones just evaluated. Give the evaluator info_keys=[...] in place of this metric."
+            )
+        return self._engine.backend.last_info() if self._engine.ready else {}
+
+    @property
+    def gym_unwrapped(self) -> tuple[Any, ...]:
+        """The live environments, without wrappers. A batched back end becomes `"sync"` for it."""
+        return tuple(env.unwrapped for env in cast(GymView, self._gym_env.unwrapped).envs)
+
+    def make_copy(self, *, render_mode: str | None = None) -> Env:
+        """A new Gymnasium environment, built and wrapped like the parallel ones."""
+        return self._engine.recipe.make(render_mode)
+
+    @property
+    def observation_dim(self) -> int:
+        """The number of values in one Box observation."""
+        if isinstance(self.observation_space, spaces.Box):
+            return math.prod(self.observation_space.shape)
+        raise self._does_not_apply("observation_dim", "observation")
+
+    @property
+    def n_states(self) -> int:
+        """The number of Discrete observations."""
+        if isinstance(self.observation_space, spaces.Discrete):
+            return int(self.observation_space.n)
+        raise self._does_not_apply("n_states", "observation")
+
+    @property
+    def action_dim(self) -> int:
+        """The number of values in one Box action."""
+        if isinstance(self.action_space, spaces.Box):
+            return math.prod(self.action_space.shape)
+        raise self._does_not_apply("action_dim", "action")
+
+    @property
+    def n_actions(self) -> int:
+        """The number of Discrete actions."""
+        if isinstance(self.action_space, spaces.Discrete):
+            return int(self.action_space.n)
+        raise self._does_not_apply("n_actions", "action")
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether actions come from a Box."""
+        return isinstance(self.action_space, spaces.Box)
+
+    def _does_not_apply(self, name: str, side: Literal["observation", "action"]) -> TypeError:
+        space = getattr(self, f"{side}_space")
+        other = f"{side}_space"
+        if isinstance(space, spaces.Box):
+            other = f"{side}_dim"
+        elif isinstance(space, spaces.Discrete):
+            other = "n_actions" if side == "action" else "n_states"
+        return TypeError(
+            f"{name} does not apply to {self._engine.recipe.label}, whose {side} space is "
+            f"{space}. Use {other}."
+        )
