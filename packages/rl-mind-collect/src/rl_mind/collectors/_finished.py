@@ -50,7 +50,7 @@ class Tally:
         self._kept = array("d")  # Four numbers for each episode.
 
     def start(self, count: int, *, known: bool = True) -> None:
-        """Drop the episodes under way. Unless `known`, others are under way, unseen so far."""
+        """Drop the episodes under way. Unless `known`, the next ones began unseen."""
         self._returns, self._lengths = np.zeros(count), np.full(count, 0 if known else _UNKNOWN)
 
     def add(self, reward: Tensor, done: Tensor, only_resets: Tensor | None) -> None:

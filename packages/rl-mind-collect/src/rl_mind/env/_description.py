@@ -58,7 +58,7 @@ class DescribedEnv:
 
     @property
     def gym_unwrapped(self) -> tuple[Any, ...]:
-        """The live environments, without wrappers. A batched back end becomes `"sync"` for it."""
+        """The live environments, without wrappers. Reading it turns `"batched"` into `"sync"`."""
         return tuple(env.unwrapped for env in cast(GymView, self._gym_env.unwrapped).envs)
 
     def make_copy(self, *, render_mode: str | None = None) -> Env:

@@ -20,7 +20,7 @@ from rl_mind.env._recipe import Env
 
 
 class GymView(VectorEnv[Any, Any, Any]):
-    """Has the methods of `SyncVectorEnv`. Those that need real environments end a simulator."""
+    """Has the methods of `SyncVectorEnv`. Some swap a simulator for real environments."""
 
     _endings: Endings | None = None  # Of the last step, for `Wrapped` to compare with.
 

@@ -123,7 +123,7 @@ class ReplayableEnv(AutoResetEnv):
                 setattr(self.env.unwrapped, name, snapshot(value))
 
     def start_afresh(self, first_start: Mapping[str, Any] | None, generator: object) -> None:
-        """Make a new environment the same task as before, with `np_random` at any `generator`."""
+        """Set a new environment the same task as before. A `generator` restores `np_random`."""
         if first_start is not None:
             self._actions = []
             self._reset_as(first_start)
