@@ -16,6 +16,7 @@ import tempfile
 from pathlib import Path
 from unittest.mock import patch
 
+import gymnasium as gym
 import numpy as np
 import torch
 from gymnasium import spaces
@@ -25,8 +26,9 @@ from rl_mind.__main__ import _NAMES, main
 from rl_mind.actors import RandomActor
 from rl_mind.collectors import RolloutCollector
 from rl_mind.envs import GridMap
-from rl_mind.evaluation import EvalResult
-from rl_mind.experiment import TrainingRun, sweep
+from rl_mind.evaluation import EvalResult, StackedEvaluator
+from rl_mind.examples import td3
+from rl_mind.experiment import Between, RunResult, StackConfig, TrainingRun, UsageError, sweep
 from tests.compat import store
 
 RUNS = store.RUNS | {
