@@ -86,6 +86,7 @@ CART, PENDULUM, CONTINUOUS = "CartPole-v1", "Pendulum-v1", "CartPoleContinuous-v
 ROWS = [
     Row("cartpole-ppo", CART, "ppo", returns(475), "500 (100,000)"),
     Row("cartpole-a2c", CART, "a2c", returns(475), "500 (500,000)"),
+    Row("cartpole-plain-dqn", CART, "plain_dqn", on_seeds(4, 475)),
     Row("cartpole-dqn", CART, "dqn", on_seeds(5, 475), "500 (50,000)"),
     Row("cartpole-dqn-per", CART, "dqn --prioritized", returns(475), label="dqn, prioritised"),
     Row("cartpole-reinforce", CART, "reinforce", on_seeds(4, 475)),

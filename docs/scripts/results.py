@@ -24,10 +24,10 @@ from matplotlib.ticker import EngFormatter
 from result_rows import DATA, ROWS, SECTIONS, SHOWN, Row, Runs, median, stored_runs
 
 from rl_mind import checkpoint, plots, stats
+from rl_mind._shared_core import atomic_write
 from rl_mind.evaluation import EvalResult
 from rl_mind.examples import compare
 from rl_mind.experiment import RunConfig, RunResult, load_results, parse_flags, play
-from rl_mind.support import atomic_write
 
 DOCS = Path(__file__).parents[1]
 

@@ -59,7 +59,7 @@ def test_each_stock_environment_resumes_exactly_or_as_the_manual_says(name, tmp_
         gym.make(name).close()
     except (ImportError, gym.error.DependencyNotInstalled) as error:
         pytest.skip(str(error)[:80])
-    (row,) = re.findall(r"^\| fresh episodes, from.*", PAGE, re.MULTILINE)
+    (row,) = re.findall(r"^\|.*Exactly if saved during.*", PAGE, re.MULTILINE)
     is_exact = resumes_exactly(name, tmp_path / "run", backend="sync", max_episode_steps=7)
     assert is_exact == (name.split("-")[0] not in re.findall(r"\w+", row))
 

@@ -116,7 +116,7 @@ def test_a_loop_that_stops_early_is_evaluated_saved_and_resumed(tmp_path):
 
 def test_load_best_fills_in_a_copy_of_the_users_actor_and_runs_no_script(tmp_path):
     train(Config(out=tmp_path))
-    with pytest.raises(UsageError, match=r"lacks make_env, make_actor.*like=actor"):
+    with pytest.raises(UsageError, match=r"lacks make_actor.*like=actor"):
         load_best(tmp_path)
     (tmp_path / "script.py").write_text("raise SystemExit")
     mine = Table()

@@ -14,6 +14,7 @@ from rl_mind.__main__ import main
 from rl_mind.collectors import RolloutCollector
 from rl_mind.data import load_dataset, save_dataset
 from rl_mind.datasets import from_minari
+from rl_mind.evaluation import Evaluator
 from rl_mind.examples import dqn, imitation, ppo, sac
 from rl_mind.experiment import load_best, make_env, parse_flags, play, standard_env
 from rl_mind.stacking import check_independence
@@ -153,7 +154,7 @@ def test_ppo_normalises_rewards_where_no_scale_is_known(flags, normalizes):
 def test_a_run_begun_before_its_task_had_defaults_resumes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     flags = f"{ON_POLICY} --env MountainCar-v0 --eval-episodes 1 --quiet".split()
-    ppo.train(parse_flags(ppo.Config, None, flags))
+    ppo.train(parse_flags(ppo.Config, lambda _: None, flags))
     assert not parse_flags(ppo.Config, args=[*flags, "--resume"]).normalize_rewards
 
 
@@ -192,7 +193,7 @@ def test_dagger_finds_the_paths_that_cloning_was_not_shown(tmp_path):
         return imitation.train(config).summary["mean_return"]
 
     env = imitation.make_env(imitation.Config(), 100, "test")
-    best = imitation.Evaluator(env, 0).run(imitation.ShortestPaths(env)).mean().item()
+    best = Evaluator(env, 0).run(imitation.ShortestPaths(env)).mean().item()
     assert score(1.0) < best - 0.2
     assert score(0.2) == pytest.approx(best, abs=0.03)
 

@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_leaves
 
 from rl_mind import checkpoint
 from rl_mind.__main__ import _NAMES as NAMES
+from rl_mind.collectors import RolloutCollector
 from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator
 from rl_mind.examples import ppo
@@ -158,15 +159,15 @@ def test_a_crash_loses_only_the_steps_since_the_last_periodic_save(tmp_path, mon
     example, config = build(COMMANDS[0], tmp_path / "unbroken")
     _, weights = run(example, config, monkeypatch)
     config = dataclasses.replace(config, out=tmp_path / "broken")
-    gae, calls = example.gae, []
+    collect, calls = RolloutCollector.collect, []
 
     def crashing(*arguments):
         calls.append(1)
         if len(calls) == 4:
             raise MemoryError
-        return gae(*arguments)
+        return collect(*arguments)
 
-    monkeypatch.setattr(example, "gae", crashing)
+    monkeypatch.setattr(RolloutCollector, "collect", crashing)
     monkeypatch.setattr("rl_mind.runs._run.SECONDS_BETWEEN_CHECKPOINTS", -1)
     monkeypatch.setattr("rl_mind.runs._run.SHARE_OF_TIME_FOR_CHECKPOINTS", math.inf)
     with pytest.raises(MemoryError):

@@ -25,7 +25,9 @@ def each(commands):
 def untested(monkeypatch):
     """Without the final test and its picture, which take longer than the training."""
     monkeypatch.setattr(
-        TrainingRun, "finish", lambda run, *_, **__: RunResult({}, run._evaluator, run.folder)
+        TrainingRun,
+        "finish",
+        lambda run, *_, **__: RunResult({}, run._evaluator, run.folder, run._actor),
     )
 
 

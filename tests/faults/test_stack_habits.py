@@ -257,10 +257,10 @@ def test_members_never_share_a_stream():
 
 
 LEAKS = {
-    "standardised": ("stack.standardize(advantage)", "advantage - advantage.mean()"),
-    "masked": ("distribution.entropy()).mean()", "distribution.entropy())[batch.raw > 0].mean()"),
+    "standardised": ("setup.standardize(advantage)", "advantage - advantage.mean()"),
+    "masked": ("distribution.entropy()).mean()", "distribution.entropy())[batch.value > 0].mean()"),
     "shuffled": (
-        "stack.minibatches(samples, config.batch_size)",
+        "setup.minibatches(samples, config.batch_size)",
         "[samples[torch.randperm(len(samples))]]",
     ),
     "late": (
@@ -288,7 +288,7 @@ def test_the_check_is_made_once_for_each_version_and_changes_no_number(capsys):
     command("copy ppo")
     command(f"train ppo {PPO} --seeds 2")
     shipped = last_line(capsys)["mean_returns"]
-    edit("ppo.py", "    stack = Stack(", "    print('called')\n    stack = Stack(")
+    edit("ppo.py", "    setup = Setup(", "    print('called')\n    setup = Setup(")
     for calls, change in [(5, ()), (1, ()), (5, ("0.5 * critic_loss", "critic_loss / 2"))]:
         edit("ppo.py", *change)
         python(f"ppo.py {PPO} --seeds 2")

@@ -27,7 +27,7 @@ def copied(name, *edit):
     return path
 
 
-@pytest.mark.parametrize("name", ["dqn", "sac"])
+@pytest.mark.parametrize("name", ["plain_dqn", "tqc"])
 def test_a_copied_example_passes_and_leaves_no_folder(name, tmp_path, capsys):
     main(["check", str(copied(name))])
     out = capsys.readouterr().out

@@ -12,95 +12,32 @@ from typing import TYPE_CHECKING
 __path__ = _pkgutil.extend_path(__path__, __name__)
 
 _EXPORTS = {
-    "core": [
-        "Action",
-        "ActionT",
-        "Actor",
-        "RecurrentActor",
-        "StateT",
-        "StochasticAction",
-        "TensorStruct",
-        "make_struct",
-    ],
-    "data": [
-        "Episode",
-        "FrameStackBuffer",
-        "FrameStore",
-        "NStepAccumulator",
-        "NStepTransitions",
-        "PrioritizedBatch",
-        "PrioritizedBuffer",
-        "RecurrentRollout",
-        "ReplayBuffer",
-        "RingBuffer",
-        "Rollout",
-        "SequenceBuffer",
-        "Sequences",
-        "Transitions",
-        "load_dataset",
-        "minibatches",
-        "n_step_transitions",
-        "sample_mixed",
-        "save_dataset",
-    ],
-    "env": ["EnvStep", "VecEnv", "VecEnvLike", "WithInfo", "stacked_env"],
-    "stacking": ["LeakError", "Stack", "check_independence"],
-    "collectors": [
-        "EpisodeCollector",
-        "FinishedEpisodes",
-        "RolloutCollector",
-        "TransitionCollector",
-    ],
-    "evaluation": [
-        "CriticBias",
-        "EvalResult",
-        "Evaluator",
-        "MemberRecord",
-        "StackedEvaluator",
-        "actor_policy",
-        "critic_bias",
-        "record_video",
-    ],
-    "nn": [
-        "ActionDecoder",
-        "ActionScaler",
-        "EnsembleMLP",
-        "MaskedCategorical",
-        "RNNState",
-        "RewardNormalizer",
-        "RunningNormalizer",
-        "TanhGaussian",
-        "build_cnn",
-        "build_encoder",
-        "build_flattener",
-        "build_mlp",
-        "build_normalizer",
-        "orthogonal_init",
-        "rnn_step",
-        "soft_update",
-        "unroll",
-        "zero_state",
-    ],
-    "notebook": [
-        "is_notebook",
-        "outputs_directory",
-        "run_directory",
-        "setup_tensorboard",
-        "silence_known_warnings",
-        "video_display",
-    ],
-    "rendering": [
-        "DecimateTrimmer",
-        "FrameViewer",
-        "HistoryEntry",
-        "RenderWidget",
-        "Trimmer",
-        "WindowTrimmer",
-        "animate_frames",
-        "decode_frame",
-        "encode_frame",
-        "rollout_frames",
-    ],
+    "core": "Action ActionT Actor RecurrentActor StateT StochasticAction TensorStruct make_struct",
+    "data": """
+        Episode FrameStackBuffer FrameStore NStepAccumulator NStepTransitions PrioritizedBatch
+        PrioritizedBuffer RecurrentRollout ReplayBuffer RingBuffer Rollout SequenceBuffer Sequences
+        Transitions load_dataset minibatches n_step_transitions sample_mixed save_dataset
+    """,
+    "env": "EnvStep VecEnv VecEnvLike WithInfo stacked_env",
+    "stacking": "LeakError Stack check_independence",
+    "collectors": "EpisodeCollector FinishedEpisodes RolloutCollector TransitionCollector",
+    "evaluation": """
+        CriticBias EvalResult Evaluator MemberRecord StackedEvaluator actor_policy critic_bias
+        record_video
+    """,
+    "nn": """
+        ActionDecoder ActionScaler EnsembleMLP MaskedCategorical RNNState RewardNormalizer
+        RunningNormalizer TanhGaussian build_cnn build_encoder build_flattener build_mlp
+        build_normalizer orthogonal_init rnn_step soft_update unroll zero_state
+    """,
+    "notebook": """
+        is_notebook outputs_directory run_directory setup_tensorboard silence_known_warnings
+        video_display
+    """,
+    "rendering": """
+        DecimateTrimmer FrameViewer HistoryEntry RenderWidget Trimmer WindowTrimmer animate_frames
+        decode_frame encode_frame rollout_frames
+    """,
 }
 
 if TYPE_CHECKING:
@@ -161,7 +98,7 @@ if TYPE_CHECKING:
     support = _support
 else:
     # Hidden from type checkers, to which a module `__getattr__` makes every typo a valid name.
-    _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+    _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
     __all__ = sorted(_HOMES)
 
     def __getattr__(name: str) -> object:

@@ -23,20 +23,12 @@ if TYPE_CHECKING:
     from rl_mind.runs._standard import is_atari, make_env, register_env, standard_env
 else:
     # These need torch, which a script that only launches a sweep should not wait for.
-    _LAZY = {
-        "_flags": ["errors_as_messages", "main", "parse_flags"],
-        "_play": ["load_best", "play"],
-        "_result": ["TEST_EPISODES", "RunResult"],
-        "_run": ["TrainingRun"],
-        "_setup": ["Setup", "SetupRun"],
-        "_spaces": ["require_spaces"],
-        "_standard": ["is_atari", "make_env", "register_env", "standard_env"],
-    }
+    _LAZY = ("_standard", "_spaces", "_result", "_run", "_flags", "_play", "_setup")
 
     def __getattr__(name: str) -> object:
-        for module, names in _LAZY.items():
-            if name in names:
-                return getattr(importlib.import_module(f"rl_mind.runs.{module}"), name)
+        for file in _LAZY if name in __all__ else ():
+            if hasattr(module := importlib.import_module(f"rl_mind.runs.{file}"), name):
+                return getattr(module, name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:

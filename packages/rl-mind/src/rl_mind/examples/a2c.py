@@ -14,12 +14,7 @@ from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import Rollout
 from rl_mind.env import VecEnv
-from rl_mind.experiment import (
-    AgentConfig,
-    RunResult,
-    Setup,
-    main,
-)
+from rl_mind.experiment import AgentConfig, RunResult, Setup, main
 from rl_mind.nn import build_encoder
 from rl_mind.returns import gae
 

@@ -16,15 +16,7 @@ from rl_mind.core import Action, RecurrentActor, TensorStruct
 from rl_mind.data import RecurrentRollout, SequenceBuffer, Sequences
 from rl_mind.env import VecEnv
 from rl_mind.examples.scenarios import TaskConfig, make_env, path_scores
-from rl_mind.experiment import (
-    Count,
-    Index,
-    RunResult,
-    Setup,
-    Share,
-    UsageError,
-    main,
-)
+from rl_mind.experiment import Count, Index, RunResult, Setup, Share, UsageError, main
 from rl_mind.nn import RNNState, rnn_step, soft_update, unroll, zero_state
 from rl_mind.returns import gae
 

@@ -15,12 +15,7 @@ from rl_mind.core import RecurrentActor, StochasticAction, TensorStruct
 from rl_mind.data import RecurrentRollout, minibatches
 from rl_mind.env import VecEnv
 from rl_mind.examples.scenarios import TaskConfig, make_env, path_scores
-from rl_mind.experiment import (
-    Count,
-    RunResult,
-    Setup,
-    main,
-)
+from rl_mind.experiment import Count, RunResult, Setup, main
 from rl_mind.nn import RNNState, rnn_step, unroll, zero_state
 from rl_mind.returns import gae
 

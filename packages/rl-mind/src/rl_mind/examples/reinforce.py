@@ -14,13 +14,7 @@ from rl_mind.collectors import EpisodeCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import Episode, Transitions
 from rl_mind.env import VecEnv
-from rl_mind.experiment import (
-    EnvConfig,
-    NetworkConfig,
-    RunResult,
-    Setup,
-    main,
-)
+from rl_mind.experiment import EnvConfig, NetworkConfig, RunResult, Setup, main
 from rl_mind.nn import build_encoder
 from rl_mind.returns import discounted_returns
 
