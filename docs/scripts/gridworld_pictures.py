@@ -22,7 +22,7 @@ def render_modes() -> None:
     settings = {"grid_map": MAZE, "n_colors": 4, "seed": 0, "render_mode": "rgb_array"}
     envs = {
         "GridWorldEnv, after bumping into an obstacle": GridWorldEnv(**settings),
-        "VectorGridWorldEnv, 4 copies": VectorGridWorldEnv(n_envs=4, **settings),
+        "VectorGridWorldEnv, 4 environments": VectorGridWorldEnv(n_envs=4, **settings),
         'GridWorldMnistEnv, digit_render_mode="text"': GridWorldMnistEnv(**settings),
         'digit_render_mode="mnist"': GridWorldMnistEnv(digit_render_mode="mnist", **settings),
     }

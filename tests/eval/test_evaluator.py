@@ -161,7 +161,7 @@ def test_long_episodes_do_not_drift():
 def test_nan_is_reported_with_its_place():
     env = VecEnv(Counter, 3)
     env.gym_unwrapped[2].reward = float("nan")
-    with pytest.raises(ValueError, match=r"copy 2 .* nan at step 1"):
+    with pytest.raises(ValueError, match=r"sub-environment 2 .* nan at step 1"):
         Evaluator(env, 1).run(Constant(0.0))
     with pytest.raises(ValueError, match="step 5 scored NaN"):
         Scripted(env, 1).run_if_needed(5, weighing(float("nan")))

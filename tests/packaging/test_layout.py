@@ -66,9 +66,10 @@ def test_every_import_contract_can_fail(tmp_path, capfd):
     (root / "packages/rl-mind/src/rl_mind/examples/leak.py").write_text(
         "import rl_mind.plots._style"
     )
+    (root / "packages/rl-mind-eval/src/rl_mind/runs/_ranges.py").write_text("from . import _config")
     assert lint_imports(root) != 0
     report = capfd.readouterr().out
-    assert " 0 kept" in report
+    assert " 0 kept" in report and "No cycles are allowed in rl_mind.runs" in report
     assert "rl_mind.envs._leak -> rl_mind.returns" in report
     assert "rl_mind.collectors._leak -> rl_mind.stats" in report
 

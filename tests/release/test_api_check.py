@@ -43,13 +43,13 @@ def core(tmp_path):
     for module in ("data", "nn", "_shared_core"):
         (core.folder / "src/rl_mind" / module).mkdir(parents=True)
     (core.folder / "src/rl_mind/__init__.pyi").touch()
-    (core.folder / "src/rl_mind/nn/__init__.py").touch()
+    (core.folder / "src/rl_mind/nn/__init__.py").write_text("__all__ = []")
     (core.folder / "src/rl_mind/data/__init__.py").write_text(INIT)
     (core.folder / "src/rl_mind/data/_ring.py").write_text(RING)
     (core.folder / "src/rl_mind/_shared_core/__init__.py").write_text(SHARED)
     other = tmp_path / "packages/rl-mind-envs/src/rl_mind/envs"
     other.mkdir(parents=True)
-    (other / "__init__.py").touch()
+    (other / "__init__.py").write_text("__all__ = []")
     core.pyproject.write_text('[project]\nversion = "1.10.0"\n')
     git("init", "--quiet", cwd=tmp_path)
     commit(tmp_path, "rl-mind-core-v1.10.0", "rl-mind-core-v1.9.0", "rl-mind-v3.0.0")

@@ -45,7 +45,7 @@ def critic_bias(
     *,
     max_tail: float = 0.05,
 ) -> CriticBias:
-    """Play one episode per copy with `actor.act`, and set Q-values against Monte Carlo returns.
+    """Play an episode in each environment with `actor.act`, and set Q-values against its returns.
 
     A truncated episode lacks the end of its returns. The critic's own value of its last step
     stands in for that tail, and only the steps at which the tail's discount is at most `max_tail`

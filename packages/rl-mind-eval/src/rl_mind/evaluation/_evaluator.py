@@ -56,7 +56,7 @@ class ScalarWriter(Protocol):
 
 
 class Evaluator(Generic[ActT, ActorT]):
-    """Plays one episode per copy with `actor.act`, in eval mode, and keeps the best actor.
+    """Plays an episode in each environment with `actor.act`, in eval mode, and keeps the best.
 
     The global random generators are put back afterwards, so evaluating never changes training.
     To a type checker, `best_actor` is an `Actor`, or a `Mine` in an `Evaluator[Action, Mine]`.
@@ -142,7 +142,7 @@ class Evaluator(Generic[ActT, ActorT]):
         self._best_actor, self._saved_best = actor, None
 
     def run(self, actor: AnyActor[ActT, Any]) -> Tensor:
-        """Play one fresh episode per copy, and return the float32 returns `[num_envs]`."""
+        """Play a fresh episode in each environment, and return the float32 returns `[num_envs]`."""
         env: Any = self.env
         if self._start_seed is not None and is_collecting(env):
             raise ValueError(

@@ -1,4 +1,4 @@
-"""Playing one evaluation episode in every copy."""
+"""Playing one evaluation episode in each of the parallel environments."""
 
 import math
 import warnings
@@ -16,7 +16,7 @@ from rl_mind.env import EnvStep, VecEnvLike
 
 @dataclass(frozen=True)
 class Played:
-    """One episode of each copy. Every tensor is `[num_envs, ...]`."""
+    """One episode of each environment. Every tensor is `[num_envs, ...]`."""
 
     returns: Tensor
     lengths: Tensor
@@ -44,17 +44,17 @@ def play_episodes(
         action, state = actor.act(obs, state)
         step = env.step(action)
         rewards, ended = step.reward.tolist(), _ended(step)
-        for copy in playing:
-            returns[copy], lengths[copy] = returns[copy] + rewards[copy], time
-            if not math.isfinite(returns[copy]):
+        for index in playing:
+            returns[index], lengths[index] = returns[index] + rewards[index], time
+            if not math.isfinite(returns[index]):
                 raise NotFiniteError(
-                    f"copy {copy} of the environment gave the reward {rewards[copy]} at step "
+                    f"sub-environment {index} gave the reward {rewards[index]} at step "
                     f"{time} of its evaluation episode. Rewards must be finite."
                 )
         if reader is not None:
-            # Now, since a copy that has ended plays on while it waits for the others.
+            # Now, since an environment that has ended plays on while it waits for the others.
             infos |= _infos(env, reader, [x for x in playing if ended[x]], env.same_step_reset)
-        playing = [copy for copy in playing if not ended[copy]]
+        playing = [index for index in playing if not ended[index]]
         if not playing:
             break
         if env.same_step_reset or not any(ended):
@@ -78,13 +78,13 @@ def play_episodes(
 
 
 def _infos(
-    env: Any, reader: InfoReader, copies: list[int], were_reset: bool
+    env: Any, reader: InfoReader, rows: list[int], were_reset: bool
 ) -> dict[int, dict[str, Tensor]]:
-    """By copy, the info of the step that was just taken."""
-    if not copies:
+    """By environment, the info of the step that was just taken."""
+    if not rows:
         return {}
-    found = (reader.read_final if were_reset else reader.read)(env.info, copies)
-    return {copy: {key: x[row] for key, x in found.items()} for row, copy in enumerate(copies)}
+    found = (reader.read_final if were_reset else reader.read)(env.info, rows)
+    return {index: {key: x[row] for key, x in found.items()} for row, index in enumerate(rows)}
 
 
 def _ended(step: EnvStep[ObsT]) -> list[bool]:

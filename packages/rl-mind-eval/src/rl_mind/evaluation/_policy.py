@@ -33,9 +33,9 @@ def actor_policy(
 ) -> "ActorPolicy":
     """A function from one Gymnasium observation to the action that `actor.act` chooses.
 
-    The actor sees what a `VecEnv` of one copy would give it. It acts in eval mode, and its modes
-    and the global generators are put back. A recurrent actor's state is carried from call to call:
-    the function's `reset()` clears it for a new episode.
+    The actor sees what a `VecEnv` with `num_envs=1` would give it. It acts in eval mode, and its
+    modes and the global generators are put back. A recurrent actor's state is carried from call to
+    call: the function's `reset()` clears it for a new episode.
 
     Args:
         actor: An `Actor` or a `RecurrentActor`.

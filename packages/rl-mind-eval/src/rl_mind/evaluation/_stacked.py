@@ -70,8 +70,8 @@ class StackedEvaluator(Evaluator[Action, Any]):
         check_not_vector_env(env)
         if env.num_envs % len(stack):
             raise ValueError(
-                f"{env.num_envs} copies cannot be shared among {len(stack)} members. Make the "
-                "environment with stacked_env."
+                f"{env.num_envs} environments cannot be shared among {len(stack)} members. Make "
+                "them with stacked_env."
             )
         if (members := members_of(env, None)) not in (1, len(stack)):
             raise ValueError(
@@ -96,7 +96,7 @@ class StackedEvaluator(Evaluator[Action, Any]):
         ]
 
     def run(self, actor: AnyActor[Action, Any]) -> Tensor:
-        """The returns `[num_envs]` of one fresh episode per copy. Copy `i` is member `i % S`'s."""
+        """The returns `[num_envs]` of fresh episodes. Environment `i` is member `i % S`'s."""
         self._reseed("returns")
         return super().run(actor)
 
@@ -132,7 +132,7 @@ class StackedEvaluator(Evaluator[Action, Any]):
         self._knows_members = True
 
     def _reseed(self, use: str) -> None:
-        # Copies play on until the last has ended, which would tie their next start to the others.
+        # All play on until the last has ended, which would tie their next starts together.
         if len(self.stack) > 1:
             env: Any = self.env
             first, labels = self._first_seeds, (use, self._runs_done)

@@ -1,4 +1,7 @@
-"""Examples that are written as their differences from a parent: running and copying them."""
+"""Examples that are written as their differences from a parent: running and copying them.
+
+Run folders hold the text of a variant, so `variant_of` must stay where it is.
+"""
 
 import ast
 from collections.abc import Callable

@@ -32,7 +32,7 @@ class Config(AgentConfig):
     hidden: tuple[int, ...] = (64, 64)  # Layer widths of each network.
     lr: float = 3e-3  # The first learning rate. It falls linearly to zero.
     gamma: float = 0.99  # The discount.
-    lam: float = 1.0  # GAE's λ, which trades bias (0) for variance (1).
+    lam: float = 1.0  # GAE's lambda, which trades bias (0) for variance (1).
     entropy_bonus: float = 0.001  # The weight of the policy's entropy in the objective.
     max_grad_norm: float = 0.5  # Longer gradients are shortened to this.
     reward_scale: float = 0.05  # Multiplies the rewards, so that the values are of order 1.

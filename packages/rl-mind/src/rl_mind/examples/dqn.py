@@ -42,9 +42,9 @@ class Config(AgentConfig):
     lr: float = 2e-3  # The learning rate.
     gamma: float = 0.99  # The discount.
     reward_scale: float = 0.1  # Multiplies the rewards, so that the values are of a handy size.
-    exploration_steps: int = 5_000  # The steps over which each ε falls from 1 to its final value.
-    final_epsilon: float = 0.04  # The final ε of the first environment.
-    boldest_epsilon: float = 0.5  # The final ε of the last one. The others' lie evenly between.
+    exploration_steps: int = 5_000  # The steps over which each epsilon falls from 1.
+    final_epsilon: float = 0.04  # The final epsilon of the first environment.
+    boldest_epsilon: float = 0.5  # That of the last one. The others' lie evenly between.
     stacked_frames: bool = field(default=False, metadata={"omit_default": True})
     """The observations are frame stacks, so replay can keep each frame once."""
 

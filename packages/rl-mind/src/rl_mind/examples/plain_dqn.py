@@ -30,12 +30,12 @@ class Config(AgentConfig):
     eval_every: int = 2000
     warmup: int = 1000  # Steps before learning starts.
     capacity: int = 100_000  # Transitions that the replay buffer keeps.
-    batch_size: int = 128  # Transitions in each gradient step.
-    hidden: tuple[int, ...] = (128, 128)  # Layer widths of the network.
-    lr: float = 1e-3  # The learning rate.
-    gamma: float = 0.99  # The discount.
-    target_every: int = 50  # The paper's C: gradient steps between renewals of the target network.
-    exploration_steps: int = 10_000  # The steps over which ε falls from 1 to its final value.
+    batch_size: int = 64  # Transitions in each gradient step.
+    hidden: tuple[int, ...] = (64, 64)  # Layer widths of the network.
+    lr: float = 5e-3  # The learning rate.
+    gamma: float = 0.98  # The discount.
+    target_every: int = 20  # The paper's C: gradient steps between renewals of the target network.
+    exploration_steps: int = 10_000  # The steps over which epsilon falls from 1.
     final_epsilon: float = 0.1  # The share of random actions from then on.
 
 

@@ -45,8 +45,8 @@ class Config(AgentConfig):
     hidden: tuple[int, ...] = (64, 64)  # Layer widths of the policy, and of the critic.
     lr: float = 3e-3  # The first learning rate. It falls linearly to zero.
     gamma: float = 0.99  # The discount.
-    lam: float = 0.95  # GAE's λ, which trades bias (0) for variance (1).
-    clip: float = 0.2  # The clip range ε of the probability ratio.
+    lam: float = 0.95  # GAE's lambda, which trades bias (0) for variance (1).
+    clip: float = 0.2  # The clip range (epsilon) of the probability ratio.
     anneal_clip: bool = False  # Let the clip range fall with the learning rate.
     entropy_bonus: float = 0.0  # The weight of the policy's entropy in the objective.
     max_grad_norm: float = 0.5  # Longer gradients are shortened to this.

@@ -38,8 +38,8 @@ class Config(TaskConfig):
     hidden: int = 64  # The width of the GRU.
     lr: float = 3e-3  # The first learning rate. It falls linearly to zero.
     gamma: float = 0.95  # The discount.
-    lam: float = 0.8  # GAE's λ, which trades bias (0) for variance (1).
-    clip: float = 0.2  # The clip range ε of the probability ratio.
+    lam: float = 0.8  # GAE's lambda, which trades bias (0) for variance (1).
+    clip: float = 0.2  # The clip range (epsilon) of the probability ratio.
     entropy_bonus: float = 0.01  # The weight of the policy's entropy in the objective.
     max_grad_norm: float = 0.5  # Longer gradients are shortened to this.
     reward_scale: float = 1.0  # Multiplies the rewards. Large ones let the critic rule the GRU.

@@ -34,7 +34,7 @@ class Config(AgentConfig):
     lr: float = 2e-3  # The learning rate.
     gamma: float = 0.98  # The discount.
     tau: float = 0.02  # How far the target critics move at each update.
-    temperature: float = 0.2  # The first α. It is then learned.
+    temperature: float = 0.2  # The first temperature (alpha). It is then learned.
     demonstrations: str | None = field(default=None, metadata={"omit_default": True})
     """A dataset's file, or a local Minari id. Half of each batch then comes from it."""
 

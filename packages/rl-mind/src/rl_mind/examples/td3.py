@@ -36,7 +36,7 @@ class Config(AgentConfig):
     gamma: float = 0.98  # The discount.
     tau: float = 0.04  # How far the target networks move at each of their updates.
     noise: float = 0.2  # The standard deviation of the exploration noise, for actions in [-1, 1].
-    target_noise: float = 0.2  # The standard deviation σ of target policy smoothing.
+    target_noise: float = 0.2  # The standard deviation (sigma) of target policy smoothing.
     target_noise_clip: float = 0.5  # The limit c of the smoothing noise.
     policy_delay: int = 2  # Updates of the critics for each one of the policy and the targets.
     reward_scale: float = 1.0  # Multiplies the rewards.

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from rl_mind.data import Transitions
 from rl_mind.examples import sac
 from rl_mind.examples._variants import variant_of
-from rl_mind.experiment import UsageError, main
+from rl_mind.experiment import Count, UsageError, main
 from rl_mind.nn import EnsembleMLP
 
 
@@ -23,12 +23,12 @@ class Config(sac.Config):
     algorithm = "tqc"
     critics: int = 2  # How many critics there are.
     quantiles: int = 10  # How many quantiles each predicts.
-    kept: int = 18  # How many of all their quantiles, from the lowest up, make the target.
+    kept: Count = 18  # How many of all their quantiles, from the lowest up, make the target.
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not 0 < self.kept <= (total := self.critics * self.quantiles):
-            raise UsageError(f"--kept must be at most critics × quantiles, {total}, and above 0.")
+        if self.kept > (total := self.critics * self.quantiles):
+            raise UsageError(f"--kept must be at most critics × quantiles, which is {total}.")
 
 
 class Critic(nn.Module):
