@@ -10,8 +10,8 @@ from typing import Any, SupportsIndex
 
 from rl_mind._shared_core import whole_number
 from rl_mind.env._backends._layout import split_reset_mask
+from rl_mind.env._backends._making import lost_state_when_pickled
 from rl_mind.env._backends._protocol import Backend, Batch, Info, Outcome
-from rl_mind.env._backends._restoring import lost_state_when_pickled
 from rl_mind.env._direct import DirectMoves
 from rl_mind.env._recipe import Recipe
 

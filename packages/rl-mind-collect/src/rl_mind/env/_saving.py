@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rl_mind._shared_core import StateDict, check_settings
-from rl_mind.env._backends._restoring import restore_backend, saved_state
+from rl_mind.env._backends._making import restore_backend, saved_state
 from rl_mind.env._engine import Engine
 from rl_mind.env._info import InfoReader
 

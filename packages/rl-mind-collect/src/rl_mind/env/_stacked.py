@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, SupportsIndex, TypeVar
 
 from rl_mind._shared_core import count_batch, mark_members, stack_size, whole_number
-from rl_mind.env._backends._choice import checked_num_envs
+from rl_mind.env._backends._making import checked_num_envs
 from rl_mind.env._recipe import EnvSource
 from rl_mind.env._vec_env import VecEnv
 

@@ -11,7 +11,7 @@ import torch
 
 from rl_mind._shared_core import ObsT, ObsT_co, Tree, map_tensors
 from rl_mind.env._actions import action_converter
-from rl_mind.env._backends._choice import checked_num_envs, make_backend
+from rl_mind.env._backends._making import checked_num_envs, make_backend
 from rl_mind.env._backends._protocol import Info
 from rl_mind.env._backends._vendors import chosen_same_step
 from rl_mind.env._description import DescribedEnv

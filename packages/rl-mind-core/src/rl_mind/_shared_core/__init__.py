@@ -14,13 +14,12 @@ from rl_mind.core._actor import ActT as ActT
 from rl_mind.core._actor import AnyActor as AnyActor
 from rl_mind.core._actor import ObsT as ObsT
 from rl_mind.core._actor import ObsT_co as ObsT_co
-from rl_mind.core._autocast import recorded_dtype as recorded_dtype
 from rl_mind.core._checks import NotFiniteError as NotFiniteError
 from rl_mind.core._checks import number_between as number_between
 from rl_mind.core._checks import whole_number as whole_number
-from rl_mind.core._files import atomic_write as atomic_write
 from rl_mind.core._generators import generators_preserved as generators_preserved
 from rl_mind.core._generators import reseed_generators as reseed_generators
+from rl_mind.core._interruption import atomic_write as atomic_write
 from rl_mind.core._interruption import complete as complete
 from rl_mind.core._keyed import keyed_items as keyed_items
 from rl_mind.core._keyed import tuple_key as tuple_key
@@ -48,6 +47,7 @@ from rl_mind.core._typing import ActorLike as ActorLike
 from rl_mind.core._typing import AnyActorLike as AnyActorLike
 from rl_mind.core._typing import RecurrentActorLike as RecurrentActorLike
 from rl_mind.data._notes import set_times as set_times
+from rl_mind.data._storage import recorded_dtype as recorded_dtype
 from rl_mind.nn._encoder import is_bounded as is_bounded
 from rl_mind.nn._encoder import is_image as is_image
 from rl_mind.nn._encoder import is_vector as is_vector

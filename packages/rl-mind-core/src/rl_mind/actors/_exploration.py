@@ -10,13 +10,13 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from rl_mind.actors._masks import Mask, check_mask, draw_legal, legal_actions
+from rl_mind.actors._random import Mask, check_mask, draw_legal, legal_actions
 from rl_mind.core import Action, Actor, RecurrentActor
 from rl_mind.core._actor import MemoryT, ObsT_contra
 from rl_mind.core._checks import number_between, whole_number
 from rl_mind.core._memory import is_recurrent
 from rl_mind.core._typing import ActorLike, RecurrentActorLike
-from rl_mind.nn._bounds import exact_bound, inner_bounds
+from rl_mind.nn._scaling import exact_bound, inner_bounds
 
 
 class _Wrapper(Actor[Action, ObsT_contra]):

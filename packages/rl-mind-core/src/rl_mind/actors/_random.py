@@ -1,17 +1,22 @@
-"""Uniformly random actions. Spaces are read by their attributes: core needs no Gymnasium."""
+"""Uniformly random actions, among all or among the legal ones.
 
-from collections.abc import Mapping
+Spaces are read by their attributes: core needs no Gymnasium.
+"""
+
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rl_mind.actors._masks import Mask, check_mask, draw_legal, legal_actions
 from rl_mind.core import Action, Actor, make_struct
 from rl_mind.core._keyed import tuple_key
 from rl_mind.core._tree import count_rows, map_tensors, named_tensors
-from rl_mind.nn._bounds import exact_bound, inner_bounds
+from rl_mind.nn._scaling import exact_bound, inner_bounds
+
+Mask = Callable[[Any], Tensor]
+"""From observations to `[B, n_actions]`, true or non-zero where an action is legal."""
 
 
 class RandomActor(Actor[Action]):
@@ -86,3 +91,25 @@ def _draw_integers(low: Any, high: Any, count: int) -> Tensor:
     if (width <= 0).any():  # It has overflowed.
         drawn = torch.where(width > 0, drawn, first.double().lerp(last.double(), uniform).long())
     return drawn.clamp(first, last)
+
+
+def check_mask(mask: Mask | None) -> Mask | None:
+    if mask is not None and not callable(mask):
+        raise TypeError(
+            f"mask must be a function of the observations, got {type(mask).__name__}. For Taxi, "
+            "it is lambda obs: obs.info.action_mask"
+        )
+    return mask
+
+
+def legal_actions(mask: Mask, obs: object, shape: tuple[int, ...]) -> Tensor:
+    """The booleans `shape`. A row with no legal action, as at an episode's end, allows them all."""
+    legal = mask(obs).bool()
+    if legal.shape != shape:
+        raise ValueError(f"mask must give the shape {list(shape)}, got {list(legal.shape)}")
+    return legal | ~legal.any(-1, keepdim=True)
+
+
+def draw_legal(legal: Tensor) -> Tensor:
+    """For each row of `legal` `[..., n_actions]`, one of its true places, uniformly."""
+    return torch.rand(legal.shape, device=legal.device).masked_fill(~legal, -1).argmax(-1)

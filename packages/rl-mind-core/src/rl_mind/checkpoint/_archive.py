@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_mind.core._files import atomic_write
+from rl_mind.core._interruption import atomic_write
 
 from ._codec import decode, encode
 

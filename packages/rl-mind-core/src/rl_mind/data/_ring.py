@@ -13,8 +13,7 @@ from rl_mind.core._interruption import Commit, complete
 from rl_mind.core._members import refuse_members
 from rl_mind.core._tree import take_rows
 from rl_mind.data._batches import Transitions
-from rl_mind.data._saving import SavedRing
-from rl_mind.data._storage import beside, count_flat_rows, empty_storage
+from rl_mind.data._storage import SavedRing, beside, count_flat_rows, empty_storage
 
 RowsT = TypeVar("RowsT", bound=TensorStruct, default=Transitions)
 

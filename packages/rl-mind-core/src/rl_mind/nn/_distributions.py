@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.distributions import Categorical, register_kl
 from torch.nn.functional import softplus
 
-from rl_mind.nn._bounds import exact_bound, inner_bounds, rounded_inside
+from rl_mind.nn._scaling import exact_bound, inner_bounds, rounded_inside
 
 Bound = Tensor | NDArray[Any] | float
 

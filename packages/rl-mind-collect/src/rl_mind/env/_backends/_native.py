@@ -11,10 +11,16 @@ from torch.utils._pytree import tree_map
 
 from rl_mind._shared_core import StateDict
 from rl_mind.env._backends._layout import batch_rows, merge_infos, snapshot, split_info
-from rl_mind.env._backends._lives import Lives, with_lives
 from rl_mind.env._backends._protocol import BackendName, Batch, Info, Outcome, Seeds
 from rl_mind.env._backends._simulator import all_final_observations
-from rl_mind.env._backends._vendors import is_a, reset_mode, seed_argument, with_seeds
+from rl_mind.env._backends._vendors import (
+    Lives,
+    is_a,
+    reset_mode,
+    seed_argument,
+    with_lives,
+    with_seeds,
+)
 from rl_mind.env._recipe import GymVectorEnv, Recipe
 
 _NEXT_STEP_REMEDY = "Build it with next-step resets."

@@ -5,16 +5,26 @@ Classes are known by name, since importing one needs a package that may be missi
 
 from typing import Any, cast
 
+import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
+from numpy.typing import NDArray
 
-from rl_mind.env._backends._protocol import Seeds
+from rl_mind.env._backends._protocol import Info, Seeds
 from rl_mind.env._recipe import GymVectorEnv
 
 # These honour `reset_mask`. Others may ignore it and reset them all, as CartPole's does.
 _RESET_SINGLE_COPIES = (
     *("SyncVectorEnv", "AsyncVectorEnv", "AtariVectorEnv", "EnvPoolMixin"),
     *("BatchedEnv", "GymView"),
+)
+SAME_STEP_REMEDY = (
+    "For same-step resets, use VecEnv(env_id, num_envs, same_step_reset=True, wrappers=[...]). "
+    "TransitionCollector and EpisodeCollector also take next-step resets."
+)
+_RESTARTS = (
+    "with episodic_life=True, ale-py restarts the whole game whenever a life is lost. Make the "
+    "environment with life_loss_info=True instead."
 )
 
 
@@ -82,12 +92,6 @@ def chosen_same_step(envs: Any, same_step_reset: bool | None) -> bool:
     return same_step
 
 
-SAME_STEP_REMEDY = (
-    "For same-step resets, use VecEnv(env_id, num_envs, same_step_reset=True, wrappers=[...]). "
-    "TransitionCollector and EpisodeCollector also take next-step resets."
-)
-
-
 def seed_argument(envs: GymVectorEnv, seeds: Seeds) -> Any:
     """One seed for each environment, in a form that the `reset` of `envs` takes."""
     if all(seed is None for seed in seeds) or is_a(envs.unwrapped, "EnvPoolMixin"):
@@ -110,3 +114,45 @@ def with_seeds(envs: Any, seeds: Seeds) -> GymVectorEnv:
         )
     config = envs.config | {"env_seed": [cast(int, seed) % 2**31 for seed in seeds]}
     return cast(GymVectorEnv, type(envs)(type(envs.spec)(envs.spec.gen_config(**config))))
+
+
+class Lives:
+    """Follows ale-py's lost lives, which end an episode while the game goes on."""
+
+    def __init__(self, frame_limit: int) -> None:
+        self._frame_limit = frame_limit
+
+    def start(self, info: Info) -> None:
+        self._lives, self._frames = np.array(info["lives"]), np.array(info["episode_frame_number"])
+        self._goes_on = np.zeros(len(self._lives), bool)
+
+    def goes_on(self, terminated: NDArray[np.bool_], info: Info) -> NDArray[np.bool_]:
+        """`[B]`, true where only a life has ended, so that the environment must not be reset."""
+        lives, frames = np.array(info["lives"]), np.array(info["episode_frame_number"])
+        if (self._goes_on & (frames < self._frames) & ~terminated).any():
+            raise ValueError(_RESTARTS)
+        has_lives_left = (lives > 0) & (lives < self._lives)
+        self._goes_on = terminated & has_lives_left & (frames < self._frame_limit)
+        self._lives, self._frames = lives, frames
+        return self._goes_on
+
+
+def with_lives(envs: Any) -> tuple[GymVectorEnv, Lives | None]:
+    """`envs` and, if it may end an episode with each life, what follows those.
+
+    ale-py's `episodic_life` restarts the game each time, and its `life_loss_info` does what that
+    option is known for. So an environment with the first is made again with the second.
+    """
+    base = envs.unwrapped
+    if not is_a(base, "AtariVectorEnv"):
+        return envs, None
+    # Only `gymnasium.make_vec` keeps a record of the options.
+    options = dict(base.spec.kwargs) if base.spec else {"life_loss_info": True}
+    if options.pop("episodic_life", False):
+        if envs is not base:
+            raise ValueError(_RESTARTS)
+        envs.close()
+        options["life_loss_info"] = True
+        envs = gymnasium.make_vec(base.spec.id, **options)
+    lives = Lives(options.get("max_num_frames_per_episode", 108_000))
+    return cast(GymVectorEnv, envs), lives if options.get("life_loss_info") else None
