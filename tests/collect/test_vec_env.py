@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 from functools import partial
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -115,7 +116,8 @@ def test_a_plain_vector_env_can_be_a_third_partys_simulator(monkeypatch):
             return lambda spec, n, mode, kwargs: SyncVectorEnv([Dice] * n, autoreset_mode=mode)
 
     monkeypatch.setitem(gym.registry, "Dice-v0", gym.envs.registration.EnvSpec("Dice-v0", Dice))
-    monkeypatch.setattr("rl_mind.env._recipe._simulator_entries", lambda: {"Dice-v0": [Entry()]})
+    entries = SimpleNamespace(select=lambda name: [Entry()])
+    monkeypatch.setattr("rl_mind.env._recipe._simulator_entries", lambda: entries)
     env, twin = VecEnv("Dice-v0", 3, 0, True), VecEnv(Dice, 3, 0, True)
     assert (env.backend, env.reset().tolist()) == ("batched", twin.reset().tolist())
     for _ in range(20):

@@ -34,14 +34,11 @@ def guarded(env: VecEnvLike[ObsT], before_step: Callable[[], None]) -> VecEnvLik
 class _Guard(Generic[ObsT]):
     def __init__(self, env: VecEnvLike[ObsT], before_step: Callable[[], None]) -> None:
         self.num_envs, self.same_step_reset = env.num_envs, env.same_step_reset
-        self._env, self._before_step = env, before_step
-
-    def reset(self) -> ObsT:
-        return self._env.reset()
+        self.reset, self._step, self._before_step = env.reset, env.step, before_step
 
     def step(self, actions: Tensor) -> EnvStep[ObsT]:
         self._before_step()
-        given = self._env.step(copy_tree(actions))
+        given = self._step(copy_tree(actions))
         flags = given.terminated.bool(), given.truncated.bool()
         outcome = EnvStep(given.obs, given.next_obs, given.reward, *flags)
         if count_rows(outcome) != self.num_envs or outcome.reward.ndim != 1:

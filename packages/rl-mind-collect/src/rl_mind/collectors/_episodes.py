@@ -26,10 +26,8 @@ DEFAULT_MAX_STEPS = 100_000
 class EpisodeCollector(Collector[ActT, ObsT]):
     """Collects whole episodes, for Monte Carlo methods. Every call starts fresh ones.
 
-    Args:
-        env: The environment, in either reset mode.
-        actor: The actor.
-        max_steps: An episode that lasts longer raises an error, rather than never returning.
+    It takes either reset mode. An episode that lasts longer than `max_steps` raises an error,
+    rather than never returning.
     """
 
     _kind = "episodes"
@@ -65,9 +63,8 @@ class EpisodeCollector(Collector[ActT, ObsT]):
                     starts[k + num_envs] = time if self.env.same_step_reset else time + 1
             if not starts:
                 break
-            if late := [
-                k % num_envs for k, start in starts.items() if time - start >= self.max_steps
-            ]:
+            late = [k % num_envs for k, start in starts.items() if time - start >= self.max_steps]
+            if late:
                 raise endless_episode(late, self.max_steps)
         rollout = gather(steps)
         episodes = [_cut(rollout, spans[k], k % num_envs) for k in range(n_episodes)]

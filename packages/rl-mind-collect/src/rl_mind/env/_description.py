@@ -68,44 +68,38 @@ class DescribedEnv:
     @property
     def observation_dim(self) -> int:
         """The number of values in one Box observation."""
-        if isinstance(self.observation_space, spaces.Box):
-            return math.prod(self.observation_space.shape)
-        raise self._does_not_apply("observation_dim", "observation")
+        return self._size("observation_dim", "observation")
 
     @property
     def n_states(self) -> int:
         """The number of Discrete observations."""
-        if isinstance(self.observation_space, spaces.Discrete):
-            return int(self.observation_space.n)
-        raise self._does_not_apply("n_states", "observation")
+        return self._size("n_states", "observation")
 
     @property
     def action_dim(self) -> int:
         """The number of values in one Box action."""
-        if isinstance(self.action_space, spaces.Box):
-            return math.prod(self.action_space.shape)
-        raise self._does_not_apply("action_dim", "action")
+        return self._size("action_dim", "action")
 
     @property
     def n_actions(self) -> int:
         """The number of Discrete actions."""
-        if isinstance(self.action_space, spaces.Discrete):
-            return int(self.action_space.n)
-        raise self._does_not_apply("n_actions", "action")
+        return self._size("n_actions", "action")
 
     @property
     def is_continuous(self) -> bool:
         """Whether actions come from a Box."""
         return isinstance(self.action_space, spaces.Box)
 
-    def _does_not_apply(self, name: str, side: Literal["observation", "action"]) -> TypeError:
-        space = getattr(self, f"{side}_space")
-        other = f"{side}_space"
+    def _size(self, name: str, side: Literal["observation", "action"]) -> int:
+        """The attribute `name`, if it is the one that applies to the space on that `side`."""
+        space, applies, size = getattr(self, f"{side}_space"), f"{side}_space", 0
         if isinstance(space, spaces.Box):
-            other = f"{side}_dim"
+            applies, size = f"{side}_dim", math.prod(space.shape)
         elif isinstance(space, spaces.Discrete):
-            other = "n_actions" if side == "action" else "n_states"
-        return TypeError(
-            f"{name} does not apply to {self._engine.recipe.label}, whose {side} space is "
-            f"{space}. Use {other}."
-        )
+            applies, size = ("n_actions" if side == "action" else "n_states"), int(space.n)
+        if name != applies:
+            raise TypeError(
+                f"{name} does not apply to {self._engine.recipe.label}, whose {side} space is "
+                f"{space}. Use {applies}."
+            )
+        return size

@@ -34,16 +34,12 @@ class WithInfo(TensorStruct, Generic[ObsT_co]):
 
 
 class InfoReader:
-    """Reads `keys`. Each keeps the dtype and the shape of its default, or of its first value.
-
-    Attributes:
-        defaults: By key; `None` where there is none.
-    """
+    """Reads `keys`. Each keeps the dtype and the shape of its default, or of its first value."""
 
     def __init__(self, keys: InfoKeys) -> None:
         if not isinstance(keys, Mapping):
             keys = dict.fromkeys([keys] if isinstance(keys, str) else keys)
-        self.defaults = dict(keys)
+        self.defaults = dict(keys)  # `None` where there is none.
         self._models = {
             key: _model(key, np.asarray(default))
             for key, default in keys.items()
@@ -82,9 +78,7 @@ class InfoReader:
         return replace(step, obs=obs, next_obs=WithInfo(step.next_obs, make_struct(reached)))
 
     def _column(self, info: Info, key: str, rows: NDArray[Any]) -> NDArray[Any]:
-        given = np.full(len(rows), key in info)
-        if f"_{key}" in info:
-            given = info[f"_{key}"][rows]
+        given = info[f"_{key}"][rows] if f"_{key}" in info else np.full(len(rows), key in info)
         if given.all():
             return self._converted(key, info[key], rows)
         if self.defaults[key] is None:

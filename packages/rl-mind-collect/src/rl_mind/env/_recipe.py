@@ -5,7 +5,7 @@ import inspect
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoints, entry_points
 from typing import Any, TypeAlias
 
 import gymnasium as gym
@@ -87,7 +87,7 @@ class Recipe:
         """A batched simulator that vouches for matching the real environments, if there is one."""
         if self.wrappers or not isinstance(self.source, str) or self.source not in gym.registry:
             return None
-        for entry in _simulator_entries().get(self.source, ()):
+        for entry in _simulator_entries().select(name=self.source):
             try:
                 factory = entry.load()
             except (ImportError, AttributeError) as error:
@@ -142,8 +142,5 @@ def _hint(given: object) -> str:
 
 
 @functools.cache
-def _simulator_entries() -> dict[str, list[EntryPoint]]:
-    entries: dict[str, list[EntryPoint]] = {}
-    for entry in entry_points(group="rl_mind.simulators"):
-        entries.setdefault(entry.name, []).append(entry)
-    return entries
+def _simulator_entries() -> EntryPoints:
+    return entry_points(group="rl_mind.simulators")

@@ -72,10 +72,7 @@ def _draw(space: Any, count: int) -> Any:
         raise ValueError(f"cannot draw uniformly from the unbounded {space}: give a bounded Box")
     if space.dtype.kind != "f":
         return _draw_integers(space.low, space.high, count)
-    return _draw_reals(exact_bound(space.low), exact_bound(space.high), count)
-
-
-def _draw_reals(low: Tensor, high: Tensor, count: int) -> Tensor:
+    low, high = exact_bound(space.low), exact_bound(space.high)
     dtype = torch.promote_types(torch.get_default_dtype(), torch.float32)
     uniform = torch.rand(count, *low.shape, dtype=dtype, device="cpu")
     # Halved, or the width of a box that spans the whole dtype would overflow.

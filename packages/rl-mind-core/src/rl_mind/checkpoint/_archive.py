@@ -39,7 +39,11 @@ def write(path: Path, records: Mapping[str, Mapping[str, Any]]) -> None:
     }
     manifest = json.dumps({"format": FORMAT, "version": VERSION, "objects": objects})
     path = path.resolve()
-    _clear_the_way(path)
+    if path.is_dir():
+        raise IsADirectoryError(f"path must name a file, but {path} is a folder.")
+    # Left by killed saves. They go first, as they may be what fills the disk.
+    for stale in path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}.partial"):
+        stale.unlink(missing_ok=True)
     try:
         with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
             archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest, zipfile.ZIP_DEFLATED, 1)
@@ -108,11 +112,3 @@ def _foreign(path: Path, writer: str) -> CheckpointError:
         f"{path} is not an rl-mind {kind}. Give a file written by {writer} "
         "(one written by torch.save opens with torch.load)."
     )
-
-
-def _clear_the_way(path: Path) -> None:
-    if path.is_dir():
-        raise IsADirectoryError(f"path must name a file, but {path} is a folder.")
-    # Left by killed saves. They go first, as they may be what fills the disk.
-    for stale in path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}.partial"):
-        stale.unlink(missing_ok=True)

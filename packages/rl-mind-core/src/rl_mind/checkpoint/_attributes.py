@@ -20,25 +20,29 @@ _TORCHS_OWN = {*vars(nn.Module()), "_compiled_call_impl", "_flat_weights", "_fla
 _PLAIN = (type(None), bool, int, float, str)
 SEQUENCES = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset, "deque": deque}
 _FIXED = (type, types.ModuleType, PurePath, range, slice, complex, np.dtype)
+_GENERATORS = (torch.Generator, np.random.Generator, np.random.RandomState, random.Random)
 # Their objects, such as spaces, environments and optimisers, are set-up: no actor learns in them.
 _LIBRARIES = ("torch", "gymnasium", "rl_mind", "logging", "matplotlib", "tqdm", "wandb")
+_LAYERS = ("torch.", "rl_mind.nn.", "rl_mind.stacking.")
 _SETTINGS = re.compile(r"(conf|config|cfg|args|params|hp|settings|options|flags)$", re.IGNORECASE)
 _NUMPYS_TOO = (torch.float32, torch.float64, torch.int64, torch.int32, torch.uint8, torch.bool)
 _SMALL = 256  # Bytes. Such arrays go inline, as a file for each transition would take minutes.
 
 
-def attributes_of(module: nn.Module) -> dict[str, Any]:
+def attributes_of(module: nn.Module, above: set[int] | None = None) -> dict[str, Any]:
     """The plain attributes of `module` and of its parts, as data that a checkpoint can hold."""
-    return _all_attributes(module, {id(part) for part in module.modules()})
+    above = above or {id(part) for part in module.modules()}
+    return {
+        path: {x: entry_of(value, above) for x, value in vars(part).items() if x not in _TORCHS_OWN}
+        for path, part in module.named_modules()
+    }
 
 
 def learnt_attributes(module: nn.Module) -> dict[str, Any]:
     """Those of `attributes_of` that training may change, and so not words, paths or configs."""
     found = attributes_of(module)
     for path, part in module.named_modules():
-        is_library = type(part).__module__.startswith(
-            ("torch.", "rl_mind.nn.", "rl_mind.stacking.")
-        )
+        is_library = type(part).__module__.startswith(_LAYERS)
         found[path] = {
             name: entry
             for name, entry in found[path].items()
@@ -52,10 +56,8 @@ def learnt_attributes(module: nn.Module) -> dict[str, Any]:
 def _is_settings(name: str, value: object, entry: Any) -> bool:
     """Whether this is the program's config, which a module only refers to."""
     is_named = _SETTINGS.search(name) or _SETTINGS.search(type(value).__name__)
-    if not (is_named or isinstance(value, argparse.Namespace)) or entry[0] not in (
-        "dict",
-        "object",
-    ):
+    is_config = is_named or isinstance(value, argparse.Namespace)
+    if not is_config or entry[0] not in ("dict", "object"):
         return False
     items = value.values() if isinstance(value, dict) else vars(value).values()
     return not any(isinstance(item, Tensor | np.ndarray) for item in items)
@@ -69,13 +71,6 @@ def unpacked(digits: str, dtype: str, shape: tuple[int, ...], is_tensor: bool) -
     """The array of a `"small"` entry."""
     array = np.frombuffer(bytearray.fromhex(digits), dtype).reshape(shape)
     return torch.tensor(array) if is_tensor else array
-
-
-def _all_attributes(module: nn.Module, above: set[int]) -> dict[str, Any]:
-    return {
-        path: {x: entry_of(value, above) for x, value in vars(part).items() if x not in _TORCHS_OWN}
-        for path, part in module.named_modules()
-    }
 
 
 def entry_of(value: Any, above: set[int]) -> tuple[Any, ...]:
@@ -103,9 +98,8 @@ def entry_of(value: Any, above: set[int]) -> tuple[Any, ...]:
     if isinstance(value, bytes):
         return "bytes", value.hex()
     if isinstance(value, dict):
-        return "dict", [
-            (entry_of(key, above), entry_of(item, above)) for key, item in value.items()
-        ]
+        pairs = [(entry_of(key, above), entry_of(item, above)) for key, item in value.items()]
+        return "dict", pairs
     if is_record(cls := type(value)):
         names = getattr(cls, "_fields", None) or [x.name for x in dataclasses.fields(value)]
         fields = {name: entry_of(getattr(value, name), above) for name in names}
@@ -116,18 +110,10 @@ def entry_of(value: Any, above: set[int]) -> tuple[Any, ...]:
             limit = [value.maxlen] if isinstance(value, deque) else []
             return kind, [entry_of(item, above) for item in items], *limit
     if isinstance(value, nn.Module):
-        return (
-            "module",
-            dict(value.state_dict()),
-            _all_attributes(value, above),
-            type(value).__name__,
-        )
-    if isinstance(
-        value, torch.Generator | np.random.Generator | np.random.RandomState | random.Random
-    ):
-        return ("fixed",)
-    is_set_up = type(value).__module__.partition(".")[0] in _LIBRARIES
-    if isinstance(value, _FIXED) or (is_set_up and not dataclasses.is_dataclass(value)):
+        return "module", dict(value.state_dict()), attributes_of(value, above), type(value).__name__
+    is_library = type(value).__module__.partition(".")[0] in _LIBRARIES
+    is_set_up = is_library and not dataclasses.is_dataclass(value)
+    if is_set_up or isinstance(value, _FIXED + _GENERATORS):
         return ("fixed",)
     if hasattr(value, "__dict__") and type(value).__module__ not in ("builtins", "functools"):
         fields = {name: entry_of(item, above) for name, item in vars(value).items()}

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -83,17 +83,7 @@ def digest(data: Any) -> str:
 
 
 def fingerprint(array: NDArray[Any]) -> str:
-    """Return a short text that differs for any other array."""
     return f"{array.dtype} {array.shape} {hashlib.sha256(array.tobytes()).hexdigest()}"
-
-
-def tensors_in(data: Any) -> Iterator[torch.Tensor]:
-    """Yield every tensor of a piece of plain data."""
-    if isinstance(data, torch.Tensor):
-        yield data
-    elif isinstance(data, dict | list | tuple):
-        for item in data.values() if isinstance(data, dict) else data:
-            yield from tensors_in(item)
 
 
 def _to_numpy(tensor: torch.Tensor) -> NDArray[Any]:

@@ -45,7 +45,8 @@ def fall_back(error: Exception, *, expected: bool = False) -> None:
     elif expected:
         _warn(str(error))
     else:
-        error.args = (f"{error} To go on with fresh episodes, {_REMEDY}",)
+        remedy = "save and load inside `with checkpoint.allow_fresh_episodes():`."
+        error.args = (f"{error} To go on with fresh episodes, {remedy}",)
         raise error
     _count.set(_count.get() + 1)
 
@@ -62,6 +63,3 @@ def _warn(reason: str) -> None:
         InexactResumeWarning,
         stacklevel=4,
     )
-
-
-_REMEDY = "save and load inside `with checkpoint.allow_fresh_episodes():`."

@@ -10,8 +10,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from rl_mind.core._generators import generator_states, restore_generators
-
 
 @dataclasses.dataclass(frozen=True)
 class Handle:
@@ -33,7 +31,6 @@ class Handle:
     classes: tuple[str, ...] = ()
 
     def record(self) -> dict[str, Any]:
-        """Return what a checkpoint stores about the object."""
         return {
             "kind": self.kind,
             "classes": list(self.classes),
@@ -85,11 +82,6 @@ def handle_of(name: str, obj: Any) -> Handle:
     if isinstance(obj, np.ndarray):
         return Handle("array", lambda: obj, lambda s: np.copyto(obj, s), {"it": _describe(obj)})
     return _container(name, obj)
-
-
-def global_generators() -> Handle:
-    """Return the handle of torch's, NumPy's and Python's global generators."""
-    return Handle("global generators", generator_states, restore_generators)
 
 
 def _describe(value: Any) -> str:

@@ -18,6 +18,7 @@ from rl_mind.core._generators import generators_preserved
 
 from ._attributes import SEQUENCES, entry_of, is_record, unpacked
 from ._codec import same
+from ._state_dicts import shapes_in
 
 # These are restored in place.
 _FILLED = ("array", "small", "dict", "list", "set", "deque", "object")
@@ -119,12 +120,8 @@ def restored(entry: Any, live: Any, filling: Filling) -> Any:
 
 def _spare(weights: Mapping[str, Any], name: list[str], filling: Filling) -> nn.Module:
     """A new network for a snapshot: the copy of a live one that has its class and its shapes."""
-
-    def shapes(state: Mapping[str, Any]) -> dict[str, object]:
-        return {key: getattr(value, "shape", None) for key, value in state.items()}
-
     for spare in filling.spares:
-        if [type(spare).__name__] == name and shapes(spare.state_dict()) == shapes(weights):
+        if [type(spare).__name__] == name and shapes_in(spare.state_dict()) == shapes_in(weights):
             return copy.deepcopy(spare)
     raise LookupError
 

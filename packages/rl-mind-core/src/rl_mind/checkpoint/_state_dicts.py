@@ -23,8 +23,10 @@ def check_state_dicts(objects: Mapping[str, object], records: Mapping[str, Any])
     """Refuse a `state_dict` that loading would not reach through. A module's is views of it."""
     for keys, found in _dicts(objects, ()):
         if hasattr(found, "_metadata"):
-            saved = _follow(records[keys[0]]["state"], keys[1:])
-            if _shapes(saved) != _shapes(found):
+            saved = records[keys[0]]["state"]
+            for key in keys[1:]:
+                saved = saved.get(key) if isinstance(saved, Mapping) else None
+            if shapes_in(saved) != shapes_in(found):
                 raise CheckpointError(
                     f"{keys[0]!r} is the state_dict of a module unlike the one that was saved. "
                     "Build it as in that run, and pass the module itself. Nothing was changed."
@@ -46,11 +48,5 @@ def _dicts(holder: Mapping[Any, object], keys: tuple[Any, ...]) -> Iterator[tupl
                 yield from _dicts(value, (*keys, key))
 
 
-def _follow(holder: Any, keys: tuple[Any, ...]) -> Any:
-    for key in keys:
-        holder = holder.get(key) if isinstance(holder, Mapping) else None
-    return holder
-
-
-def _shapes(state: object) -> object:
+def shapes_in(state: object) -> object:
     return isinstance(state, dict) and {key: getattr(x, "shape", None) for key, x in state.items()}

@@ -10,16 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
+from rl_mind.core._generators import generator_states, restore_generators
 from rl_mind.core._ownership import offering
 from rl_mind.core._rehearsal import rehearsal_folder
 
 from . import _archive
 from ._archive import CheckpointError
 from ._attributes import attributes_of, entry_of, learnt_attributes, unpacked
-from ._codec import digest, same, tensors_in
+from ._codec import digest, same
 from ._fresh import InexactResumeWarning
-from ._handles import Handle, global_generators, handle_of, module_state
+from ._handles import Handle, handle_of, module_state
 from ._refilling import Filling, restore_attributes, restored
 from ._state_dicts import check_state_dicts
 
@@ -103,7 +105,7 @@ def load_states(path: Path, objects: Mapping[str, object]) -> dict[str, Any]:
         for name in sorted(objects, key=lambda name: _turn(objects[name])):
             touched.append(name)
             state = records[name].pop("state")
-            with offering(tensors_in(state)):
+            with offering(x for x in tree_leaves(state) if isinstance(x, Tensor)):
                 handles[name].put(state)
         for name in objects:
             _after_load(name, objects)
@@ -128,13 +130,9 @@ def load_states(path: Path, objects: Mapping[str, object]) -> dict[str, Any]:
 
 
 def read(path: str | os.PathLike[str], name: str) -> Any:
-    """Return the saved state of one object, changing nothing, not even the global generators.
+    """Return what `save` wrote under `name`, changing nothing, not even the global generators.
 
     To take weights alone: `actor.load_state_dict(checkpoint.read(path, "actor"))`.
-
-    Args:
-        path: A file written by `save`.
-        name: One of the names given to `save`.
 
     Returns:
         The object's `state_dict` if it has one, else its contents. Tensors are on the CPU.
@@ -150,17 +148,18 @@ def _handles(objects: Mapping[str, object]) -> dict[str, Handle]:
     if not objects:
         raise TypeError("No object was given. Name each one: (path, actor=actor, buffer=buffer).")
     handles = {name: handle_of(name, obj) for name, obj in objects.items()}
-    return handles | {_GENERATORS: global_generators()}
+    handles[_GENERATORS] = Handle("global generators", generator_states, restore_generators)
+    return handles
 
 
-def _warn_of_attributes(objects: Mapping[str, object], records: Mapping[str, Any]) -> None:
+def _warn_of_attributes(objects: Mapping[str, Any], records: Mapping[str, Any]) -> None:
     """Older files hold only a digest of each container or array among a module's attributes."""
-    differing = [
-        f"{name}.{key}"
-        for name, obj in objects.items()
-        for key, saved in records[name].get("attributes", {}).items()
-        if saved != _digest_of(obj, key)
-    ]
+    differing = []
+    for name, obj in objects.items():
+        for key, saved in records[name].get("attributes", {}).items():
+            path, _, attribute = key.rpartition(".")
+            if saved != digest(_as_digested(attributes_of(obj).get(path, {}).get(attribute))):
+                differing.append(f"{name}.{key}")
     if differing:
         warnings.warn(
             f"{', '.join(differing)}: not as when saved, and not restored, since this file is from "
@@ -168,11 +167,6 @@ def _warn_of_attributes(objects: Mapping[str, object], records: Mapping[str, Any
             InexactResumeWarning,
             stacklevel=4,
         )
-
-
-def _digest_of(module: Any, key: str) -> str:
-    path, _, name = key.rpartition(".")
-    return digest(_as_digested(attributes_of(module).get(path, {}).get(name)))
 
 
 def _as_digested(entry: Any) -> Any:

@@ -6,13 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rl_mind.core._fields import (
-    Struct,
-    check_same_constant,
-    field_names,
-    mixed_kinds,
-    stands_in_for,
-)
+from rl_mind.core._fields import Struct, check_same_constant, field_names, stands_in_for
 from rl_mind.core._interruption import complete
 
 Write = tuple[str, Tensor, Tensor]
@@ -30,11 +24,13 @@ def plan_writes(target: object, source: object, path: str) -> list[Write]:
 
 
 def _pair(target: object, source: object, path: str, writes: list[Write]) -> None:
-    if isinstance(target, Struct):
-        if not isinstance(source, Struct):
-            raise mixed_kinds(target, source, path)
-        if type(source) is not type(target):
-            _check_has_fields(type(target), type(source), path)
+    if isinstance(target, Struct) and isinstance(source, Struct):
+        if type(source) is not type(target) and not stands_in_for(type(source), type(target)):
+            differing = sorted({*field_names(type(target))} ^ {*field_names(type(source))})
+            raise TypeError(
+                f"{path} holds {type(target).__name__}, but got {type(source).__name__}: only one "
+                f"of them has {differing}. Store one class from the start."
+            )
         for name in field_names(type(target)):
             _pair(getattr(target, name), getattr(source, name), f"{path}.{name}", writes)
     elif isinstance(target, Tensor) and isinstance(source, Tensor):
@@ -45,15 +41,6 @@ def _pair(target: object, source: object, path: str, writes: list[Write]) -> Non
         writes.append((path, target, source))
     else:
         check_same_constant([target, source], path)
-
-
-def _check_has_fields(target: type[Struct], source: type[Struct], path: str) -> None:
-    if not stands_in_for(source, target):
-        differing = sorted({*field_names(target)} ^ {*field_names(source)})
-        raise TypeError(
-            f"{path} holds {target.__name__}, but got {source.__name__}: only one of them has "
-            f"{differing}. Store one class from the start."
-        )
 
 
 def _convert(source: Tensor, target: Tensor, path: str) -> Tensor:
@@ -73,9 +60,8 @@ def _convert(source: Tensor, target: Tensor, path: str) -> Tensor:
 def _wraps(source: Tensor, converted: Tensor) -> bool:
     """A cast between a signed and an unsigned type can be undone, and yet change the sign."""
     signed = [x for x in (source, converted) if x.dtype.is_signed and not x.is_complex()]
-    return source.dtype.is_signed != converted.dtype.is_signed and any(
-        (x < 0).any() for x in signed
-    )
+    is_crossed = source.dtype.is_signed != converted.dtype.is_signed
+    return is_crossed and any((x < 0).any() for x in signed)
 
 
 def fitted_columns(storage: Struct, batch: Struct, path: str) -> list[tuple[Tensor, Tensor]]:

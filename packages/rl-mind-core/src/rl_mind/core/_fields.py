@@ -83,7 +83,10 @@ def check_same_constant(values: Sequence[object], path: str) -> None:
         if not isinstance(other, Struct | Tensor):
             check_constant(other, path)
         if _kind(other) is not _kind(first):
-            raise mixed_kinds(first, other, path)
+            raise TypeError(
+                f"{path} is a {type(first).__name__} in one batch and a {type(other).__name__} in "
+                "another. Give it the same kind of value in all."
+            )
         if _kind(first) is None and first is not other and first != other:
             raise ValueError(
                 f"{path} is {first!r} in one batch and {other!r} in another. A value that changes "
@@ -93,14 +96,6 @@ def check_same_constant(values: Sequence[object], path: str) -> None:
 
 def _kind(value: object) -> type | None:
     return next((kind for kind in (Struct, Tensor) if isinstance(value, kind)), None)
-
-
-def mixed_kinds(first: object, other: object, path: str) -> TypeError:
-    """The error for a field that holds different kinds of things in two batches."""
-    return TypeError(
-        f"{path} is a {type(first).__name__} in one batch and a {type(other).__name__} in "
-        "another. Give it the same kind of value in all."
-    )
 
 
 def stands_in_for(source: type[Struct], target: type[Struct]) -> bool:

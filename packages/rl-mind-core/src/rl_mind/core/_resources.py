@@ -39,8 +39,7 @@ def _container_limits(root: Path = Path("/")) -> list[int]:
         _, controllers, group = line.split(":", 2)
         name = "memory.limit_in_bytes" if controllers else "memory.max"  # Versions 1 and 2.
         for level in (Path(group.lstrip("/")), *Path(group.lstrip("/")).parents):
+            file = root / "sys/fs/cgroup" / controllers / level / name
             with contextlib.suppress(OSError, ValueError):  # It is absent, or says "max".
-                limits.append(
-                    int((root / "sys/fs/cgroup" / controllers / level / name).read_text())
-                )
+                limits.append(int(file.read_text()))
     return limits

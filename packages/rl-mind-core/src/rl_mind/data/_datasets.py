@@ -46,13 +46,10 @@ def load_dataset(path: str | os.PathLike[str]) -> Any:
             raise ValueError(f"it holds a checkpoint's {record['kind']}")
         state = record["state"]
         if not isinstance(state, list):
-            return _tree(state)
-        return [Episode(**{name: _tree(x) for name, x in fields.items()}) for fields in state]
+            return from_plain(state, strict=False)
+        episodes = [{name: from_plain(x, strict=False) for name, x in own.items()} for own in state]
+        return [Episode(**fields) for fields in episodes]
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise CheckpointError(
             f"{path} is not a dataset ({error}). Give a file written by save_dataset."
         ) from error
-
-
-def _tree(plain: object) -> Any:
-    return from_plain(plain, strict=False)

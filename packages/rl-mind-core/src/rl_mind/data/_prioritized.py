@@ -74,16 +74,12 @@ class PrioritizedBuffer(Generic[RowsT]):
     def sample(self, batch_size: int, beta: float = 0.4) -> PrioritizedBatch[RowsT]:
         """Draw `batch_size` rows, with replacement.
 
-        Args:
-            batch_size: The number of rows.
-            beta: How much of the sampling bias the weights undo, from 0 (none) to 1 (all).
+        `beta` is how much of the sampling bias the weights undo, from 0 (none) to 1 (all).
         """
         batch_size = whole_number("batch_size", batch_size)
         beta = number_between("beta", beta, 0, 1)
-        storage = self._ring._filled_storage()
-        uniform = torch.rand(
-            batch_size, dtype=torch.float64, generator=self._ring._generator, device="cpu"
-        )
+        storage, generator = self._ring._filled_storage(), self._ring._generator
+        uniform = torch.rand(batch_size, dtype=torch.float64, generator=generator, device="cpu")
         rows = self._tree.find(uniform.numpy() * self._tree.total)
         chances = self._tree.weights[rows]
         weights = torch.from_numpy((chances.min() / chances) ** beta)

@@ -25,13 +25,9 @@ def minibatches(data: DataT, batch_size: int, shuffle: bool = True) -> Iterator[
 def _minibatches(data: DataT, rows: int, batch_size: int, shuffle: bool) -> Iterator[DataT]:
     order = torch.randperm(rows, device="cpu") if shuffle else torch.arange(rows, device="cpu")
     for start in range(0, rows, batch_size):
-        yield _select(data, order[start : start + batch_size])
-
-
-def _select(data: DataT, index: Tensor) -> DataT:
-    if not isinstance(data, TensorStruct | Tensor):
-        return data[index]  # Whatever else has rows, such as a `TensorDataset`.
-    return take_rows(data, index)
+        index = order[start : start + batch_size]
+        # Whatever else has rows, such as a `TensorDataset`, is indexed in its own way.
+        yield take_rows(data, index) if isinstance(data, TensorStruct | Tensor) else data[index]
 
 
 def sample_mixed(

@@ -98,7 +98,13 @@ class SequenceBuffer(Generic[RolloutT]):
         ring = self._ring
         first_age = torch.zeros(n_envs, dtype=torch.long, device="cpu")
         if ring._storage is None:
-            ring = self._new_ring(self._rows_for(n_envs))
+            needed = n_envs * (self.burn_in + self.length)
+            if self.capacity < needed:
+                raise ValueError(
+                    f"capacity {self.capacity} cannot hold a window for each of {n_envs} "
+                    f"environments: make it at least {needed}"
+                )
+            ring = self._new_ring(self.capacity // n_envs)
         else:
             latest = ring._storage[(ring._pos - 1) % ring.capacity, None]
             first_age = ((latest.age[0] + 1) * continues(latest.steps, self._stop, rollout)).cpu()
@@ -155,15 +161,6 @@ class SequenceBuffer(Generic[RolloutT]):
 
     def _new_ring(self, rows: int) -> RingBuffer[_SequenceRows[RolloutT]]:
         return RingBuffer(rows, device=self._ring._device, generator=self._ring._generator)
-
-    def _rows_for(self, n_envs: int) -> int:
-        needed = n_envs * (self.burn_in + self.length)
-        if self.capacity < needed:
-            raise ValueError(
-                f"capacity {self.capacity} cannot hold a window for each of {n_envs} environments: "
-                f"make it at least {needed}"
-            )
-        return self.capacity // n_envs
 
     def _row_at(self, time: Tensor) -> Tensor:
         return (time + (self._ring._pos - len(self._ring))) % self._ring.capacity

@@ -36,13 +36,6 @@ def empty_storage(example: TreeT, capacity: int, device: torch.device | None) ->
         return map_tensors(column, example)
 
 
-def storage_holding(rows: TreeT, capacity: int, device: torch.device | None) -> TreeT:
-    """`[capacity, ...]` rows that begin with `rows`."""
-    sources = (tensor for _, tensor in named_tensors(rows))
-    storage = empty_storage(rows, capacity, device)
-    return map_tensors(lambda column: moved_into(column, next(sources)), storage)
-
-
 def device_of(tree: object) -> torch.device | None:
     """Where the first tensor of `tree` is, if it has one."""
     return next((tensor.device for _, tensor in named_tensors(tree)), None)
@@ -114,9 +107,11 @@ class SavedRing:
                 "Build it as in the run that saved the state."
             )
         rows, position = from_plain(state["rows"]), int(state["position"])
-        size = 0 if rows is None else count_rows(rows)
-        device = self._device or device_of(self._storage)
-        storage = storage_holding(rows, self.capacity, device) if size else None
+        size, storage = 0 if rows is None else count_rows(rows), None
+        if size:
+            empty = empty_storage(rows, self.capacity, self._device or device_of(self._storage))
+            saved = (tensor for _, tensor in named_tensors(rows))
+            storage = map_tensors(lambda column: moved_into(column, next(saved)), empty)
         if self._generator is not None:
             self._generator.set_state(state["generator"])
         self._storage, self._size, self._pos = storage, size, position

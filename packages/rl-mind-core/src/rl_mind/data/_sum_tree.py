@@ -22,7 +22,6 @@ class SumTree:
 
     @property
     def total(self) -> float:
-        """The sum of all weights."""
         return float(self._nodes[1])
 
     @property

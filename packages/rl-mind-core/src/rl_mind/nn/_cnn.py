@@ -58,9 +58,10 @@ class ImageFeatures(nn.Module):
         self.shape = tuple(whole_number("each side in shape", side) for side in shape)
         if len(self.shape) < 2:
             raise ValueError(f"an image has a height and a width, got {self.shape}: use build_mlp")
-        if channels_last is None:
-            channels_last = _ends_in_channels(self.shape)
-        self.channels_last = channels_last and len(self.shape) > 2
+        if channels_last is None and len(self.shape) > 2:
+            first, middle, last = self.shape[-3:]
+            channels_last = first == middle or (middle != last and last < first)
+        self.channels_last = bool(channels_last) and len(self.shape) > 2
         self.max_value = number_between("max_value", max_value, 1e-30)
         sides = self.shape[-3:-1] if self.channels_last else self.shape[-2:]
         channels = math.prod(self.shape) // math.prod(sides)
@@ -83,16 +84,8 @@ class ImageFeatures(nn.Module):
         if images.shape[-len(self.shape) :] != self.shape:
             raise ValueError(f"images must end in shape {self.shape}, got {tuple(images.shape)}")
         batch_shape = images.shape[: -len(self.shape)]
-        planes = (images.movedim(-1, -3) if self.channels_last else images).reshape(
-            -1, *self._planes
-        )
+        images = images.movedim(-1, -3) if self.channels_last else images
+        planes = images.reshape(-1, *self._planes)
         dtype = next(self.parameters(), torch.empty(0)).dtype
         maps: Tensor = self.layers(planes.to(dtype) / self.max_value)
         return maps.reshape(*batch_shape, self.width)
-
-
-def _ends_in_channels(shape: tuple[int, ...]) -> bool:
-    if len(shape) < 3:
-        return False
-    first, middle, last = shape[-3:]
-    return first == middle or (middle != last and last < first)

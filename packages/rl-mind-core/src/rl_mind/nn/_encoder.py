@@ -94,9 +94,8 @@ def _features(
         if all(map(_is_discrete, parts)):  # `VecEnv` gives these as one tensor.
             return _OneHot([part.n for part in parts])
         parts = {tuple_key(place): part for place, part in enumerate(parts)}
-    return _Joined(
-        {key: _features(part, f"{name}[{key!r}]", convolve) for key, part in parts.items()}
-    )
+    features = {key: _features(part, f"{name}[{key!r}]", convolve) for key, part in parts.items()}
+    return _Joined(features)
 
 
 def _is_discrete(space: Any) -> bool:

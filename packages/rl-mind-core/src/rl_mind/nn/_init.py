@@ -31,9 +31,8 @@ def orthogonal_init(
             "part of the network that has them."
         )
     for layer in layers:
-        for weight in (
-            layer.weight.detach() if isinstance(layer, _EnsembleLinear) else [layer.weight]
-        ):
+        weights = layer.weight.detach() if isinstance(layer, _EnsembleLinear) else [layer.weight]
+        for weight in weights:
             nn.init.orthogonal_(weight, output_gain if layer is layers[-1] else gain)
         if layer.bias is not None:
             nn.init.zeros_(layer.bias)

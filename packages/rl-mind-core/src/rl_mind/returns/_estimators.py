@@ -14,7 +14,7 @@ def discounted_returns(
     truncated: Tensor | None = None,
     next_value: Tensor | None = None,
 ) -> Tensor:
-    """The return from each step: `G[t] = reward[t] + gamma * G[t + 1]`.
+    """The return `[T, ...]` from each step: `G[t] = reward[t] + gamma * G[t + 1]`.
 
     In place of `G[t + 1]` stands 0 after a termination, and `next_value[t]` after a truncation
     or the last step. With only `reward` and `gamma`, these are one episode's Monte Carlo returns.
@@ -25,9 +25,6 @@ def discounted_returns(
         terminated: `[T, ...]`, true if step `t` ends its episode for good. Default: nowhere.
         truncated: `[T, ...]`, true if the episode is cut after step `t`. Default: nowhere.
         next_value: `[T, ...]`, the value of step `t`'s `next_obs`. Default: zero.
-
-    Returns:
-        `[T, ...]`.
     """
     gamma = number_between("gamma", gamma, 0, 1)
     _check_shapes(reward, terminated=terminated, truncated=truncated, next_value=next_value)
@@ -49,7 +46,7 @@ def gae(
     gamma: float,
     lam: float,
 ) -> Tensor:
-    """Generalised advantage estimates (Schulman et al., 2016).
+    """Generalised advantage estimates `[T, ...]` (Schulman et al., 2016).
 
     `A[t] = delta[t] + gamma * lam * A[t + 1]` within an episode, where
     `delta[t] = reward[t] + gamma * next_value[t] - value[t]`, with no `next_value` after a
@@ -64,9 +61,6 @@ def gae(
         truncated: `[T, ...]`, true if the episode is cut after step `t`.
         gamma: The discount, from 0 to 1.
         lam: From 0 (one-step errors) to 1 (full returns).
-
-    Returns:
-        `[T, ...]`.
     """
     gamma, lam = number_between("gamma", gamma, 0, 1), number_between("lam", lam, 0, 1)
     _check_shapes(

@@ -62,9 +62,8 @@ def _losses() -> Sequence[Tensor]:
     for frame in _frames():
         if name := _LOSS_ARGUMENTS.get(frame.f_code):
             given = frame.f_locals[name]
-            return [
-                x for x in ([given] if isinstance(given, Tensor) else given) if torch.is_tensor(x)
-            ]
+            losses = [given] if isinstance(given, Tensor) else given
+            return [loss for loss in losses if torch.is_tensor(loss)]
     return []
 
 

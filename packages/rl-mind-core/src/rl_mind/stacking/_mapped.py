@@ -66,16 +66,13 @@ class MappedMethod:
     def _plain(self, *args: object, **kwargs: object) -> Any:
         return getattr(type(self.module), self.name)(self.module, *args, **kwargs)
 
-    def _dim_of_rows(self, first: Tensor) -> int:
-        """1 in a rollout of vectors `[T, B, width]` or of indices `[T, B]`; else 0."""
-        is_rollout = first.ndim == (2 if first.dtype in (torch.int32, torch.int64) else 3)
-        return 1 if is_rollout and self._takes_vectors else 0
-
     def _for_all_members(self, first: Tensor, arguments: Any) -> Any:
-        dim, results = self._dim_of_rows(first), []
+        # The rows are along `B` in a rollout of vectors `[T, B, width]` or of indices `[T, B]`.
+        is_rollout = first.ndim == (2 if first.dtype in (torch.int32, torch.int64) else 3)
+        dim = 1 if is_rollout and self._takes_vectors else 0
         total = first.shape[dim] if first.ndim else 1
         where = f"dimension {dim} of the input {list(first.shape)} of {self!r}"
-        count = rows_each(total, self.size, where)
+        count, results = rows_each(total, self.size, where), []
 
         def has_rows(leaf: object) -> bool:
             return isinstance(leaf, Tensor) and leaf.shape[dim : dim + 1] == (total,)

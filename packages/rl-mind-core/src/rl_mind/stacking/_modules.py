@@ -65,19 +65,15 @@ def _stack(members: Sequence[nn.Module], done: set[nn.Module]) -> None:
         for parts in zip(*(member.modules() for member in members), strict=True):
             if _size_of(parts[0]):
                 raise _refusal(first, "it shares a layer with a module outside it", "Unshare it")
-            _join(parts, form or StackedLayer)
+            for name, tensor in _own_tensors(parts[0]).items():
+                packed = [(form or StackedLayer).packed(name, getattr(x, name)) for x in parts]
+                setattr(parts[0], name, _like(tensor, torch.cat(packed)))
             if form is None:
                 methods = _methods(parts[0])
                 vars(parts[0]).update({x: MappedMethod(parts[0], x, size) for x in methods})
     if form is not None:
         first.__class__ = form
         vars(first)["stack_size"] = size
-
-
-def _join(parts: Sequence[nn.Module], form: type[StackedLayer]) -> None:
-    for name, tensor in _own_tensors(parts[0]).items():
-        joined = torch.cat([form.packed(name, getattr(part, name)) for part in parts])
-        setattr(parts[0], name, _like(tensor, joined))
 
 
 def _needs_vmap(members: Sequence[nn.Module]) -> bool:

@@ -29,8 +29,7 @@ class AsyncCopies:
         spaces, self.metadata, self.render_mode = self._pool.greetings[0]
         self.single_observation_space, self.single_action_space = spaces
         try:
-            for share, greeting in zip(self._shares, self._pool.greetings, strict=True):
-                check_same_spaces(share.start, spaces, greeting[0])
+            check_same_spaces(bounds[:-1], [greeting[0] for greeting in self._pool.greetings])
         except ValueError:
             self.close()
             raise

@@ -95,7 +95,6 @@ class InTurn:
         return obs, next_obs, np.array(reward), np.array(terminated), np.array(truncated)
 
     def infos(self) -> list[Info]:
-        """The last info of each environment."""
         return [env.info for env in self._copies]
 
     def last_info(self) -> Info:

@@ -105,10 +105,9 @@ def _dtype_of(arrays: Sequence[NDArray[Any]]) -> np.dtype[Any] | None:
 def _holds(dtype: np.dtype[Any], array: NDArray[Any]) -> bool:
     with np.errstate(invalid="ignore", over="ignore"):
         cast = array.astype(dtype)
-        # Both ways: a comparison of an int with a float rounds, and a way back may wrap around.
-        return all(
-            np.array_equal(x, array, equal_nan=True) for x in (cast, cast.astype(array.dtype))
-        )
+        back = cast.astype(array.dtype)
+    # Both ways: a comparison of an int with a float rounds, and a way back may wrap around.
+    return all(np.array_equal(x, array, equal_nan=True) for x in (cast, back))
 
 
 def _objects(given: Mapping[int, object], num_envs: int) -> NDArray[np.object_]:

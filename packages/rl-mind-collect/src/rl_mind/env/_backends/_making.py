@@ -19,7 +19,6 @@ from rl_mind.env._recipe import GivenVector, Recipe
 def make_backend(
     recipe: Recipe, num_envs: int, name: str, num_workers: int | None, worker_timeout: float | None
 ) -> Backend:
-    """The back end that `VecEnv`'s arguments describe."""
     if isinstance(recipe.source, GivenVector):
         return Native(recipe.source.envs, recipe.same_step_reset)
     if name not in ("auto", "batched", "sync", "async"):
@@ -29,7 +28,8 @@ def make_backend(
     if worker_timeout is not None:
         worker_timeout = number_between("worker_timeout", worker_timeout, 0)
     if name == "async":
-        workers = whole_number("num_workers", _cores() if num_workers is None else num_workers)
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        workers = (cores or 1) if num_workers is None else whole_number("num_workers", num_workers)
         return AsyncCopies(recipe, num_envs, min(workers, num_envs), worker_timeout)
     if name != "sync" and (simulator := recipe.make_simulator(num_envs)) is not None:
         return Simulator(simulator)
@@ -47,10 +47,6 @@ def checked_num_envs(num_envs: int, members: int = 1) -> int:
     # Each has a generator, and even in a simulator that takes about 3 kB.
     check_memory(3000 * count * members, f"num_envs={count:,}", "Use fewer environments.")
     return count
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def saved_state(backend: Backend) -> StateDict:

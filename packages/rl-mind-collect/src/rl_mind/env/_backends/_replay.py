@@ -103,10 +103,8 @@ class ReplayableEnv(AutoResetEnv):
                 self._reset_as(episode["start"])
             for action in episode["actions"]:
                 self.step(action)
-        for saved, replayed in (
-            (state["previous"], self._previous),
-            (episodes[-1], self._episode()),
-        ):
+        pairs = (state["previous"], self._previous), (episodes[-1], self._episode())
+        for saved, replayed in pairs:
             for key in ("observation", "return") if saved else ():
                 if replayed is None or not _same(replayed[key], saved[key]):
                     raise ValueError(f"replaying its episode gives another {key}")
@@ -172,19 +170,13 @@ def _numbers_of(env: Env) -> dict[str, object]:
     """Copies of the numbers and small arrays among the attributes of a user's environment."""
     if type(env.unwrapped).__module__.startswith(("gymnasium.", "rl_mind.")):
         return {}
-    return {
-        name: snapshot(x)
-        for name, x in vars(env.unwrapped).items()
-        if not name.startswith("_np_random")
-        and (
-            type(x) in (bool, int, float)
-            or (
-                isinstance(x, np.ndarray | np.generic)
-                and x.dtype.kind in "biuf"
-                and x.size <= 2**16
-            )
-        )
-    }
+    numbers = {}
+    for name, value in vars(env.unwrapped).items():
+        is_array = isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf"
+        is_small = type(value) in (bool, int, float) or (is_array and value.size <= 2**16)
+        if is_small and not name.startswith("_np_random"):
+            numbers[name] = snapshot(value)
+    return numbers
 
 
 def _packed(episode: dict[str, Any] | None) -> dict[str, Any] | None:

@@ -31,7 +31,11 @@ class SyncCopies(InTurn):
                 env = self._run(index, recipe.make)
                 self._copies.append(ReplayableEnv(env, recipe.same_step_reset))
             self.envs = [copy.env for copy in self._copies]
-            self._check_alike()
+            if len({id(env.unwrapped) for env in self.envs}) < len(self.envs):
+                raise ValueError(
+                    "the factory returned one environment twice: make a new one each time"
+                )
+            check_same_spaces(indices, [(x.observation_space, x.action_space) for x in self.envs])
         except BaseException:
             self.close()
             raise
@@ -43,7 +47,6 @@ class SyncCopies(InTurn):
         self._action_space = batch_space(first.action_space, len(indices))
 
     def call(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
-        """Each environment's attribute `name`; called with the arguments if it is a method."""
         results = []
         for index, env in zip(self._indices, self.envs, strict=True):
             found = self._run(index, env.get_wrapper_attr, name)
@@ -82,7 +85,6 @@ class SyncCopies(InTurn):
         return {"simulator": self._simulator_state, "copies": copies}
 
     def replay(self, states: Sequence[Mapping[str, Any]]) -> None:
-        """Bring new environments to the points saved under `"copies"`."""
         for index, copy, state in zip(self._indices, self._copies, states, strict=True):
             try:
                 self._run(index, copy.replay, state)
@@ -100,22 +102,11 @@ class SyncCopies(InTurn):
         for copy in self._copies:
             copy.env.close()
 
-    def _check_alike(self) -> None:
-        if len({id(env.unwrapped) for env in self.envs}) < len(self.envs):
-            raise ValueError("the factory returned one environment twice: make a new one each time")
-        first = self.envs[0]
-        for index, env in zip(self._indices, self.envs, strict=True):
-            check_same_spaces(
-                index,
-                (first.observation_space, first.action_space),
-                (env.observation_space, env.action_space),
+
+def check_same_spaces(indices: Sequence[int], spaces: Sequence[tuple[object, object]]) -> None:
+    for index, own in zip(indices, spaces, strict=True):
+        if own != spaces[0]:
+            raise ValueError(
+                f"all environments must have the same spaces, but sub-environment {index} has "
+                f"{own} and another has {spaces[0]}"
             )
-
-
-def check_same_spaces(index: int, expected: tuple[Any, ...], found: tuple[Any, ...]) -> None:
-    """Refuse an environment whose observation and action spaces differ from the first one's."""
-    if found != expected:
-        raise ValueError(
-            f"all environments must have the same spaces, but sub-environment {index} has {found} "
-            f"and another has {expected}"
-        )

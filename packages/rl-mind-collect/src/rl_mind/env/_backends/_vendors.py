@@ -38,7 +38,6 @@ def is_vector_env(env: object) -> bool:
 
 
 def check_not_vector_env(env: object) -> None:
-    """Refuse a Gymnasium vector environment where a `VecEnv` is expected."""
     if is_vector_env(env):
         raise TypeError(
             f"expected a VecEnv, got the Gymnasium vector environment {type(env).__name__}. "
@@ -49,17 +48,14 @@ def check_not_vector_env(env: object) -> None:
 def reset_mode(envs: GymVectorEnv) -> AutoresetMode:
     # The attribute first: ale-py writes its mode into a `metadata` that other classes share.
     base = envs.unwrapped
-    mode = getattr(base, "autoreset_mode", None) or _own_metadata(base).get("autoreset_mode")
+    own_metadata = {} if base.metadata is VectorEnv.metadata else base.metadata
+    mode = getattr(base, "autoreset_mode", None) or own_metadata.get("autoreset_mode")
     if mode is None:
         raise ValueError(
             f"{type(base).__name__} does not say when it resets. Set its autoreset_mode to one of "
             "gymnasium.vector.AutoresetMode."
         )
     return AutoresetMode(mode)
-
-
-def _own_metadata(base: GymVectorEnv) -> dict[str, Any]:
-    return {} if base.metadata is VectorEnv.metadata else base.metadata
 
 
 def chosen_same_step(envs: Any, same_step_reset: bool | None) -> bool:
