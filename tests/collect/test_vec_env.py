@@ -126,6 +126,30 @@ def test_a_plain_vector_env_can_be_a_third_partys_simulator(monkeypatch):
         _ = env.gym_unwrapped
 
 
+class WithOwnAttributes(VecEnv):
+    def __init__(self):
+        self.device = "mine"
+        super().__init__("CartPole-v1", 2, 0)
+        self.observation_space, self.action_space = spaces.Discrete(7), spaces.Discrete(1)
+
+
+def test_a_subclass_may_assign_the_device_and_the_spaces():
+    env = WithOwnAttributes().observe_info({"absent": 0.0})
+    env.reset()
+    env.load_state_dict(env.state_dict())
+    for each in (env, pickle.loads(pickle.dumps(env))):
+        assert each.step([0, 1]).obs.value.is_cpu
+        assert (each.device, each.n_states, each.n_actions) == ("mine", 7, 1)
+
+
+def test_the_spaces_follow_a_wrapper_even_once_they_have_been_read():
+    env = VecEnv("Pendulum-v1", 2, 0)
+    assert (env.observation_dim, env.action_space.high[0]) == (3, 2)
+    rescaled = gym.wrappers.vector.RescaleAction(env.gym_env, -1.0, 1.0)
+    env.gym_env = gym.wrappers.vector.ReshapeObservation(rescaled, (3, 1))
+    assert (env.observation_space.shape, env.action_space.high[0]) == ((3, 1), 1)
+
+
 def test_seeds_apply_to_the_first_reset_or_when_given():
     env = VecEnv("CartPole-v1", np.int64(2), seed=np.int32(5))
     first = env.reset()

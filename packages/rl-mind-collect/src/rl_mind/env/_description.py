@@ -1,6 +1,7 @@
 """What a `VecEnv` says about its environments: their spaces, their sizes and their last info."""
 
 import math
+from functools import cached_property
 from typing import Any, Literal, cast
 
 import torch
@@ -13,7 +14,7 @@ from rl_mind.env._recipe import Env, EnvSource, GymVectorEnv
 
 
 class DescribedEnv:
-    """Gives a `VecEnv` its read-only attributes."""
+    """Gives a `VecEnv` the attributes that describe it. A subclass may assign the cached ones."""
 
     env_name: EnvSource
     num_envs: int
@@ -26,17 +27,17 @@ class DescribedEnv:
     def __repr__(self) -> str:
         return f"VecEnv({self.env_name!r}, {self.num_envs}, backend={self.backend!r})"
 
-    @property
+    @cached_property
     def observation_space(self) -> Space[Any]:
         """One environment's observation space."""
         return self._gym_env.single_observation_space
 
-    @property
+    @cached_property
     def action_space(self) -> Space[Any]:
         """One environment's action space."""
         return self._gym_env.single_action_space
 
-    @property
+    @cached_property
     def device(self) -> torch.device:
         """Where the returned tensors are."""
         return self._output_device

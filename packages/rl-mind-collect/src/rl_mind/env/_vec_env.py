@@ -1,6 +1,6 @@
 """`VecEnv`: the torch side of a vector environment. Tensors become arrays, and arrays tensors.
 
-Its bases take no part in a step. One adds read-only attributes such as `n_actions`, and the other
+Its bases take no part in a step. One adds attributes such as `n_actions`, and the other
 `state_dict` and `load_state_dict`.
 """
 
@@ -182,6 +182,8 @@ class VecEnv(DescribedEnv, SavedEnv, Generic[ObsT_co]):
         if getattr(vector_env, "num_envs", None) != self.num_envs:
             raise ValueError(f"gym_env must be a vector env of {self.num_envs}, got {vector_env!r}")
         self._step_through(vector_env)
+        for cached in ("observation_space", "action_space"):  # A wrapper may have others.
+            vars(self).pop(cached, None)
 
     def _step_through(self, vector_env: GymVectorEnv) -> None:
         """Make the two converters for its spaces. The engine changes only for a user's wrapper."""
