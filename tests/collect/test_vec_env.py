@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 from functools import partial
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -115,13 +116,38 @@ def test_a_plain_vector_env_can_be_a_third_partys_simulator(monkeypatch):
             return lambda spec, n, mode, kwargs: SyncVectorEnv([Dice] * n, autoreset_mode=mode)
 
     monkeypatch.setitem(gym.registry, "Dice-v0", gym.envs.registration.EnvSpec("Dice-v0", Dice))
-    monkeypatch.setattr("rl_mind.env._recipe._simulator_entries", lambda: {"Dice-v0": [Entry()]})
+    entries = SimpleNamespace(select=lambda name: [Entry()])
+    monkeypatch.setattr("rl_mind.env._recipe._simulator_entries", lambda: entries)
     env, twin = VecEnv("Dice-v0", 3, 0, True), VecEnv(Dice, 3, 0, True)
     assert (env.backend, env.reset().tolist()) == ("batched", twin.reset().tolist())
     for _ in range(20):
         torch.testing.assert_close(vars(env.step([0, 1, 0])), vars(twin.step([0, 1, 0])))
     with pytest.raises(NotImplementedError, match='backend="sync"'):
         _ = env.gym_unwrapped
+
+
+class WithOwnAttributes(VecEnv):
+    def __init__(self):
+        self.device = "mine"
+        super().__init__("CartPole-v1", 2, 0)
+        self.observation_space, self.action_space = spaces.Discrete(7), spaces.Discrete(1)
+
+
+def test_a_subclass_may_assign_the_device_and_the_spaces():
+    env = WithOwnAttributes().observe_info({"absent": 0.0})
+    env.reset()
+    env.load_state_dict(env.state_dict())
+    for each in (env, pickle.loads(pickle.dumps(env))):
+        assert each.step([0, 1]).obs.value.is_cpu
+        assert (each.device, each.n_states, each.n_actions) == ("mine", 7, 1)
+
+
+def test_the_spaces_follow_a_wrapper_even_once_they_have_been_read():
+    env = VecEnv("Pendulum-v1", 2, 0)
+    assert (env.observation_dim, env.action_space.high[0]) == (3, 2)
+    rescaled = gym.wrappers.vector.RescaleAction(env.gym_env, -1.0, 1.0)
+    env.gym_env = gym.wrappers.vector.ReshapeObservation(rescaled, (3, 1))
+    assert (env.observation_space.shape, env.action_space.high[0]) == ((3, 1), 1)
 
 
 def test_seeds_apply_to_the_first_reset_or_when_given():

@@ -1,6 +1,7 @@
 """What a `VecEnv` says about its environments: their spaces, their sizes and their last info."""
 
 import math
+from functools import cached_property
 from typing import Any, Literal, cast
 
 import torch
@@ -13,7 +14,7 @@ from rl_mind.env._recipe import Env, EnvSource, GymVectorEnv
 
 
 class DescribedEnv:
-    """Gives a `VecEnv` its read-only attributes."""
+    """Gives a `VecEnv` the attributes that describe it. A subclass may assign the cached ones."""
 
     env_name: EnvSource
     num_envs: int
@@ -26,17 +27,17 @@ class DescribedEnv:
     def __repr__(self) -> str:
         return f"VecEnv({self.env_name!r}, {self.num_envs}, backend={self.backend!r})"
 
-    @property
+    @cached_property
     def observation_space(self) -> Space[Any]:
         """One environment's observation space."""
         return self._gym_env.single_observation_space
 
-    @property
+    @cached_property
     def action_space(self) -> Space[Any]:
         """One environment's action space."""
         return self._gym_env.single_action_space
 
-    @property
+    @cached_property
     def device(self) -> torch.device:
         """Where the returned tensors are."""
         return self._output_device
@@ -68,44 +69,38 @@ class DescribedEnv:
     @property
     def observation_dim(self) -> int:
         """The number of values in one Box observation."""
-        if isinstance(self.observation_space, spaces.Box):
-            return math.prod(self.observation_space.shape)
-        raise self._does_not_apply("observation_dim", "observation")
+        return self._size("observation_dim", "observation")
 
     @property
     def n_states(self) -> int:
         """The number of Discrete observations."""
-        if isinstance(self.observation_space, spaces.Discrete):
-            return int(self.observation_space.n)
-        raise self._does_not_apply("n_states", "observation")
+        return self._size("n_states", "observation")
 
     @property
     def action_dim(self) -> int:
         """The number of values in one Box action."""
-        if isinstance(self.action_space, spaces.Box):
-            return math.prod(self.action_space.shape)
-        raise self._does_not_apply("action_dim", "action")
+        return self._size("action_dim", "action")
 
     @property
     def n_actions(self) -> int:
         """The number of Discrete actions."""
-        if isinstance(self.action_space, spaces.Discrete):
-            return int(self.action_space.n)
-        raise self._does_not_apply("n_actions", "action")
+        return self._size("n_actions", "action")
 
     @property
     def is_continuous(self) -> bool:
         """Whether actions come from a Box."""
         return isinstance(self.action_space, spaces.Box)
 
-    def _does_not_apply(self, name: str, side: Literal["observation", "action"]) -> TypeError:
-        space = getattr(self, f"{side}_space")
-        other = f"{side}_space"
+    def _size(self, name: str, side: Literal["observation", "action"]) -> int:
+        """The attribute `name`, if it is the one that applies to the space on that `side`."""
+        space, applies, size = getattr(self, f"{side}_space"), f"{side}_space", 0
         if isinstance(space, spaces.Box):
-            other = f"{side}_dim"
+            applies, size = f"{side}_dim", math.prod(space.shape)
         elif isinstance(space, spaces.Discrete):
-            other = "n_actions" if side == "action" else "n_states"
-        return TypeError(
-            f"{name} does not apply to {self._engine.recipe.label}, whose {side} space is "
-            f"{space}. Use {other}."
-        )
+            applies, size = ("n_actions" if side == "action" else "n_states"), int(space.n)
+        if name != applies:
+            raise TypeError(
+                f"{name} does not apply to {self._engine.recipe.label}, whose {side} space is "
+                f"{space}. Use {applies}."
+            )
+        return size
