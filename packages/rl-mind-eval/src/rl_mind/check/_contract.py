@@ -17,7 +17,7 @@ class Task:
     Attributes:
         env: A Gymnasium id, for `VecEnv` or `gymnasium.make`. Read the sizes from its spaces.
         seed: For the environments. The global generators are already seeded with it.
-        steps: How many environment steps to take, over all copies together.
+        steps: How many environment steps to take, over all parallel environments together.
         gamma: The discount.
     """
 

@@ -73,8 +73,8 @@ def _wrong_scale(moves: Numbers, best: Numbers, facts: dict[str, object]) -> Sus
 
 
 def _training_log(trial: Trial) -> Numbers:
-    """`[steps, 3 + action_dim]`, in order of time, without copies that only evaluated."""
-    logs = [copy.log for copy in trial.copies if isinstance(copy, Match)]
+    """`[steps, 3 + action_dim]`, in order of time, without environments that only evaluated."""
+    logs = [env.log for env in trial.envs if isinstance(env, Match)]
     longest = max(map(len, logs), default=0)
     rows = [row for rows in zip(*(x for x in logs if len(x) > 0.7 * longest)) for row in rows]  # noqa: B905
     return np.array(rows, np.float64).reshape(-1, 3 + trial.moves.shape[-1])

@@ -28,12 +28,12 @@ class Step(NamedTuple):
 
 @dataclass
 class Setting:
-    """What the copies of one trial share. They do not hold it, since programs may pickle them."""
+    """What one trial's environments share. They do not hold it, since programs may pickle them."""
 
     actions: Actions = "discrete"
     seed: int = 0
-    on_step: Callable[["Probe"], None] = lambda copy: None
-    copies: list["Probe"] = field(default_factory=list)
+    on_step: Callable[["Probe"], None] = lambda env: None
+    envs: list["Probe"] = field(default_factory=list)
 
 
 class Probe(gym.Env[Vector, Any]):
@@ -41,7 +41,7 @@ class Probe(gym.Env[Vector, Any]):
     options such as `render_mode`.
 
     Attributes:
-        steps: How many this copy has taken.
+        steps: How many this environment has taken.
         steps_past_the_end: How many of them, in a row, followed the end of an episode.
     """
 
@@ -56,12 +56,12 @@ class Probe(gym.Env[Vector, Any]):
         self.discrete = setting.actions == "discrete"
         self.observation_space = Box(-2, 2, (self.size,))
         self.action_space = Discrete(2) if self.discrete else Box(self.low, self.high)
-        self.action_space.seed(setting.seed + len(setting.copies))
+        self.action_space.seed(setting.seed + len(setting.envs))
         self.steps = self.steps_past_the_end = 0
-        self._name = f"{setting.seed} {len(setting.copies)}"
+        self._name = f"{setting.seed} {len(setting.envs)}"
         self._rng = random.Random(self._name)
         self._end: Step | None = None
-        setting.copies.append(self)
+        setting.envs.append(self)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

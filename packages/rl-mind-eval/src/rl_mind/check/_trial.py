@@ -37,7 +37,7 @@ class Trial:
 
     Attributes:
         steps: Its budget.
-        copies: The environments that it made.
+        envs: The environments that it made.
         updates: What its optimisers did.
         failure: Why it gave no answers, if it crashed or had to be stopped.
         moves: `[REPEATS, states, action_dim]`, what `act` gave for the task's states, from -1 to 1.
@@ -47,7 +47,7 @@ class Trial:
     """
 
     steps: int
-    copies: list[Probe]
+    envs: list[Probe]
     updates: Updates
     failure: Finding | None = None
     moves: Numbers = field(default_factory=lambda: np.empty(0))
@@ -77,17 +77,17 @@ class _Referee:
     taken: int = 0
     stops: list[Stop] = field(default_factory=list)
 
-    def on_step(self, copy: Probe) -> None:
-        if stop := Stop() if self.stops else self._reason(copy):
+    def on_step(self, env: Probe) -> None:
+        if stop := Stop() if self.stops else self._reason(env):
             self.stops.append(stop)
             raise stop
 
-    def _reason(self, copy: Probe) -> Stop | None:
+    def _reason(self, env: Probe) -> Stop | None:
         self.taken += 1
-        if copy.steps_past_the_end > 50:
+        if env.steps_past_the_end > 50:
             return Stop("missing-reset")
         # With room for evaluations, and for a last rollout that overshoots.
-        if copy.steps > 3 * self.budget + 8192 or self.taken > 8 * self.budget + 131_072:
+        if env.steps > 3 * self.budget + 8192 or self.taken > 8 * self.budget + 131_072:
             return Stop("ignores-budget", budget=self.budget, taken=self.taken)
         has_seen_enough = self.watch and self.watch.has_seen_enough(self.taken)
         return Stop() if has_seen_enough or self.taken == self.until else None
@@ -110,7 +110,7 @@ class Program:
         """
         referee, updates = _Referee(steps, watch, until), Updates()
         setting = Setting(self.actions, seed, referee.on_step)
-        trial = Trial(steps, setting.copies, updates)
+        trial = Trial(steps, setting.envs, updates)
 
         def progress() -> int | None:
             """Updates count too, up to a point, for a program that learns after collecting."""
@@ -132,7 +132,7 @@ class Program:
         except Stalled as stall:
             trial.failure = finding("hang", _place(stall), seconds=self.patience)
         except (Exception, SystemExit) as error:
-            is_elsewhere = learned and not setting.copies and isinstance(error, RuntimeError)
+            is_elsewhere = learned and not setting.envs and isinstance(error, RuntimeError)
             trial.failure = finding("crash env") if is_elsewhere else _crash(error)
         for first in referee.stops[:1]:  # Whatever the program then made of it.
             trial.failure = finding(first.key, _place(first), **first.facts) if first.key else None

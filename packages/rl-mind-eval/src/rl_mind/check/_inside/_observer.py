@@ -65,7 +65,7 @@ class Observer:
         """After any call that raised."""
 
     def on_env_step(self) -> None:
-        """Before a step of any copy of the environment."""
+        """Before a step of any of the environments."""
 
     def before_backward(self, losses: list[Tensor]) -> None:
         """While the graph is still there."""
