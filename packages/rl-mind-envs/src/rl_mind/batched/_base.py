@@ -16,7 +16,6 @@ from numpy.typing import ArrayLike, NDArray
 from rl_mind.batched import _inputs
 from rl_mind.batched._draws import Draws, Rows
 from rl_mind.batched._infos import Arrays, final_info, merged_info
-from rl_mind.batched._integers import checked_int
 from rl_mind.batched._size import ENV_BYTES, checked_num_envs, observation_bytes
 
 Array = NDArray[Any]
@@ -63,7 +62,7 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
         bytes_each = ENV_BYTES + observation_bytes(single.observation_space)
         self.num_envs = num_envs = checked_num_envs("num_envs", num_envs, bytes_each)
         if max_episode_steps is not None:
-            max_episode_steps = checked_int("max_episode_steps", max_episode_steps, 1)
+            max_episode_steps = _inputs.checked_int("max_episode_steps", max_episode_steps, 1)
         self.max_episode_steps = max_episode_steps
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**single.metadata, "autoreset_mode": self.autoreset_mode}

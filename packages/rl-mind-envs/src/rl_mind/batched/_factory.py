@@ -14,11 +14,11 @@ from rl_mind.batched._acrobot import Acrobot
 from rl_mind.batched._base import BatchedEnv
 from rl_mind.batched._cartpole import CartPole, ContinuousCartPole
 from rl_mind.batched._control import ArrayControlEnv, FloatControlEnv
+from rl_mind.batched._inputs import plain_request
 from rl_mind.batched._maths import ARRAYS, FLOATS, agrees_with_scalars
 from rl_mind.batched._mountain_car import ContinuousMountainCar, MountainCar
 from rl_mind.batched._pendulum import Pendulum
 from rl_mind.batched._physics import Physics
-from rl_mind.batched._request import plain_request
 from rl_mind.batched._size import checked_num_envs
 from rl_mind.batched._tabular import TabularEnv
 
@@ -64,7 +64,6 @@ _TASKS: dict[str, tuple[type[Physics] | None, Understood]] = {
         | {"rainy_probability": _probability, "fickle_passenger": lambda fickle: not fickle},
     ),
 }
-_TRIAL_STEPS = 16
 
 
 def make_simulator(
@@ -122,7 +121,7 @@ def _passes_trial(simulator: BatchedEnv, env: Any) -> bool:
     space.seed(0)
     simulator.reset(seed=0)
     env.reset(seed=0)
-    for _ in range(_TRIAL_STEPS):
+    for _ in range(16):
         action = space.sample()
         obs, reward, terminated, truncated, info = env.step(action)
         *got, got_info = simulator.step(np.array([action]))

@@ -1,15 +1,31 @@
-"""Checks of what callers give to a batched simulator. They run before anything changes."""
+"""Checks of what callers give to a batched simulator. They run before anything changes.
+
+The whole distribution's integer check is here, because importing `rl_mind.envs` registers ids.
+"""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 from numpy.typing import ArrayLike, NDArray
 
-from rl_mind.batched._integers import is_integer
-
 Seed = int | np.integer[Any] | Sequence[int | None] | NDArray[np.integer[Any]] | None
+
+
+def is_integer(value: object) -> TypeGuard[int | np.integer[Any]]:
+    """Whether `value` is a Python or NumPy integer; a bool is not."""
+    return isinstance(value, int | np.integer) and not isinstance(value, bool)
+
+
+def checked_int(name: str, value: object, low: int, high: int | None = None) -> int:
+    """Return `value` as a Python int in `[low, high]`."""
+    if is_integer(value) and value >= low and (high is None or value <= high):
+        return int(value)
+    expected = f"an integer >= {low}" if high is None else f"an integer from {low} to {high}"
+    got = int(value) if is_integer(value) else value
+    raise ValueError(f"{name} must be {expected}, got {got!r}")
 
 
 def seed_per_env(seed: Seed, num_envs: int) -> list[int | None]:
@@ -72,3 +88,27 @@ def matching_arrays(
     if got != wanted:
         raise ValueError(f"its arrays are {got}, where {wanted} are expected")
     return arrays
+
+
+def plain_request(
+    spec: EnvSpec, kwargs: Mapping[str, Any]
+) -> tuple[dict[str, Any], int | None] | None:
+    """What `gymnasium.make(spec, **kwargs)` would build, if that is one bare environment.
+
+    Returns:
+        The constructor's arguments and the time limit; None if there would be a render mode or
+        wrappers other than Gymnasium's checks and time limit, or if the limit is invalid.
+    """
+    arguments = dict(kwargs)
+    arguments.pop("disable_env_checker", None)
+    limit = arguments.pop("max_episode_steps", None)
+    if limit is None:
+        limit = spec.max_episode_steps
+    elif type(limit) is int and limit == -1:
+        limit = None
+    arguments = {**spec.kwargs, **arguments}
+    if spec.additional_wrappers or arguments.pop("render_mode", None) is not None:
+        return None
+    if limit is not None and (type(limit) is not int or limit < 1):
+        return None
+    return arguments, limit

@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 from rl_mind.batched._maths import Maths, Value, scalar_precision
 from rl_mind.batched._physics import Physics, State
 
-_START_BOUNDS = np.array([pi, 1.0])
-
 
 class Pendulum(Physics):
     """State: angle from upright, angular velocity. The torque keeps the action's precision."""
@@ -39,7 +37,7 @@ class Pendulum(Physics):
         return {"g": float(self.env.g)}
 
     def draw_starts(self, generator: np.random.Generator, n: int) -> NDArray[Any]:
-        return generator.uniform(-_START_BOUNDS, _START_BOUNDS, (n, 2))
+        return generator.uniform([-pi, -1.0], [pi, 1.0], (n, 2))
 
     def complete_starts(self, starts: NDArray[Any]) -> NDArray[Any]:
         angle, omega = starts.T

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 
-from rl_mind.batched._integers import checked_int
+from rl_mind.batched._inputs import checked_int
 
 MAX_ENVS = 10_000_000
 # What an environment takes: its generator, its draws made ahead and its share of the arrays.

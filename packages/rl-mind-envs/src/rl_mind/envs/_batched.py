@@ -12,8 +12,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
-from rl_mind.batched._integers import is_integer
-from rl_mind.batched._request import plain_request
+from rl_mind.batched._inputs import is_integer, plain_request
 from rl_mind.batched._size import checked_num_envs
 from rl_mind.envs._grid.simulator import BatchedGridWorld
 from rl_mind.envs._ids import ENTRY_POINTS

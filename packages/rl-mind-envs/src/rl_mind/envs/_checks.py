@@ -1,15 +1,17 @@
-"""Checks of plain arguments, so that each mistake has one message, and warnings."""
+"""Checks of plain arguments, so that each mistake has one message; warnings; read-only arrays."""
 
 import math
 import numbers
 import sys
 import warnings
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_mind.batched._integers import checked_int
+from rl_mind.batched._inputs import checked_int
+
+ScalarT = TypeVar("ScalarT", bound=np.generic)
 
 
 def checked_seed(name: str, value: object) -> int | None:
@@ -50,3 +52,9 @@ def warn(message: str) -> None:
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(("rl_mind", "gymnasium")):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, stacklevel=level)
+
+
+def read_only(array: NDArray[ScalarT]) -> NDArray[ScalarT]:
+    """Return a read-only view of `array`, which nothing else may go on to change."""
+    array.flags.writeable = False
+    return array.view()

@@ -22,10 +22,8 @@ def register_ids() -> None:
             # With no map seed, each parallel environment would draw a map of its own.
             kwargs={"map_seed": 0},
         )
-    for name, class_name in (
-        ("VectorNP", "VectorGridWorldEnv"),
-        ("VectorGym", "GymVectorGridWorldEnv"),
-    ):
+    batches = {"VectorNP": "VectorGridWorldEnv", "VectorGym": "GymVectorGridWorldEnv"}
+    for name, class_name in batches.items():
         # Gymnasium's checker would complain that rewards and flags are arrays.
         gym.register(
             f"GridWorld-OneHot-{name}-v0",

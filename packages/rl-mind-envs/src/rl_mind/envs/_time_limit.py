@@ -7,7 +7,6 @@ read from `make`'s stack frame, at the moment when `make` assigns the spec.
 """
 
 import sys
-from types import FrameType
 from typing import Any, TypeVar
 
 import gymnasium as gym
@@ -29,8 +28,13 @@ class TimeLimitAwareEnv(gym.Env[ObsT, Any]):
     @spec.setter
     def spec(self, spec: EnvSpec | None) -> None:
         self._spec = spec
-        if (limit := _time_limit_in(sys._getframe(1))) is not None:
-            self._on_time_limit(limit)
+        caller = sys._getframe(1)
+        if caller.f_code is gym.envs.registration.make.__code__:
+            limit = caller.f_locals.get("max_episode_steps")
+            if limit is None:
+                limit = getattr(caller.f_locals.get("env_spec"), "max_episode_steps", None)
+            if limit is not None and limit != -1:  # -1 asks for no limit.
+                self._on_time_limit(limit)
 
     def _on_time_limit(self, max_episode_steps: int) -> None:
         """React to being wrapped in `TimeLimit`, which a batch of environments must refuse."""
@@ -38,13 +42,3 @@ class TimeLimitAwareEnv(gym.Env[ObsT, Any]):
             f"max_episode_steps={max_episode_steps} would count the steps of the whole batch and "
             f"replace its flags: give {type(self).__name__}'s environments max_steps instead"
         )
-
-
-def _time_limit_in(frame: FrameType) -> int | None:
-    """The limit that `gymnasium.make` is about to apply, if `frame` is a call of it."""
-    if frame.f_code is not gym.envs.registration.make.__code__:
-        return None
-    limit: int | None = frame.f_locals.get("max_episode_steps")
-    if limit is None:
-        limit = getattr(frame.f_locals.get("env_spec"), "max_episode_steps", None)
-    return None if limit == -1 else limit  # -1 asks for no limit.

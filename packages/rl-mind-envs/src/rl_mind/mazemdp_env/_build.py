@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rl_mind.batched._integers import checked_int, is_integer
+from rl_mind.batched._inputs import checked_int, is_integer
 from rl_mind.batched._size import check_fits
 
 _DEFAULTS = {

@@ -43,15 +43,6 @@ def state_table(name: str, table: ArrayLike | None, n_states: int) -> NDArray[An
     return array
 
 
-def show(plotter: Any, drawing: Drawing) -> None:
-    """Show a drawing: as the next step of `mazemdp`'s widget in a notebook, else in a window."""
-    if plotter.using_notebook:
-        v, policy = (np.array([]) if t is None else t for t in (drawing.v, drawing.policy))
-        plotter.render(v=v, policy=policy, agent_state=drawing.agent, title=drawing.title)
-    else:
-        plotter.display(picture(plotter.maze_attr, drawing), "human")
-
-
 def picture(maze: Any, drawing: Drawing) -> NDArray[np.uint8]:
     """The `[100 * height, 100 * width, 3]` picture; `mazemdp`'s own has arrows off their cells."""
     from matplotlib import colormaps
@@ -78,7 +69,12 @@ def picture(maze: Any, drawing: Drawing) -> NDArray[np.uint8]:
     x, y = np.arange(maze.width + 1) - 0.5, np.arange(maze.height + 1) - 0.5
     axes.pcolormesh(x, y, colours, edgecolors="0.6", linewidth=0.5)
 
-    weights = _arrow_weights(drawing, len(rows))
+    # The arrows' opacities: the policy or, without one, the best actions of action values.
+    v, policy, weights = drawing.v, drawing.policy, np.zeros((len(rows), 4))
+    if policy is not None:
+        weights[:] = policy if policy.ndim == 2 else policy[:, None] == np.arange(4)
+    elif v is not None and v.ndim == 2:
+        weights[:] = v == v.max(axis=1, keepdims=True)
     weights[maze.terminal_states] = 0
     states, actions = weights.nonzero()
     if len(states):
@@ -92,14 +88,3 @@ def picture(maze: Any, drawing: Drawing) -> NDArray[np.uint8]:
     canvas: Any = FigureCanvasAgg(figure)
     canvas.draw()
     return np.asarray(canvas.buffer_rgba())[..., :3].copy()
-
-
-def _arrow_weights(drawing: Drawing, n_states: int) -> NDArray[np.float64]:
-    """`[S, 4]` opacities: the policy or, without one, the best actions of action values."""
-    v, policy = drawing.v, drawing.policy
-    weights = np.zeros((n_states, 4))
-    if policy is not None:
-        weights[:] = policy if policy.ndim == 2 else policy[:, None] == np.arange(4)
-    elif v is not None and v.ndim == 2:
-        weights[:] = v == v.max(axis=1, keepdims=True)
-    return weights

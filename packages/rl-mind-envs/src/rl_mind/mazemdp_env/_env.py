@@ -8,9 +8,9 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rl_mind.batched._integers import checked_int
+from rl_mind.batched._inputs import checked_int
 from rl_mind.mazemdp_env._build import build_maze
-from rl_mind.mazemdp_env._drawing import Drawing, Recorder, picture, show, state_table
+from rl_mind.mazemdp_env._drawing import Drawing, Recorder, picture, state_table
 
 Picture = NDArray[np.uint8] | None
 _TITLE = "MDP studies"
@@ -111,9 +111,14 @@ class MazeMDPEnv(gym.Env[int, int]):
         """Draw the maze and the agent, with the values and the policy last drawn."""
         agent = self.mdp.current_state if self._drawing.agent is None else self._drawing.agent
         drawing = replace(self._drawing, agent=agent if self.mdp.has_state else None)
+        plotter = self.mdp.plotter
         if self.render_mode == "rgb_array":
-            return picture(self.mdp.plotter.maze_attr, drawing)
-        show(self.mdp.plotter, drawing)
+            return picture(plotter.maze_attr, drawing)
+        if plotter.using_notebook:  # As the next step of `mazemdp`'s widget.
+            v, policy = (np.array([]) if t is None else t for t in (drawing.v, drawing.policy))
+            plotter.render(v=v, policy=policy, agent_state=drawing.agent, title=drawing.title)
+        else:
+            plotter.display(picture(plotter.maze_attr, drawing), "human")
         return None
 
     def init_draw(self, title: str, recorder: Recorder | None = None) -> Picture:

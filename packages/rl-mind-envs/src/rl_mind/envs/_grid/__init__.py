@@ -2,6 +2,6 @@
 
 - The map: `map`, with `text` to read and write one and `obstacles` to generate one.
 - The rules: `rules` computes them as tables, and `ground_truth` solves them.
-- The classes: `settings` (the constructor), then `base`, then `single` or `numpy_vector`.
+- The classes: `base` (the constructor), then `single` or `numpy_vector`.
   `gym_vector` and `simulator` run single environments in parallel.
 """

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
-from rl_mind.batched._integers import checked_int
+from rl_mind.batched._inputs import checked_int
 from rl_mind.envs._checks import number_array
 from rl_mind.envs._grid.geometry import Cell
 

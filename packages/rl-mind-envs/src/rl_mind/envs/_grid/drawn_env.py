@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.envs._checks import warn
 from rl_mind.envs._grid.drawing.figure import draw_figure
-from rl_mind.envs._grid.drawing.picture import Tiles, draw_frames, plain_tiles
+from rl_mind.envs._grid.drawing.picture import Tiles, draw_frames, plain_sprites
 from rl_mind.envs._grid.drawing.screen import Screen
 from rl_mind.envs._grid.map import GridMap
 from rl_mind.envs._time_limit import TimeLimitAwareEnv
@@ -44,7 +44,7 @@ class DrawnEnv(TimeLimitAwareEnv[ObsT], ABC):
         """`(n, 2, 2)`: each agent's `agent_pos` and `see_pos`. There is none before a reset."""
 
     def _tiles(self, size: int) -> Tiles:
-        return plain_tiles(self.grid_map, size)
+        return Tiles(plain_sprites(self.grid_map.n_colors, size), self.grid_map.grid)
 
     def render(self) -> Any:
         """Return a uint8 `(H, W, 3)` frame in `rgb_array` mode; show it in `human` mode."""

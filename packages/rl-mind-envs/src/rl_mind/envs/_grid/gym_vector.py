@@ -9,8 +9,7 @@ import numpy as np
 from gymnasium.vector import SyncVectorEnv
 from numpy.typing import ArrayLike, NDArray
 
-from rl_mind.batched._inputs import Seed, seed_per_env
-from rl_mind.batched._integers import is_integer
+from rl_mind.batched._inputs import Seed, is_integer, seed_per_env
 from rl_mind.batched._size import checked_num_envs
 from rl_mind.envs._checks import checked_seed
 from rl_mind.envs._grid.checks import batch_action_space, checked_actions

@@ -11,9 +11,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rl_mind.batched._integers import checked_int
-from rl_mind.envs._arrays import read_only
-from rl_mind.envs._checks import checked_flag, checked_float, checked_seed
+from rl_mind.batched._inputs import checked_int
+from rl_mind.envs._checks import checked_flag, checked_float, checked_seed, read_only
 from rl_mind.envs._grid.checks import (
     MAX_COLORS,
     checked_cell,

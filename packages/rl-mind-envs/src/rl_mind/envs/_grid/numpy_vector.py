@@ -8,11 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.batched._size import checked_num_envs, observation_bytes
 from rl_mind.envs._checks import checked_seed
-from rl_mind.envs._grid.base import GridWorldBase, one_hots
+from rl_mind.envs._grid.base import DEFAULT_START, GridWorldBase, one_hots
 from rl_mind.envs._grid.checks import batch_action_space, checked_actions
 from rl_mind.envs._grid.geometry import padded_index
 from rl_mind.envs._grid.map import GridMap
-from rl_mind.envs._grid.settings import DEFAULT_START
 
 Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]

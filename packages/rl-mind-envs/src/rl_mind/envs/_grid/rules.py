@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_mind.envs._arrays import read_only
+from rl_mind.envs._checks import read_only
 from rl_mind.envs._grid.geometry import MOVES, padded_index
 
 

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
-from rl_mind.batched._integers import checked_int
+from rl_mind.batched._inputs import checked_int
 from rl_mind.envs._checks import checked_seed, warn
 from rl_mind.envs._grid.base import GridWorldBase, one_hots
 from rl_mind.envs._grid.checks import checked_actions
@@ -153,15 +153,11 @@ class GridWorldTabularEnv(SingleGridWorld[int]):
     def P(self) -> dict[int, dict[int, list[tuple[float, int, float, bool]]]]:
         """`P[state][action]` is `[(probability, next_state, reward, terminated)]`."""
         tables = (self._rules.next_cell, self._rules.reward, self._rules.terminated)
-        return {
-            state: {
-                action: [(1.0, next_states[action], rewards[action], ends[action])]
-                for action in range(4)
-            }
-            for state, (next_states, rewards, ends) in enumerate(
-                zip(*(table.tolist() for table in tables), strict=True)
-            )
-        }
+        model: dict[int, Any] = {}
+        for state, rows in enumerate(zip(*(table.tolist() for table in tables), strict=True)):
+            outcomes = zip(*rows, strict=True)
+            model[state] = {action: [(1.0, *outcome)] for action, outcome in enumerate(outcomes)}
+        return model
 
     @property
     def initial_state_distrib(self) -> NDArray[np.float64]:

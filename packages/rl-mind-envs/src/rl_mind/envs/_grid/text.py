@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_mind.batched._integers import checked_int
+from rl_mind.batched._inputs import checked_int
 from rl_mind.envs._grid.checks import MAX_COLORS, checked_shape
 
 _NOT_A_CELL = re.compile(r"[^#.0-9SGsg]")

@@ -10,12 +10,11 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
-from rl_mind.batched._integers import checked_int
-from rl_mind.envs._arrays import read_only
-from rl_mind.envs._checks import checked_flag
+from rl_mind.batched._inputs import checked_int
+from rl_mind.envs._checks import checked_flag, read_only
+from rl_mind.envs._grid.base import DEFAULT_START
 from rl_mind.envs._grid.drawing import picture
 from rl_mind.envs._grid.map import GridMap
-from rl_mind.envs._grid.settings import DEFAULT_START
 from rl_mind.envs._grid.single import Array, GridWorldEnv
 from rl_mind.envs._mnist.files import load_mnist, resolved_root
 

@@ -16,7 +16,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_mind.envs._arrays import read_only
+from rl_mind.envs._checks import read_only
 from rl_mind.envs._mnist.download import download_mnist, remedy
 
 Bytes = NDArray[np.uint8]

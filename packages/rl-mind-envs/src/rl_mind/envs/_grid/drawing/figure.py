@@ -66,9 +66,8 @@ def draw_figure(
     if path is not None:
         color = tuple(np.divide(AGENT, 255))
         ax.plot(path[:, 1], path[:, 0], color=color, linewidth=2.5, alpha=0.85, label="trajectory")
-        ax.plot(
-            path[0, 1], path[0, 0], "s", color=color, markeredgecolor="white", label="its start"
-        )
+        row, column = path[0]
+        ax.plot(column, row, "s", color=color, markeredgecolor="white", label="its start")
     ax.set(xlabel="column", ylabel="row", title=title or "")
     for axis, count in ((ax.xaxis, grid_map.w), (ax.yaxis, grid_map.h)):
         axis.set_ticks(range(0, count, -(-count // 10)))

@@ -106,7 +106,7 @@ def blank_sprites(n_colors: int, size: int) -> Frame:
 
 
 @lru_cache(maxsize=16)
-def _plain_sprites(n_colors: int, size: int) -> Frame:
+def plain_sprites(n_colors: int, size: int) -> Frame:
     sprites = blank_sprites(n_colors, size)
     wall, obstacle, goal = sprites[-3:]
     if size >= 6:
@@ -117,11 +117,6 @@ def _plain_sprites(n_colors: int, size: int) -> Frame:
     for color in range(n_colors if n_colors > 1 else 0):
         print_number(sprites[color], color, (85, 85, 85), large=False)
     return sprites
-
-
-def plain_tiles(grid_map: GridMap, size: int) -> Tiles:
-    """The default style."""
-    return Tiles(_plain_sprites(grid_map.n_colors, size), grid_map.grid)
 
 
 @lru_cache(maxsize=16)
@@ -158,7 +153,7 @@ def enlarge_goal(picture: Frame, grid_map: GridMap, size: int) -> None:
     """Draw the goal larger than its cell, if that is too small to be seen."""
     goal = _patch(picture, np.add(grid_map.pos_goal, 1), size)
     if len(goal) > size:
-        goal[...] = _plain_sprites(1, len(goal))[-1]
+        goal[...] = plain_sprites(1, len(goal))[-1]
 
 
 def draw_frames(grid_map: GridMap, style: Callable[[int], Tiles], agents: Indices) -> Frame:
