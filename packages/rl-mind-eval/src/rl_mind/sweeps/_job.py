@@ -3,23 +3,21 @@
 import contextlib
 import copy
 import importlib.metadata
+import io
 import platform
+import sys
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from rl_mind._common import as_json, isolated, json_number, seed_everything
+from rl_mind._common import as_json, isolated, json_number, require, seed_everything
 from rl_mind._common.code import SWEEPS_CODE, CodeRecord, checked_for_leaks
 from rl_mind.stats._scores import is_run
 
-from ._quiet import hidden_progress_bars
-
 # What is stored of each seed's run, the traceback of a failed call, or a `LeakError`.
 Outcome: TypeAlias = list[dict[str, Any]] | str | Exception
-
-_LIBRARIES = ("rl-mind-core", "rl-mind-envs", "rl-mind-collect", "rl-mind-eval")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +40,7 @@ class Job:
         try:
             with (
                 isolated(self.seeds[0]),
-                hidden_progress_bars(),
+                _hidden_progress_bars(),
                 checked_for_leaks(self._rehearse, self.leak_check),
             ):
                 start = time.perf_counter()
@@ -126,7 +124,33 @@ def _history(returned: object) -> list[dict[str, Any]]:
 
 def _versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
-    for name in (*_LIBRARIES, "torch", "numpy", "gymnasium"):
+    ours = "rl-mind-core", "rl-mind-envs", "rl-mind-collect", "rl-mind-eval"
+    for name in (*ours, "torch", "numpy", "gymnasium"):
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions[name] = importlib.metadata.version(name)
     return versions
+
+
+class _Sink(io.StringIO):
+    def write(self, text: str) -> int:
+        return len(text)
+
+
+@contextlib.contextmanager
+def _hidden_progress_bars() -> Iterator[None]:
+    """Keep `train`'s bars from writing over the sweep's. Unlike disabled ones, they still count."""
+    # tqdm reads its `TQDM_*` variables only on import, so its constructor is replaced.
+    bar = require("tqdm", "A sweep").tqdm
+    original, initialise = vars(bar)["__init__"], bar.__init__
+
+    def hidden(self: object, *args: Any, **kwargs: Any) -> None:
+        # A notebook's bar is a widget, which writes to no file.
+        change = {"disable": True} if kwargs.get("gui") else {"file": _Sink()}
+        initialise(self, *args, **(kwargs | change))
+
+    bar.__init__ = hidden
+    try:
+        yield
+    finally:
+        bar.__init__ = original
+        sys.stdout.flush()

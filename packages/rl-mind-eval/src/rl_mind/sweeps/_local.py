@@ -14,8 +14,7 @@ from typing import Any
 from rl_mind._common import require
 
 from ._job import Outcome
-from ._serialize import Surroundings, execute_packed
-from ._workers import died
+from ._workers import Surroundings, died, execute_packed
 
 _LOKY = "joblib.externals.loky"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
@@ -29,12 +28,9 @@ class LocalWorker:
     """
 
     _pipe: Connection
-
-    def __init__(self) -> None:
-        self._process: Any = None
+    _process: Any = None
 
     def start(self) -> None:
-        """Start the process, unless it is alive."""
         if self._process is not None and self._process.is_alive():
             return
         self.stop(busy=False)
@@ -57,12 +53,10 @@ class LocalWorker:
         self._process = process
 
     def submit(self, setup: Surroundings, packed: bytes) -> None:
-        """Begin a job."""
         with contextlib.suppress(ConnectionError):  # `poll` reports the death.
             self._pipe.send((setup, packed))
 
     def poll(self) -> Outcome | None:
-        """Return the job's outcome if it has ended."""
         # The pipe alone would not tell: the run's own children may hold it open.
         alive = self._process.is_alive()
         with contextlib.suppress(EOFError, OSError):

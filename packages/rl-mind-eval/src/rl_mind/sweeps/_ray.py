@@ -11,8 +11,7 @@ from typing import Any
 from rl_mind._common import require
 
 from ._job import Outcome
-from ._serialize import Surroundings, execute_packed
-from ._workers import Worker, died
+from ._workers import Surroundings, Worker, died, execute_packed
 
 # Some versions of Ray hide the GPUs from a task that reserves none. The first variable stops that
 # for every kind of device, and the others do for versions that lack it.

@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
 
-from rl_mind._common.code import CodeRecord, changes
-
 from ._configs import Description
 from ._results import Failure, Results, Run
 
@@ -24,6 +22,12 @@ _FILE = re.compile(r"seed-(0|[1-9][0-9]*)\.(json|failed\.txt)")
 _UNSAFE = re.compile(r'[<>:"/\\|?*%\x00-\x1f]|^\.|[. ]$')
 # The first letter of a name that Windows keeps for a device, whatever its extension.
 _DEVICE = re.compile(r"^(?=(con(in\$|out\$)?|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)).", re.I)
+
+
+class Stored(NamedTuple):
+    run: Run
+    described: Description
+    code: object  # Its `CodeRecord`, if it has one.
 
 
 class ConfigFolder(NamedTuple):
@@ -40,23 +44,15 @@ class ConfigFolder(NamedTuple):
             safe = _DEVICE.sub(_percent, safe)
         return cls(name, directory / safe)
 
-    def runs(self, described: Description | None = None) -> dict[int, Run]:
+    def runs(self, described: Description | None = None) -> dict[int, Stored]:
         """Return the finished runs by seed, which must all have one config: `described`, if any."""
-        runs: dict[int, Run] = {}
+        runs = {}
         for seed, path in self._files("json").items():
-            stored, runs[seed] = _read_run(path, self.name, seed)
-            self._require_same(path, stored, described or stored)
+            runs[seed] = stored = _read_run(path, self.name, seed)
+            self._require_same(path, stored.described, described or stored.described)
             if described is None or described.config_content is None:
-                described = stored
+                described = stored.described
         return runs
-
-    def code_changes(self, code: CodeRecord) -> dict[int, list[str]]:
-        """Return, by seed, what differs in the code of the runs that have a record of theirs."""
-        stored = {
-            seed: json.loads(x.read_bytes()).get("code") for seed, x in self._files("json").items()
-        }
-        found = {seed: changes(old, code) for seed, old in stored.items() if isinstance(old, dict)}
-        return {seed: parts for seed, parts in found.items() if parts}
 
     def set_aside(self, seeds: Iterable[int]) -> None:
         """Move these runs into a sub-folder, where they no longer count."""
@@ -64,14 +60,6 @@ class ConfigFolder(NamedTuple):
         for seed in seeds:
             folder.mkdir(exist_ok=True)
             (self.folder / f"seed-{seed}.json").rename(folder / f"seed-{seed}.json")
-
-    def seeds_without_content(self) -> list[int]:
-        """Return the seeds of the runs that hold only the readable form of their config."""
-        return [
-            seed
-            for seed, path in self._files("json").items()
-            if _read_run(path, self.name, seed)[0].config_content is None
-        ]
 
     def failures(self) -> dict[int, Failure]:
         """Return, by seed, the failures that no finished run has replaced."""
@@ -86,7 +74,7 @@ class ConfigFolder(NamedTuple):
         """Store a finished run, unless another sweep has just done so."""
         # A claim is lost if the directory is deleted, and older releases make none.
         for other, path in list(self._files("json").items())[:1]:
-            self._require_same(path, _read_run(path, self.name, other)[0], described)
+            self._require_same(path, _read_run(path, self.name, other).described, described)
         head = {"format": FORMAT, "version": VERSION, "seed": seed}
         record = head | described._asdict() | dict(run)
         del record["history"]
@@ -98,7 +86,6 @@ class ConfigFolder(NamedTuple):
         path.with_suffix(".failed.txt").unlink(missing_ok=True)
 
     def store_failure(self, seed: int, traceback: str) -> None:
-        """Store the traceback of a failed run."""
         _write(self.folder / f"seed-{seed}.failed.txt", traceback)
 
     def _require_same(self, path: Path, stored: Description, wanted: Description) -> None:
@@ -132,7 +119,7 @@ def load_results(directory: str | os.PathLike[str]) -> Results:
                     f"{folder} is the second folder named {store.name!r} once decoded. Move the "
                     "runs into one of them, or rename one."
                 )
-            runs[store.name] = list(finished.values())
+            runs[store.name] = [stored.run for stored in finished.values()]
             failures += failed.values()
     if not runs:
         raise FileNotFoundError(
@@ -157,8 +144,7 @@ def _write(path: Path, text: str) -> None:
         file.write(text.encode(errors="backslashreplace"))
 
 
-def _read_run(path: Path, name: str, seed: int) -> tuple[Description, Run]:
-    """Return a stored run's config, and the run."""
+def _read_run(path: Path, name: str, seed: int) -> Stored:
     try:
         # Some tools write NaN bare. As text, the way it is stored, it equals itself.
         record = json.loads(path.read_bytes(), parse_constant=lambda word: str(float(word)))
@@ -167,7 +153,7 @@ def _read_run(path: Path, name: str, seed: int) -> tuple[Description, Run]:
         if _field(record, "version", int) <= VERSION:
             content = record.get("config_content")
             described = Description(record["config_class"], record["config"], content)
-            return described, _parse(record, name, seed)
+            return Stored(_parse(record, name, seed), described, record.get("code"))
     except (KeyError, TypeError, ValueError) as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ValueError(

@@ -11,7 +11,7 @@ from typing import Any, Literal, Protocol, SupportsIndex, TypeVar, get_args, ove
 
 from rl_mind._common import checked_seed, is_integer, require
 from rl_mind._common._content import digests
-from rl_mind._common.code import CodeRecord, edited_since_import, leak_check_key, record_of
+from rl_mind._common.code import CodeRecord, changes, edited_since_import, leak_check_key, record_of
 from rl_mind.stats._scores import RunLike
 
 from ._claims import claimed
@@ -20,7 +20,7 @@ from ._job import Job, Outcome
 from ._local import LocalWorker
 from ._ray import ray_workers
 from ._results import Failure, Results
-from ._store import ConfigFolder
+from ._store import ConfigFolder, Stored
 from ._workers import run_on
 
 ConfigT = TypeVar("ConfigT")
@@ -107,9 +107,9 @@ def sweep(
     folders = {name: ConfigFolder.of(Path(directory), name) for name in configs}
     stored = {name: folder.runs(described[name]) for name, folder in folders.items()}
     for name, folder in folders.items():
-        _warn_of_summaries(folder, described[name])
+        _warn_of_summaries(folder, stored[name], described[name])
     code = {name: record_of(train, config) for name, config in configs.items()}
-    stale = {name: _stale(folders[name], code[name], on_code_change) for name in configs}
+    stale = {name: _stale(folders[name], stored[name], code[name], on_code_change) for name in code}
     jobs = []
     for name, config in configs.items():
         # A seed's numbers depend on its stack, so the cut takes no account of the workers.
@@ -146,13 +146,18 @@ def sweep(
             "See the results' `failures`; the same call tries them again.",
             stacklevel=2,
         )
-    runs = {name: [found[s] for s in seed_list if s in found] for name, found in stored.items()}
+    runs = {name: [stored[name][s].run for s in seed_list if s in stored[name]] for name in stored}
     return Results(runs, failures)
 
 
-def _stale(folder: ConfigFolder, code: CodeRecord, choice: OnCodeChange) -> list[int]:
+def _stale(
+    folder: ConfigFolder, runs: Mapping[int, Stored], code: CodeRecord, choice: OnCodeChange
+) -> list[int]:
     """Return the seeds to train again because their code has changed, or refuse."""
-    changed = {} if choice == "keep" else folder.code_changes(code)
+    if choice == "keep":
+        return []
+    found = {seed: changes(x.code, code) for seed, x in runs.items() if isinstance(x.code, dict)}
+    changed = {seed: parts for seed, parts in found.items() if parts}
     if changed and choice == "refuse":
         parts = list(dict.fromkeys(part for each in changed.values() for part in each))
         raise ValueError(
@@ -179,8 +184,9 @@ def _without_state(code: CodeRecord, job: Job) -> CodeRecord:
     return {x: old for x, old in code.items() if x.endswith(".py") or now.get(x) == old}
 
 
-def _warn_of_summaries(folder: ConfigFolder, described: Description) -> None:
-    if (unseen := digests(described.config_content)) and (seeds := folder.seeds_without_content()):
+def _warn_of_summaries(folder: ConfigFolder, runs: Mapping[int, Stored], new: Description) -> None:
+    seeds = [seed for seed, stored in runs.items() if stored.described.config_content is None]
+    if seeds and (unseen := digests(new.config_content)):
         warnings.warn(
             f"Seeds {seeds} of {folder.name!r} were stored with only a summary of "
             f"{', '.join(unseen)}, so a change there cannot be seen. They count as done. If the "
