@@ -153,9 +153,8 @@ def _spec_of(env: VecEnv[Tree]) -> EnvSpec | None:
     """What makes the environment again, if it has an id and arguments that JSON can hold."""
     if env.backend == "native":
         return None
-    with contextlib.closing(env.make_copy()) as copy, contextlib.suppress(TypeError, ValueError):
-        if copy.spec is not None and all(
-            x.kwargs is not None for x in copy.spec.additional_wrappers
-        ):
-            return EnvSpec.from_json(copy.spec.to_json())
+    with contextlib.closing(env.make_copy()) as made, contextlib.suppress(TypeError, ValueError):
+        spec = made.spec
+        if spec is not None and all(x.kwargs is not None for x in spec.additional_wrappers):
+            return EnvSpec.from_json(spec.to_json())
     return None

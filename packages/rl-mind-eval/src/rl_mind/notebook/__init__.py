@@ -1,8 +1,12 @@
 """Helpers that do the right thing in a script, in Jupyter and on Colab."""
 
-from rl_mind.notebook._display import setup_tensorboard, video_display
 from rl_mind.notebook._folders import outputs_directory, run_directory
-from rl_mind.notebook._frontend import is_notebook, silence_known_warnings
+from rl_mind.notebook._frontend import (
+    is_notebook,
+    setup_tensorboard,
+    silence_known_warnings,
+    video_display,
+)
 
 __all__ = [
     "is_notebook",

@@ -1,5 +1,6 @@
 """Playing one episode for its frames."""
 
+import itertools
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
@@ -56,11 +57,8 @@ def episode_frames(env: Env, policy: Policy, seed: int | None) -> Iterator[Frame
         forget()
     obs, _ = env.reset(seed=None if seed is None else int(seed))
     yield as_rgb(env.render())
-    limited = _has_time_limit(env)
-    steps = 0
-    while limited or steps < ENDLESS_AFTER:
+    for _ in itertools.count() if _has_time_limit(env) else range(ENDLESS_AFTER):
         obs, _, terminated, truncated, _ = env.step(policy(obs))
-        steps += 1
         yield as_rgb(env.render())
         if terminated or truncated:
             return

@@ -26,7 +26,6 @@ def prepare_pygame() -> None:
 
 
 def check_fps(fps: float) -> None:
-    """Refuse a frame rate that nothing can be played at."""
     if not 0 < fps < math.inf:
         raise ValueError(f"fps must be a positive number of frames per second, got {fps!r}")
 

@@ -114,7 +114,6 @@ def bootstrap(
 
 
 def check_interval(statistic: Statistic, confidence: float) -> None:
-    """Raise unless `statistic` is one of the two and `confidence` is a level."""
     if statistic not in ("mean", "iqm"):
         raise ValueError(f"statistic must be 'mean' or 'iqm', got {statistic!r}.")
     if not 0 < confidence < 1:
@@ -122,7 +121,6 @@ def check_interval(statistic: Statistic, confidence: float) -> None:
 
 
 def warn_if_few(runs: int, name: str, stacklevel: int) -> None:
-    """Call out a sample of fewer than `ENOUGH_RUNS` runs."""
     if runs < ENOUGH_RUNS:
         warnings.warn(
             f"Only {runs} run{'s' * (runs > 1)} in {name}: too few to trust an interval or a test. "

@@ -1,18 +1,28 @@
 """A study in one table, with a row per config."""
 
 import math
+import re
 from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field
+from html import escape
 from typing import TYPE_CHECKING, NamedTuple, SupportsIndex
 
 from rl_mind._common import require
 
-from . import _tables
 from ._estimate import Statistic, bootstrap, check_interval, warn_if_few
 from ._scores import Scores, failed_in, scores_of
 
 if TYPE_CHECKING:
     import pandas
+
+# Not every Markdown reader takes a backslash before the second group.
+_MARKDOWN = str.maketrans({c: f"\\{c}" for c in "\\`*_[]|"} | {c: f"&#{ord(c)};" for c in "&<$~"})
+_LATEX = str.maketrans(
+    {c: f"\\{c}" for c in "&%$#_{}"}
+    | {c: f"{{{c}}}" for c in "[*"}  # At the start of a row, `\\` would take them as its own.
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+)
 
 
 class Row(NamedTuple):
@@ -57,19 +67,32 @@ class Summary:
 
     def to_markdown(self) -> str:
         """Return a Markdown table."""
-        return _tables.markdown(self._cells())
+        cells = [[cell.translate(_MARKDOWN) for cell in row] for row in self._cells()]
+        head, *body = _aligned(cells)
+        rule = ["-" * len(head[0]), *(":".rjust(len(cell), "-") for cell in head[1:])]
+        return "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *body))
 
     def to_latex(self) -> str:
         """Return a LaTeX `tabular`, which needs no package."""
-        return _tables.latex(self._cells())
+        rows = _aligned([[_latex_text(cell) for cell in row] for row in self._cells()])
+        head, *body = (rf"{' & '.join(row)} \\" for row in rows)
+        begin = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
+        return "\n".join([begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"])
 
     def __repr__(self) -> str:
-        return _tables.plain(self._cells())
+        return "\n".join("  ".join(row) for row in _aligned(self._cells()))
 
     def _repr_html_(self) -> str:
-        return _tables.html(self._cells())
+        """The classes keep a `$` from starting a formula."""
+        rows = []
+        for index, (name, *rest) in enumerate(self._cells()):
+            tag = "td" if index else "th"
+            first = f'<{tag} style="text-align: left">{escape(name)}</{tag}>'
+            rows.append(f"<tr>{first}{''.join(f'<{tag}>{escape(x)}</{tag}>' for x in rest)}</tr>")
+        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
 
     def _cells(self) -> list[list[str]]:
+        """The first row is the heading, and the first column holds names."""
         of = "IQM" if self.statistic == "iqm" else "mean"
         heading = f"{self.confidence * 100:g}% CI of the {of}"
         cells = [["config", "runs", f"mean {self.metric or 'return'}", "IQM", heading]]
@@ -125,3 +148,15 @@ def _number(value: float) -> str:
     if math.isnan(value):
         return "n/a"
     return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"  # 12345, not 1.234e+04.
+
+
+def _latex_text(text: str) -> str:
+    text = re.sub(r"-(?=-)", "-{}", text.translate(_LATEX))  # Two hyphens would make a dash.
+    return re.sub(r"(?<![^ =(])-(?=\d)", "$-$", text)  # A minus sign.
+
+
+def _aligned(cells: list[list[str]]) -> list[list[str]]:
+    """Pad the names on the right and the numbers on the left, with each row on one line."""
+    cells = [[" ".join(cell.splitlines()) for cell in row] for row in cells]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return [[name.ljust(first), *map(str.rjust, rest, widths)] for name, *rest in cells]

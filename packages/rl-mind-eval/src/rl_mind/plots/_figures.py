@@ -1,20 +1,31 @@
-"""Learning curves."""
+"""The three figures: learning curves, final scores and a critic's bias."""
 
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsIndex
 
 import numpy as np
 
 from rl_mind._common import require
 from rl_mind.stats._estimate import Statistic, bootstrap, warn_if_few
-from rl_mind.stats._scores import Floats, RunLike, checked_finite, curve_of, failed_in, is_run
+from rl_mind.stats._scores import (
+    Floats,
+    RunLike,
+    Scores,
+    checked_finite,
+    curve_of,
+    failed_in,
+    is_run,
+    scores_of,
+)
 
-from ._names import add_legend, count_runs, literal
-from ._style import by_name, caption, set_apart, styled
+from ._names import add_legend, count_runs, label_rows, literal
+from ._style import by_name, caption, set_apart, set_dots_apart, styled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from rl_mind.evaluation import CriticBias
 
 
 def learning_curves(
@@ -51,9 +62,8 @@ def learning_curves(
         if len(curves) > 1:
             checked_finite(values, label)
             warn_if_few(len(curves), label, stacklevel=3)
-        groups.append(
-            (name, failed_in(runs), curves, steps, bootstrap(values, statistic, confidence))
-        )
+        estimate = bootstrap(values, statistic, confidence)
+        groups.append((name, failed_in(runs), curves, steps, estimate))
 
     grow, ax = ax is None, styled(ax)
     shade = min(0.2, 1 / len(groups))  # Many bands would bury the curves.
@@ -105,3 +115,76 @@ def _align(curves: list[tuple[Floats, Floats]], label: str) -> tuple[Floats, Flo
     if len(common) > points:
         common = np.linspace(start, min(ends), points)
     return common, np.stack([np.interp(common, *curve) for curve in curves])
+
+
+def final_scores(
+    results: Mapping[str, Scores],
+    *,
+    metric: str | None = None,
+    last: SupportsIndex = 1,
+    statistic: Statistic = "mean",
+    confidence: float = 0.95,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw one row per name: a dot for each run, and the estimate with its bootstrap interval.
+
+    Args:
+        results: A sweep's results, or any mapping of names to runs or to one number per run.
+        metric: The name of an extra metric, in place of the mean return.
+        last: How many final evaluations of each run to average.
+        statistic: `"mean"`, or `"iqm"` for the interquartile mean.
+        confidence: The level of the intervals, between 0 and 1.
+        ax: Where to draw. By default, on a new figure.
+    """
+    rows, counts = {}, {}
+    for name, group in by_name(results).items():
+        scores = scores_of(group, repr(name), metric=metric, last=last)
+        rows[name] = scores, bootstrap(scores, statistic, confidence)
+        counts[name] = count_runs(len(scores), failed_in(group))
+        warn_if_few(len(scores), repr(name), stacklevel=3)
+
+    grow, ax = ax is None, styled(ax)
+    for row, (scores, (centre, low, high)) in enumerate(rows.values()):
+        colour = f"C{row}"
+        # Spread under the interval, so that equal scores stay apart.
+        heights = row + np.linspace(0.1, 0.25, len(scores))
+        ax.scatter(scores, heights, s=16, color=colour, alpha=0.55, linewidths=0)
+        error = [[float(centre - low)], [float(high - centre)]]
+        ax.errorbar(centre, row, xerr=error, fmt="D", color=colour, capsize=4, linewidth=2)
+    ax.set_ylim(len(rows) - 0.4, -0.5)
+    quantity = literal(f"final {metric or 'return'}")
+    ax.set_xlabel(f"{quantity} ({caption(statistic, confidence)})", wrap=True)
+    label_rows(ax, grow, counts)
+    return ax
+
+
+def critic_bias(
+    biases: "CriticBias | Mapping[str, CriticBias]", *, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw a dot per step, Q-value against Monte Carlo return: above the diagonal is too hopeful.
+
+    To follow the bias through training and over seeds, record it as a metric of the evaluator and
+    use `learning_curves(results, metric=...)`.
+
+    Args:
+        biases: What `rl_mind.evaluation.critic_bias` returned, or a mapping of names to that.
+        ax: Where to draw. By default, on a new figure.
+    """
+    named = by_name(biases)
+    for bias in named.values():
+        if not hasattr(bias, "q_values"):
+            raise TypeError(
+                f"biases must hold results of evaluation.critic_bias, got a {type(bias).__name__}. "
+                "For a sweep's results, use learning_curves(results, metric=...)."
+            )
+    grow, ax = ax is None, styled(ax)
+    for name, bias in named.items():
+        label = literal(f"{name}{': ' if name else ''}mean bias {bias.mean:+.3g}")
+        returns, q_values = bias.returns.numpy(), bias.q_values.numpy()
+        dots = ax.scatter(returns, q_values, s=8, alpha=0.5, lw=0, label=label, rasterized=True)
+        set_dots_apart(dots, ax)
+    middle = float(returns.mean())
+    ax.axline((middle, middle), slope=1, color="0.3", linestyle="--", linewidth=1, label="no bias")
+    ax.set(xlabel="Monte Carlo return", ylabel="Q-value")
+    add_legend(ax, grow, markerscale=2)
+    return ax
