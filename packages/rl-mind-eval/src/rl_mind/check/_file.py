@@ -4,19 +4,22 @@ import contextlib
 import importlib
 import os
 import sys
-from collections.abc import Iterator
-from dataclasses import replace
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from types import ModuleType
-from typing import get_args
+from typing import Any, get_args
+
+import torch
+from torch import Tensor
 
 from rl_mind._common.code import fresh_modules, script_module
-from rl_mind._shared_core import generators_preserved
-from rl_mind.experiment import RunConfig, UsageError
+from rl_mind._shared_core import generators_preserved, is_recurrent
+from rl_mind.experiment import RunConfig, RunResult, UsageError
 
 from ._check import check, program_of
-from ._contract import Actions, Train
-from ._examples import train_of_example
+from ._contract import Actions, Learned, Task, Train
 from ._report import Finding, Report
 from ._tasks import Match
 
@@ -95,9 +98,45 @@ def _train_of(module: ModuleType) -> Train:
             "on `task.env` and returns `Learned(act=...)`."
         )
     if isinstance(config_type, type) and issubclass(config_type, RunConfig):
-        return train_of_example(train, config_type)
+        return _train_of_example(train, config_type)
     given: Train = train
     return given
+
+
+def _train_of_example(train: Callable[[Any], RunResult], config_type: type[RunConfig]) -> Train:
+    """Wrap a `train(config)` that is written as the examples are. Its run folders are temporary."""
+    names = {field.name for field in fields(config_type)}
+    if missing := sorted({"env", "gamma"} - names):
+        raise UsageError(
+            f"Config has no field {missing[0]}, so it cannot be given a task. Add the field."
+        )
+
+    def train_on(task: Task) -> Learned:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            settings: dict[str, Any] = asdict(task) | {"out": Path(folder)}
+            # One seed and next to no evaluation, whatever the defaults are.
+            settings |= {"seeds": 1, "eval_every": task.steps, "eval_episodes": 2}
+            settings |= {"quiet": True, "video": False, "resume": False, "env_kwargs": {}}
+            result = train(config_type(**{x: settings[x] for x in settings if x in names}))
+        if not isinstance(result, RunResult) or result.actor is None:
+            raise TypeError("train(config) must end with `return run.finish(...)`")
+        actor, value = result.actor.eval(), result.value
+        device = next((weight.device for weight in actor.parameters()), "cpu")
+        return Learned(
+            act=lambda obs: _act(actor, obs.to(device)),
+            value=None if value is None else lambda obs: value(obs.to(device)),
+        )
+
+    return train_on
+
+
+def _act(actor: Any, obs: Tensor) -> Tensor:
+    """An actor with a memory answers as at the start of an episode."""
+    if is_recurrent(actor):
+        action, _ = actor.act(obs, actor.initial_state(len(obs)))
+    else:
+        action = actor.act(obs)
+    return torch.as_tensor(action)
 
 
 def _merged(reports: dict[Actions, Report]) -> Report:

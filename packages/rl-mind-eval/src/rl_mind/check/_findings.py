@@ -1,6 +1,5 @@
 """Making a finding from its text in `findings.toml`, and saying where in the program it lies."""
 
-import functools
 import sysconfig
 import tomllib
 from collections.abc import Iterable
@@ -18,19 +17,15 @@ Place = tuple[str, int]
 
 _LIBRARIES = tuple(str(Path(x.__file__ or "").parent) for x in (torch, gymnasium, numpy))
 _STANDARD = sysconfig.get_path("stdlib")
+_TEXTS = tomllib.loads(Path(__file__).with_name("findings.toml").read_text("utf-8"))
 
 
 def finding(key: str, place: Place | None = None, /, **facts: object) -> Finding:
     """The finding under `key`, which is its name and maybe a variant: `"wrong-sign entropy"`."""
-    texts = {field: " ".join(text.split()) for field, text in _texts()[key].items()}
+    texts = {field: " ".join(text.split()) for field, text in _TEXTS[key].items()}
     file, line = place or (None, None)
     filled = {field: text.format(**facts) for field, text in texts.items()}
     return Finding(key.split()[0], **filled, file=file, line=line)
-
-
-@functools.cache
-def _texts() -> dict[str, dict[str, str]]:
-    return tomllib.loads(Path(__file__).with_name("findings.toml").read_text("utf-8"))
 
 
 def place_in_program(frames: Iterable[tuple[FrameType, int]]) -> Place | None:

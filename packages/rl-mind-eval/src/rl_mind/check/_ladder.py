@@ -1,21 +1,60 @@
 """Training on one task for ever longer, until the answers are right or a suspicion holds."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 from rl_mind._common import derive_seed
 
+from ._findings import finding
 from ._inside import Watch
 from ._report import Finding
 from ._tasks import Probe
 from ._trial import Program, Trial
-from ._verdicts import Suspicion, confirmed
 
 RUNS = 4
 """The most trials for one task. Each has twice the steps of the one before."""
 LONGEST_TARGET_PERIOD = 10_000
 """The steps between copies of a target network that are still taken for a choice, not a bug."""
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    """What one trial suggests. A slow or unlucky run can suggest much, so it must come again.
+
+    Attributes:
+        key: The finding that it would be, or None if the answers are wrong in no known way.
+        facts: For the finding's text. `answers` says what came, in words.
+        runs: In how many of the latest trials it must come. One between them may differ.
+        errors: How far some answers are off. One must stay off, in one direction, in all those
+            trials. A learner that is on its way passes through wrong answers, but moves on.
+        drift: How much that error may shrink.
+    """
+
+    key: str | None
+    facts: dict[str, object] = field(default_factory=dict)
+    runs: int = 2
+    errors: dict[str, float] = field(default_factory=dict)
+    drift: float = 0.1
+
+
+def runs_for_nothing(updates: int) -> int:
+    """In how many trials a program must learn nothing at all, given its updates in the last."""
+    return 3 if updates >= 3000 else 4
+
+
+def _confirmed(suspicions: Sequence[Suspicion]) -> Finding | None:
+    """The last of `suspicions` as a finding, if those before it bear it out."""
+    last = suspicions[-1]
+    recent = [each for each in suspicions[-last.runs - 1 :] if each.key == last.key][-last.runs :]
+    if last.key is None or len(recent) < last.runs:
+        return None
+    for answer, error in last.errors.items():
+        before = [each.errors.get(answer, 0) for each in recent]
+        if all(x * error > 0 for x in before) and abs(before[0]) - abs(error) <= last.drift:
+            return finding(last.key, **last.facts)
+    return None if last.errors else finding(last.key, **last.facts)
+
 
 Judge = Callable[[Trial, Watch], Suspicion | None]
 
@@ -43,7 +82,9 @@ class Ladder:
         doubt = None
         for run in range(RUNS):
             steps = self.steps * 2**run
-            if run >= 2 and self._may_wait_for_a_copy(suspicions):
+            may_wait = any((each.key or "").startswith("no-bootstrap") for each in suspicions)
+            if run >= 2 and may_wait and self.program.actions == "discrete":
+                # Hard copies, which DQN makes, can lie far apart.
                 steps = max(steps, LONGEST_TARGET_PERIOD * 5 // 4 * (run - 1))
             trial = self.program.run(task, derive_seed(self.seed, task.__name__, run), steps)
             if len(trial.updates.wrong_copies) > 1:  # One may just bring back the best weights.
@@ -57,7 +98,7 @@ class Ladder:
             if suspicion is None:
                 return Outcome(trial, doubt=doubt)
             suspicions.append(suspicion)
-            if found := confirmed(suspicions):
+            if found := _confirmed(suspicions):
                 if suspicion.runs > 1:
                     proof = f"This held in {suspicion.runs} runs, of up to {steps:,} steps."
                     found = replace(found, observed=f"{found.observed} {proof}")
@@ -67,11 +108,6 @@ class Ladder:
             f"slow or noisy. With `steps={steps}`, a check starts there and goes on for longer."
         )
         return Outcome(trial, doubt=doubt or slow)
-
-    def _may_wait_for_a_copy(self, suspicions: list[Suspicion]) -> bool:
-        """Hard copies, which DQN makes, can lie far apart."""
-        is_suspected = any((each.key or "").startswith("no-bootstrap") for each in suspicions)
-        return is_suspected and self.program.actions == "discrete"
 
 
 def first_budget(watch: Watch) -> int:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ._inside import Watch
+from ._ladder import Suspicion, runs_for_nothing
 from ._tasks import Match
 from ._trial import Numbers, Trial
-from ._verdicts import Suspicion, runs_for_nothing
 
 TOLERANCE = 0.2
 

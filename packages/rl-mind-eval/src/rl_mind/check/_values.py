@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ._inside import Watch
+from ._ladder import Suspicion, runs_for_nothing
 from ._tasks import GAMMA, Values
 from ._trial import Trial
-from ._verdicts import Suspicion, runs_for_nothing
 
 TOLERANCE = 0.15
 

@@ -1,7 +1,6 @@
 """Gradients that reach an optimiser's step, though they should not."""
 
 from collections import Counter
-from typing import NamedTuple
 
 from torch import Tensor
 from torch.autograd.graph import Node
@@ -9,13 +8,6 @@ from torch.optim import Optimizer
 
 from .._findings import Place
 from ._observer import Call, Observer, graph, here, matrices, weights_of
-
-
-class Used(NamedTuple):
-    """A gradient that a step has used."""
-
-    gradient: Tensor
-    backward_passes: int
 
 
 class Gradients(Observer):
@@ -26,7 +18,8 @@ class Gradients(Observer):
 
     def __init__(self) -> None:
         super().__init__()
-        self._used: dict[Tensor, Used] = {}
+        # By weight: the gradient that a step has used, and the backward passes until then.
+        self._used: dict[Tensor, tuple[Tensor | None, int]] = {}
         self._leaked: dict[Tensor, Place | None] = {}
         self._log_probs: set[Node] = set()
         self._looks: Counter[Place | None] = Counter()
@@ -46,9 +39,9 @@ class Gradients(Observer):
     def _look_at_product(self, call: Call, side: int) -> None:
         """Is one factor a log-probability, and the one on `side` the output of another network?"""
         weight, score, place = call.tensors[side], call.tensors[1 - side], call.place
-        if _holds_log_prob(score, self._log_probs) and (
-            critic := matrices(weight) - matrices(score)
-        ):
+        logs = ("LogSoftmaxBackward", "LogBackward")
+        is_log_prob = any(x.name().startswith(logs) or x in self._log_probs for x in graph(score))
+        if is_log_prob and (critic := matrices(weight) - matrices(score)):
 
             def leak(gradients: tuple[Tensor | None, ...], _: object) -> None:
                 if gradients[side] is not None:
@@ -69,20 +62,13 @@ class Gradients(Observer):
         elif places := [self._leaked[x] for x in weights if x in self._leaked]:
             self.sighted("advantage-not-detached", places[0])
         for weight in weights:
-            assert weight.grad is not None
-            self._used[weight] = Used(weight.grad, self._backward_passes)
+            self._used[weight] = weight.grad, self._backward_passes
 
     def _is_stale(self, weight: Tensor) -> bool:
-        used = self._used.get(weight)
+        gradient, passes = self._used.get(weight, (None, 0))
         # Two optimisers may share a layer, and both use the gradient of one backward pass.
-        is_later = used is not None and used.backward_passes < self._backward_passes
-        return used is not None and is_later and used.gradient is weight.grad
+        return gradient is weight.grad and passes < self._backward_passes
 
 
 def _has_gradient(weight: Tensor) -> bool:
     return weight.grad is not None and bool(weight.grad.any())
-
-
-def _holds_log_prob(tensor: Tensor, marked: set[Node]) -> bool:
-    logs = ("LogSoftmaxBackward", "LogBackward")
-    return any(x.name().startswith(logs) or x in marked for x in graph(tensor))

@@ -1,7 +1,6 @@
 """Tensors that meet in the wrong shapes, or along the wrong axis."""
 
 from collections import defaultdict
-from collections.abc import Callable
 
 from torch import Tensor
 from torch.nn import Parameter
@@ -35,7 +34,9 @@ class Shapes(Observer):
             indices = call.result[1] if call.name == "max" else call.result
             self._suspect(indices, "wrong-target argmax", call)
         elif call.name in ("softmax", "log_softmax"):
-            self._look_at_softmax(call)
+            dim, shape = call.kwargs.get("dim", [*call.args, None][1]), call.result.shape
+            if len(shape) == 2 and shape[0] != ACTIONS == shape[1] and dim in (0, -2):
+                self.sighted("mixes-rows softmax", call.place, times=3, shape=list(shape))
         elif call.name == "log_prob":
             if call.result.shape[-1:] == (ACTIONS,) and call.tensors[0].is_floating_point():
                 self._unsummed = call.result.shape
@@ -52,11 +53,6 @@ class Shapes(Observer):
             for shape in shapes:
                 if shape == self._unsummed and shape[:-1] in shapes:
                     self.sighted("broadcast log-prob", call.place, shape=list(shape))
-
-    def _look_at_softmax(self, call: Call) -> None:
-        dim, shape = call.kwargs.get("dim", [*call.args, None][1]), call.result.shape
-        if len(shape) == 2 and shape[0] != ACTIONS == shape[1] and dim in (0, -2):
-            self.sighted("mixes-rows softmax", call.place, times=3, shape=list(shape))
 
     def _look_at_pair(self, call: Call) -> None:
         first, second = call.tensors[0], call.tensors[-1]
@@ -93,15 +89,12 @@ class Shapes(Observer):
             self._suspects[result] = confirm
 
     def _follow(self, call: Call) -> None:
-        confirms: list[Callable[[], None]] = [
-            self._suspects[x] for x in call.tensors if x in self._suspects
-        ]
+        confirms = [self._suspects[x] for x in call.tensors if x in self._suspects]
         if not confirms:
             return
         if not call.result.requires_grad:
-            if call.result.is_floating_point() or not any(
-                x.is_floating_point() for x in call.tensors
-            ):
+            takes_floats = any(x.is_floating_point() for x in call.tensors)
+            if call.result.is_floating_point() or not takes_floats:
                 self._suspects[call.result] = confirms[0]
         # What meets a weight is no target. A noisy layer's noise is an outer product, for one.
         elif call.name in _PAIRWISE and not any(isinstance(x, Parameter) for x in call.tensors):

@@ -153,16 +153,13 @@ class Watch(TorchFunctionMode):
             self._is_observing = before
 
     def _tell(self, observers: Iterable[Observer], tell: Callable[[Observer], None]) -> None:
-        before, self._is_observing = self._is_observing, True
-        try:
+        with self._unobserved():
             for observer in observers:
                 try:
                     if observer.subject not in self.blind_to:
                         tell(observer)
                 except Exception:  # Unusual tensors, such as vmap's, are no bug of the program.
                     self.blind_to.append(observer.subject)
-        finally:
-            self._is_observing = before
 
 
 @functools.cache
