@@ -114,3 +114,9 @@ def test_the_pickles_of_a_runs_objects_open(stored):
     for now, then in zip(evaluator.members, old["members"], strict=True):
         assert [x.step for x in now.history] == [5, 9]
         assert (now.seed, now.history[0].mean) == (then.seed, then.best_reward)
+
+
+def test_pickle_finds_each_public_class_and_function_where_it_was():
+    for path in Path(__file__).with_name("names-abd0584.txt").read_text().split():
+        module, name = path.split(":")
+        assert pickle.loads(f"c{module}\n{name}\n.".encode()).__name__ == name

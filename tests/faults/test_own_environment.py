@@ -58,6 +58,10 @@ def test_arguments_are_read_as_users_write_them(words, kwargs):
         ("{speed:0.2}", "Write name=value"),
         ("speed=1 speed=2", "a name twice"),
         ("sped=0.2", "unexpected keyword argument 'sped'"),
+        ("speed=1 --env-kwargs goal=1,1", "Give --env-kwargs once"),
+        *((x, "for text") for x in ("speed=inf", "speed=FALSE", "speed=1,goal=2", "goal=[a,b]")),
+        ("--env myenv.py:Point-v0", "must name a module"),
+        ("--env ./myenv:Point-v0", "must name a module"),
         ("seed=3", "cannot set seed"),
     ],
 )
@@ -111,3 +115,9 @@ def test_the_pages_make_env_serves_training_and_playing_or_is_refused(capsys):
     python(f"sac.py {SAC} --out run")
     assert play("run")["mean_return"] == last_line(capsys)["mean_return"] == 200
     assert json.loads(Path("run/config.json").read_text())["env_kwargs"] == {}
+
+
+def test_an_environment_that_changes_its_argument_leaves_the_config_alone():
+    edit("myenv.py", "np.array(goal), speed", "np.array(goal[:2]), goal.append(0) or speed")
+    command(f"{POINT} --env-kwargs goal=[0,0] --out run")
+    assert json.loads(Path("run/config.json").read_text())["env_kwargs"] == {"goal": [0, 0]}

@@ -5,7 +5,7 @@ import enum
 import json
 import math
 import tomllib
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from importlib import import_module, resources
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +14,7 @@ import pytest
 import torch
 
 from rl_mind import checkpoint
-from rl_mind.examples import dqn, ppo, td3
+from rl_mind.examples import dqn, drqn, ppo, td3
 from rl_mind.experiment import AgentConfig, Between, UsageError, parse_flags, play
 from rl_mind.runs._settings import config_from, is_stored_as
 from tests.faults.scripts import SAC, command, edit, last_line, python
@@ -55,7 +55,8 @@ def test_a_usual_name_may_declare_a_range_or_a_type_of_its_own():
 
 
 def test_every_tuned_default_is_a_field_of_its_example():
-    tables = tomllib.loads((resources.files("rl_mind.runs") / "tuned.toml").read_text("utf-8"))
+    tables = tomllib.loads((resources.files("rl_mind.examples") / "tuned.toml").read_text("utf-8"))
+    del tables["gives_way_to"]
     for name, rows in tables.items():
         names = {each.name for each in fields(import_module(f"rl_mind.examples.{name}").Config)}
         assert {key for row in rows.values() for key in row} <= names
@@ -126,13 +127,55 @@ class Rich(AgentConfig):
     net: Net = field(default_factory=Net)
     limit: float = 1.0
     tags: frozenset[str] = frozenset()
+    schedule: dict[int, float] = field(default_factory=dict)
 
 
 def test_settings_are_strict_json_and_those_of_older_folders_mean_the_same():
     config = Rich(env="x", steps=1, level=Level.HARD, net=Net(8), limit=math.inf, tags={"a", "b"})
+    config = replace(config, schedule={0: 1.0, 100: math.inf})
     stored = json.loads(json.dumps(config.settings(), allow_nan=False))
     assert config_from(Rich, stored) == config
     older = {"level": 2, "net": {"width": 8, "activation": str(torch.nn.ReLU)}, "limit": math.inf}
     assert config_from(Rich, stored | older) == config
     assert all(is_stored_as(value, getattr(config, name)) for name, value in older.items())
     assert not is_stored_as(1, Level.HARD)
+
+
+def test_an_edited_default_beats_a_tuned_one():
+    @dataclass(frozen=True, kw_only=True)
+    class Config(ppo.Config):
+        gamma: float = 0.5
+        reward_scale: float = 7.0
+
+    config = parse_flags(Config, args=["--env", "Pendulum-v1"])
+    assert (config.gamma, config.reward_scale, config.epochs) == (0.5, 7.0, 10)
+    assert not parse_flags(Config, args=["--env", "MountainCar-v0"]).normalize_rewards
+
+
+def test_an_inherited_field_without_a_type_is_refused():
+    with pytest.raises(UsageError, match=r"Config\.num_envs has no type"):
+
+        class Config(td3.Config):
+            num_envs = 16
+
+
+def test_the_same_command_resumes_a_run_whose_steps_were_tuned():
+    flags = ["--scenario", "s3", "--quiet"]
+    config = parse_flags(drqn.Config, args=flags)
+    (folder := Path("outputs/drqn-1")).mkdir(parents=True)
+    (folder / "config.json").write_text(json.dumps({"example": "drqn", **config.settings()}))
+    (folder / "checkpoint").touch()
+    resumed = parse_flags(drqn.Config, args=[*flags, "--resume"])
+    assert resumed.steps == config.steps != drqn.Config.steps
+
+
+def test_a_renamed_network_does_not_start_afresh_unseen():
+    command("copy ddpg")
+    held = "    agent = argparse.Namespace(extra=nn.Linear(1, 1))\n    def update("
+    step = "        agent.extra.bias.data += 1\n        target = td_target("
+    edit("ddpg.py", "import copy", "import argparse, copy", "    def update(", held)
+    edit("ddpg.py", "        target = td_target(", step)
+    python(f"ddpg.py {SAC} --out run")
+    edit("ddpg.py", "extra", "other")
+    with pytest.raises(SystemExit, match=r"trained agent.*\.extra, which the code no longer has"):
+        python("ddpg.py --resume --out run --steps 256")

@@ -1,7 +1,7 @@
 """What actors with continuous actions share."""
 
 from dataclasses import replace
-from typing import Protocol
+from typing import Any
 
 from torch import Tensor
 
@@ -10,21 +10,11 @@ from rl_mind.data import Transitions
 from rl_mind.nn import ActionScaler, build_flattener, build_normalizer
 
 
-class HasSpaces(Protocol):
-    """An environment."""
-
-    @property
-    def observation_space(self) -> object: ...
-
-    @property
-    def action_space(self) -> object: ...
-
-
 class ContinuousActor(Actor[Action]):
     """A base for an actor whose networks take vectors, and give actions in `[-1, 1]`.
 
     Args:
-        env: Its observations may be of any shape, or dicts. Its actions are a bounded Box.
+        env: A `VecEnv`. Its observations may have any shape, and its actions must be bounded.
         normalize: Standardise the vectors by the running mean and variance of all that `observe`
             has seen.
 
@@ -33,7 +23,7 @@ class ContinuousActor(Actor[Action]):
         scaler: The `ActionScaler` from `[-1, 1]` to the environment's actions.
     """
 
-    def __init__(self, env: HasSpaces, normalize: bool = False) -> None:
+    def __init__(self, env: Any, normalize: bool = False) -> None:
         super().__init__()
         self.flatten = build_flattener(env.observation_space)
         self.n_features = self.flatten.width

@@ -35,7 +35,7 @@ class Draws:
         num_envs = checked_num_envs("num_envs", num_envs, block * example.nbytes)
         self._draw = draw
         self._block = block
-        self._ahead = np.empty((num_envs, block, *example.shape[1:]), example.dtype)
+        self._ahead = np.zeros((num_envs, block, *example.shape[1:]), example.dtype)
         self._left = np.zeros(num_envs, np.intp)
         self._generators: dict[int, np.random.Generator] = {}
         self._block_starts: dict[int, Mapping[str, Any]] = {}

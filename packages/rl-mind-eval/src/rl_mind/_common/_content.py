@@ -60,9 +60,13 @@ def stored_fields(config: Any) -> dict[str, object]:
     }
 
 
+def default_of(field: dataclasses.Field[object]) -> object:
+    factory = field.default_factory
+    return field.default if factory is dataclasses.MISSING else factory()
+
+
 def _is_default(config: object, field: dataclasses.Field[object]) -> bool:
-    value, factory = getattr(config, field.name), field.default_factory
-    default = field.default if factory is dataclasses.MISSING else factory()
+    value, default = getattr(config, field.name), default_of(field)
     with contextlib.suppress(TypeError):  # The default may be a sentinel, which has no content.
         # Not `==`, which gives no single answer for arrays and compares most objects by identity.
         return value is default or content(value, field.name) == content(default, field.name)

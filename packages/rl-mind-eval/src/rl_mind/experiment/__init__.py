@@ -5,8 +5,14 @@ import sys
 from typing import TYPE_CHECKING
 
 from rl_mind._common import UsageError, derive_seed, seed_everything
-from rl_mind.runs._config import AgentConfig, EnvConfig, NetworkConfig, RunConfig, StackConfig
-from rl_mind.runs._given import is_given
+from rl_mind.runs._config import (
+    AgentConfig,
+    EnvConfig,
+    NetworkConfig,
+    RunConfig,
+    StackConfig,
+    is_given,
+)
 from rl_mind.runs._ranges import Between, Count, Index, Limit, Scale, Share
 from rl_mind.sweeps._grid import grid
 from rl_mind.sweeps._results import Failure, Results, Run
@@ -18,7 +24,7 @@ if TYPE_CHECKING:
     from rl_mind.runs._play import load_best, play
     from rl_mind.runs._result import TEST_EPISODES, RunResult
     from rl_mind.runs._run import TrainingRun
-    from rl_mind.runs._setup import Setup, SetupRun
+    from rl_mind.runs._setup import Setup
     from rl_mind.runs._spaces import require_spaces
     from rl_mind.runs._standard import is_atari, make_env, register_env, standard_env
 else:
@@ -36,8 +42,9 @@ else:
 
 
 # Where stored pickles look for these names.
-for _old in ("_results", "_training", "_training._config", "_training._run"):
-    sys.modules[f"{__name__}.{_old}"] = sys.modules[__name__]
+_OLD = ["_grid", "_results", "_seeding", "_store", "_sweep", "_training"]
+_OLD += [f"_training._{x}" for x in ("config", "flags", "play", "run", "spaces", "standard")]
+sys.modules.update({f"{__name__}.{path}": sys.modules[__name__] for path in _OLD})
 
 __all__ = [
     "TEST_EPISODES",
@@ -55,7 +62,6 @@ __all__ = [
     "RunResult",
     "Scale",
     "Setup",
-    "SetupRun",
     "Share",
     "StackConfig",
     "TrainingRun",

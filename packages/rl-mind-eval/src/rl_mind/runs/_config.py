@@ -1,9 +1,13 @@
 """A run's settings, each of which is a flag."""
 
+import contextlib
 import dataclasses
+import inspect
 import numbers
+import sys
 import typing
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
@@ -11,8 +15,30 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 from rl_mind._common import UsageError, as_json
 
 from ._env_kwargs import check_env_kwargs
-from ._given import is_given
 from ._ranges import Between, Count, check_range, with_usual_range
+
+# The flags that the command line names, since a config cannot tell those from its defaults.
+_given: ContextVar[frozenset[str]] = ContextVar("given", default=frozenset())
+
+
+@contextlib.contextmanager
+def flags_given(args: Sequence[str] | None) -> Iterator[None]:
+    args = sys.argv[1:] if args is None else args
+    names = (x[2:].partition("=")[0].replace("-", "_") for x in args if x.startswith("--"))
+    token = _given.set(frozenset(names))
+    try:
+        yield
+    finally:
+        _given.reset(token)
+
+
+def is_given(field: str) -> bool:
+    """Whether the command line that is being read has the flag of `field`, at any value.
+
+    Ask in `tuned`, in a config's `__post_init__`, or in the `train` that `main` calls. Elsewhere it
+    is false.
+    """
+    return field in _given.get()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +65,14 @@ class RunConfig:
     With more --steps than it had, it is extended."""
     quiet: bool = False
     """Show no progress bar."""
+
+    def __init_subclass__(cls) -> None:
+        for name in (each.name for each in dataclasses.fields(cls) if each.name in vars(cls)):
+            if name not in inspect.get_annotations(cls):
+                raise UsageError(
+                    f"{cls.__name__}.{name} has no type, so its value would be ignored. Give it "
+                    "one, as in `steps: int = 1000`."
+                )
 
     def __post_init__(self) -> None:
         # A field that a subclass declares again, for a new default, keeps its range.
@@ -135,8 +169,6 @@ class EnvConfig(RunConfig):
         for name, hint in typing.get_type_hints(type(self), include_extras=True).items():
             check_range(_flag(name), getattr(self, name, None), with_usual_range(name, hint))
         check_env_kwargs(self.env_kwargs)
-        if getattr(self, "normalize_rewards", False):
-            self.refuse_flags("with --normalize-rewards", "reward_scale")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({"env_kwargs": {}} | state)  # Older pickles of the examples' lack it.

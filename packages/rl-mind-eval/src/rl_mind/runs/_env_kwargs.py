@@ -3,10 +3,14 @@
 import ast
 import contextlib
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from rl_mind._common import UsageError
+
+# Text that was more likely meant as a value, or as several arguments.
+_SLIP = r"^(true|false|none|nan|[+-]?inf)$|^[\[({]|,\w+="
 
 
 def read_env_kwargs(words: Sequence[str]) -> dict[str, Any]:
@@ -22,6 +26,12 @@ def read_env_kwargs(words: Sequence[str]) -> dict[str, Any]:
             "--env-kwargs size=5 slippery=False, and put quotes around one that has spaces."
         )
     kwargs = {name: _literal(text) for name, _, text in pairs}
+    for name, _, text in pairs:
+        if kwargs[name] == text and re.search(_SLIP, text, re.IGNORECASE):
+            raise UsageError(
+                f"--env-kwargs would take {name}={text} for text. Write a finite value as in "
+                f"Python, and quote it for the shell. If it is text, write \"{name}='{text}'\"."
+            )
     if len(kwargs) < len(pairs):
         raise UsageError(f"--env-kwargs {' '.join(words)} gives a name twice. Leave one out.")
     return kwargs

@@ -7,6 +7,7 @@ import errno
 import json
 import re
 import sys
+import typing
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -22,10 +23,17 @@ from rl_mind.checkpoint import CheckpointError
 from rl_mind.notebook import outputs_directory
 from rl_mind.stacking import LeakError
 
-from ._config import ConfigT, EnvConfig, NetworkConfig, RunConfig, StackConfig
+from ._config import (
+    ConfigT,
+    EnvConfig,
+    NetworkConfig,
+    RunConfig,
+    StackConfig,
+    flags_given,
+    is_given,
+)
 from ._env_kwargs import read_env_kwargs
 from ._folder import CONFIG, newest_first, stored_settings
-from ._given import flags_given, is_given
 from ._program import Program, risky
 from ._result import RunResult
 from ._settings import config_from, is_stored_as
@@ -50,6 +58,9 @@ def parse_flags(
         args: The flags. By default, the script's own.
         prog: What `--help` calls the command.
     """
+    words = [x.partition("=")[0].replace("_", "-") for x in (sys.argv if args is None else args)]
+    if words.count("--env-kwargs") > 1:  # Only the last would count.
+        raise UsageError("Give --env-kwargs once, with all its arguments: --env-kwargs a=1 b=2.")
     tyro = require("tyro", "Reading flags")
     cli, tuned = tyro.cli, tuned or (tuned_defaults if issubclass(config_type, EnvConfig) else None)
     with flags_given(args), _reading_dicts(tyro, config_type):
@@ -74,7 +85,8 @@ def _reading_dicts(tyro: Any, config_type: type) -> contextlib.AbstractContextMa
         str_from_instance=lambda kwargs: [f"{name}={x!r}" for name, x in kwargs.items()],
     )
     if issubclass(config_type, EnvConfig):
-        registry.primitive_rule(lambda field: pairs if field.type == dict[str, Any] else None)
+        hint = typing.get_type_hints(config_type)["env_kwargs"]
+        registry.primitive_rule(lambda field: pairs if field.type == hint else None)
     return cast(contextlib.AbstractContextManager[None], registry)
 
 
@@ -86,7 +98,7 @@ def _resumes_as_it_is(config: RunConfig) -> bool:
     for folder in newest_first(outputs_directory().glob("*")):
         with contextlib.suppress(UsageError):  # It may be another script's.
             stored = stored_settings(folder)
-            names = stored.keys() - {"example", "steps"}
+            names = stored.keys() - {"example"} - ({"steps"} if is_given("steps") else set())
             if names <= settings.keys() and stored.get("env") == settings.get("env"):
                 others = (name for name in names if stored[name] != settings[name])
                 return all(is_stored_as(stored[name], getattr(config, name)) for name in others)

@@ -9,6 +9,7 @@ import tempfile
 import time
 import traceback
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from types import FrameType
@@ -65,7 +66,12 @@ class TrainingRun:
 
     Attributes:
         folder: Where the run's files go.
+        make_test_env: Makes the environments for `finish`, if that is given none.
+        value: Becomes the result's `value`. `Setup.run` sets both.
     """
+
+    make_test_env: Callable[[], VecEnv[Any]] | None = None
+    value: Callable[[Tensor], Tensor] | None = None
 
     def __init__(
         self,
@@ -81,7 +87,7 @@ class TrainingRun:
         own = {"actor": actor, "evaluator": evaluator, "progress": self._progress}
         if taken := own.keys() & state.keys():
             raise ValueError(f"the run itself saves {min(taken)!r}: give yours another name")
-        self._state = own | state
+        self._state: dict[str, Any] = own | state
         is_stack = isinstance(evaluator, StackedEvaluator) and len(evaluator.stack) > 1
         self._stacked = cast(StackedEvaluator, evaluator) if is_stack else None
         self._scalars: dict[str, Tensor | float] = {}
@@ -176,13 +182,26 @@ class TrainingRun:
                 self._evaluate(last=True)
                 self._save()
 
-    def running(self, steps: int) -> bool:
-        """Call before each iteration with the steps taken so far. Says whether to go on.
+    @property
+    def steps(self) -> int:
+        """The steps that the run's `collector` has taken so far, for each seed."""
+        if (collector := self._state.get("collector")) is None:
+            raise TypeError("the run has no collector=..., so give running() the steps taken")
+        return int(collector.steps) // (len(self._stacked.stack) if self._stacked else 1)
+
+    @property
+    def best_actor(self) -> Any:
+        """A copy of the actor at its best evaluation, or `None` before the first."""
+        return self._evaluator.best_actor
+
+    def running(self, steps: int | None = None) -> bool:
+        """Say whether to go on, before each iteration. The `steps` so far default to the run's.
 
         It evaluates when that is due, and saves every minute, on Ctrl-C and at the end.
         """
         if not self._in_block:
             raise RuntimeError("call running() inside the block: with TrainingRun(...) as run")
+        steps = self.steps if steps is None else steps
         if self._variables is None:
             steps = self._watch_variables(steps)
         elif steps < self._first_step:
@@ -225,7 +244,7 @@ class TrainingRun:
         """Offer single numbers to TensorBoard, which gets the latest about 200 times in a run."""
         self._scalars.update(scalars)
 
-    def finish(self, test_env: VecEnv[Tree], **extra: float) -> RunResult:
+    def finish(self, test_env: VecEnv[Tree] | None = None, **extra: float) -> RunResult:
         """Test the best actor, one episode in each environment, and fill the run's folder.
 
         Args:
@@ -235,6 +254,10 @@ class TrainingRun:
         best = self._evaluator.best_actor
         if self._in_block or best is None:
             raise RuntimeError("call finish() after the block: with TrainingRun(...) as run")
+        if test_env is None:
+            if self.make_test_env is None:
+                raise TypeError("finish() needs an environment in which to test the best actor")
+            test_env = self.make_test_env()
         with test_env:
             returns = played_returns(best, test_env)
         summary: dict[str, Any] = {"mean_return": round(returns.mean().item(), 6), **extra}
@@ -266,7 +289,7 @@ class TrainingRun:
         figure.savefig(self.folder / "curve.png", dpi=120)
         if self._config.video:
             self._evaluator.visualize_best(video=True)
-        return RunResult(summary, self._evaluator, self.folder, self._actor)
+        return RunResult(summary, self._evaluator, self.folder, self._actor, self.value)
 
     def _resume(self) -> None:
         with checkpoint.allow_fresh_episodes():

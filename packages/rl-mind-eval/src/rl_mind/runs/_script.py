@@ -22,7 +22,9 @@ _loaded_once = functools.cache(script_module)
 def script_of(folder: Path, settings: Mapping[str, object], trust: bool) -> Iterator[ModuleType]:
     """The run's script as a module. In the block, it imports the files that the folder keeps."""
     program, path, name = Program.stored(folder), folder / SCRIPT, str(settings["example"])
-    example = _example(name, program, path)
+    example = installed_example(name)  # It also stands in for the script that 1.0.0 did not keep.
+    if example and path.exists() and program.script != Path(str(example.__file__)).read_bytes():
+        example = None
     if example is None:
         _check_complete(program, path)
     is_shipped = (example or program.is_released_example) and not risky(settings)
@@ -30,9 +32,9 @@ def script_of(folder: Path, settings: Mapping[str, object], trust: bool) -> Iter
         program = Program(program.script, {})
     elif not (trust or program.is_trusted(settings)):
         raise UsageError(
-            f"Playing {folder} would run its code, which none of your own runs has written. Read "
-            f"its {SCRIPT}, {CODE}/ and config.json. If you trust them, add --trust, or in Python "
-            "trust=True. load_best(folder, like=actor) runs nothing."
+            f"Playing {folder} would run its code, which none of your own runs has noted here. "
+            f"Read its {SCRIPT}, {CODE}/ and config.json. If you trust them, add --trust, or in "
+            "Python trust=True. load_best(folder, like=actor) runs nothing."
         )
     if not path.exists():
         assumed = f"it is assumed that the {name} example made it, unedited"
@@ -46,13 +48,10 @@ def script_of(folder: Path, settings: Mapping[str, object], trust: bool) -> Iter
         yield example or load(program.script, path, program.package)
 
 
-def _example(name: str, program: Program, path: Path) -> ModuleType | None:
-    """The installed example, if the script is a copy of it or absent, as in folders of 1.0.0."""
+def installed_example(name: str) -> ModuleType | None:
     has_examples = name.isidentifier() and importlib.util.find_spec("rl_mind.examples")
     spec = importlib.util.find_spec(f"rl_mind.examples.{name}") if has_examples else None
-    if spec and (not path.exists() or program.script == Path(str(spec.origin)).read_bytes()):
-        return importlib.import_module(spec.name)
-    return None
+    return importlib.import_module(spec.name) if spec else None
 
 
 def _check_complete(program: Program, path: Path) -> None:

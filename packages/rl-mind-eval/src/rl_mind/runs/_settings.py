@@ -9,6 +9,7 @@ from pathlib import PurePath
 from typing import Any
 
 from rl_mind._common import UsageError, as_json
+from rl_mind._common._content import default_of
 
 from ._config import ConfigT, EnvConfig
 from ._env_kwargs import read_env_kwargs
@@ -38,31 +39,30 @@ def is_stored_as(stored: object, value: object) -> bool:
 
 def _from_json(value: Any, hint: Any) -> Any:
     origin = typing.get_origin(hint) or hint
+    if value in _NOT_FINITE and (hint is Any or float in (hint, *typing.get_args(hint))):
+        return float(value)
     if origin in (typing.Union, types.UnionType):
         kinds = [part for part in typing.get_args(hint) if part is not type(None)]
-        if float in kinds and value in _NOT_FINITE:
-            return float(value)
         if len(kinds) > 1:  # Such as a count or a list of seeds.
             wanted = (tuple, list) if isinstance(value, list) else (int,)
             is_plain = float in kinds or not isinstance(value, list | float)
             kinds = [] if is_plain else [x for x in kinds if (typing.get_origin(x) or x) in wanted]
         return _from_json(value, kinds[0]) if kinds and value is not None else value
-    if origin is float and value in _NOT_FINITE:
-        return float(value)
     if origin is int and isinstance(value, float) and value.is_integer():
         return int(value)  # As some tools write whole numbers.
     if isinstance(value, list):
         items = [_from_json(item, part) for item, part in typed_items(value, hint)]
         return origin(items) if origin in (tuple, set, frozenset) else items
+    if isinstance(value, dict) and origin in (dict, Mapping):
+        key_type, item_type = typing.get_args(hint) or (str, Any)
+        keys = map(key_type, value) if key_type in (int, float) else value
+        return dict(zip(keys, (_from_json(x, item_type) for x in value.values()), strict=True))
     if value is None or origin is Any or not isinstance(origin, type):
         return value
     if dataclasses.is_dataclass(origin):
         hints = typing.get_type_hints(origin)
-        changed = [
-            each.name
-            for each in dataclasses.fields(origin)
-            if each.init and each.name in value and not is_stored_as(value[each.name], each.default)
-        ]
+        stored = [each for each in dataclasses.fields(origin) if each.init and each.name in value]
+        changed = [x.name for x in stored if not is_stored_as(value[x.name], default_of(x))]
         return origin(**{name: _from_json(value[name], hints[name]) for name in changed})
     if issubclass(origin, enum.Enum):
         return next(member for member in origin if is_stored_as(value, member))

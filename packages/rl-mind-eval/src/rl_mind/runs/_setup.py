@@ -3,13 +3,13 @@
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, ParamSpec, Protocol, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from torch import Tensor, nn
 
 from rl_mind._common import UsageError
 from rl_mind._shared_core import AnyActor, is_image
-from rl_mind.core import Action
+from rl_mind.core import Action, Actor
 from rl_mind.data import FrameStore, ReplayBuffer, Transitions, sample_mixed
 from rl_mind.datasets import load_demonstrations
 from rl_mind.env import VecEnv
@@ -19,20 +19,13 @@ from rl_mind.stacking import Stack
 from . import _standard
 from ._config import EnvConfig
 from ._program import playable_script
-from ._result import TEST_EPISODES, RunResult
+from ._result import TEST_EPISODES
 from ._run import TrainingRun
 from ._spaces import SpaceKind, require_spaces
 
 P = ParamSpec("P")
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 QValue = Callable[[Tensor, Tensor], Tensor]
-
-
-class Counting(Protocol):
-    """A collector."""
-
-    @property
-    def steps(self) -> int: ...
 
 
 class Setup(Stack):
@@ -100,11 +93,11 @@ class Setup(Stack):
     def run(
         self,
         actor: AnyActor[Action, Any],
-        collector: Counting,
+        collector: object,
         *,
         q_value: QValue | None = None,
         **state: object,
-    ) -> "SetupRun":
+    ) -> TrainingRun:
         """The `TrainingRun` of `actor`, with an evaluator and environments of its own.
 
         Its checkpoints hold the calling function's networks, optimisers and buffers, under the
@@ -139,40 +132,10 @@ class Setup(Stack):
         state["collector"] = collector
         if caller.f_locals is not caller.f_globals:  # A notebook's globals hold much else.
             state = _trained_among(caller.f_locals, actor, state) | state
-        run = SetupRun(config.algorithm, config, evaluator, actor, **state)
-        run._count = lambda: collector.steps // len(self)
-        run._make_test_env = partial(self._make_env, config, TEST_EPISODES, "test")
-        run._q_value = q_value
+        run = TrainingRun(config.algorithm, config, evaluator, actor, **state)
+        run.make_test_env = partial(self._make_env, config, TEST_EPISODES, "test")
+        run.value = (lambda obs: q_value(obs, cast(Actor, actor).act(obs))) if q_value else None
         return run
-
-
-class SetupRun(TrainingRun):
-    """What `Setup.run` returns: a `TrainingRun` that knows its collector and its test episodes."""
-
-    _count: Callable[[], int]
-    _make_test_env: Callable[[], VecEnv[Any]]
-    _q_value: QValue | None
-
-    @property
-    def steps(self) -> int:
-        """The steps that the collector has taken so far, for each seed."""
-        return self._count()
-
-    @property
-    def best_actor(self) -> Any:
-        """A copy of the actor at its best evaluation, or `None` before the first."""
-        return self._evaluator.best_actor
-
-    def running(self, steps: int | None = None) -> bool:
-        """As `TrainingRun.running`. By default, `steps` are those of the collector."""
-        return super().running(self.steps if steps is None else steps)
-
-    def finish(self, test_env: VecEnv[Any] | None = None, **extra: float) -> RunResult:
-        """Test the best actor, by default on 100 fresh episodes, and fill the run's folder."""
-        result = super().finish(self._make_test_env() if test_env is None else test_env, **extra)
-        actor: Any = self._actor
-        q_value = self._q_value
-        return result.with_value(lambda obs: q_value(obs, actor.act(obs))) if q_value else result
 
 
 def _trained_among(

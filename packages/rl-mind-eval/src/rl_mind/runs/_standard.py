@@ -1,5 +1,6 @@
 """The environments of a run. Benchmarks are set up as the papers have them."""
 
+import copy
 import importlib.util
 import inspect
 from collections.abc import Iterable, Sequence
@@ -31,7 +32,7 @@ def make_env(config: EnvConfig, num_envs: int, use: str) -> VecEnv:
             "Give it in gymnasium.register(..., kwargs=...) instead."
         )
     seeds = [derive_seed(seed, use) for seed in seeds_of(config)]
-    options = config.env_kwargs | {"device": getattr(config, "device", "cpu")}
+    options = copy.deepcopy(config.env_kwargs) | {"device": getattr(config, "device", "cpu")}
     try:
         return standard_env(config.env, num_envs, seeds, training=use == "train", **options)
     except (TypeError, ValueError, LookupError, AssertionError) as error:
@@ -93,6 +94,8 @@ def register_env(env_name: str) -> EnvSpec:
     module, _, env_id = env_name.rpartition(":")
     if env_id not in gym.registry and importlib.util.find_spec("rl_mind.envs"):
         importlib.import_module("rl_mind.envs")
+    if module.endswith(".py") or not all(map(str.isidentifier, (module or "_").split("."))):
+        raise UsageError(f"{env_name} must name a module, with no folder or .py: myenv:Point-v0.")
     if module:
         try:
             importlib.import_module(module)

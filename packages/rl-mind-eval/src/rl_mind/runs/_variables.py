@@ -64,8 +64,13 @@ class Variables:
         }
 
     def restore(self, saved: Mapping[str, Any]) -> None:
-        """Put back what `changed` gave. A variable that the code no longer has is passed over."""
+        """Put back what `changed` gave. Plain data that the code no longer has is passed over."""
         filling, places = Filling(), self._places | self._late
+        if lost := [x for x, state in saved.items() if state[0] == "state" and x not in places]:
+            raise UsageError(
+                f"Cannot resume: the run has trained {', '.join(lost)}, which the code no longer "
+                "has. Give it its former name, or start afresh without --resume."
+            )
         filling.spares = Filling(self._seen.values()).spares
         for label in (x for x in places if x in saved):
             place, state = places[label], saved[label]

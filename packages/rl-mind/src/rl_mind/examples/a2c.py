@@ -85,7 +85,7 @@ make_actor = Policy  # `rl-mind play` builds the policy under this name.
 
 def train(config: Config) -> RunResult:
     setup = Setup(config, actions="discrete")  # Seeds, the device, and parallel environments.
-    policy = setup.module(make_actor, config, setup.env)  # That is, make_actor(config, setup.env).
+    policy = setup.module(make_actor, config, setup.env)  # Calls it for each of --seeds.
     sizes = [*config.hidden, 1]
     critic = setup.module(build_encoder, setup.env.observation_space, sizes, nn.Tanh())
     weights = [*policy.parameters(), *critic.parameters()]

@@ -2,6 +2,7 @@
 
 A critic learns the value of actions from replayed steps, and the policy climbs the critic's slope.
 Slowly moving target networks give the critic its targets.
+The defaults suit Pendulum on a CPU, and are not the paper's.
 """
 
 import copy
@@ -21,11 +22,12 @@ from rl_mind.nn import build_mlp, soft_update
 
 @dataclass(frozen=True, kw_only=True)
 class Config(AgentConfig):
-    """Train DDPG. Each field is a flag."""
+    """Train DDPG. Each typed field is a flag, and the base class adds those that all runs share."""
 
-    algorithm = "ddpg"
+    algorithm = "ddpg"  # The name of the run.
     env: str = "Pendulum-v1"
     steps: int = 10_000
+    num_envs: int = 4  # Parallel environments. The paper has one.
     warmup: int = 1000  # Steps of uniformly random actions before learning starts.
     updates: int = 1  # Gradient steps after each step of the parallel environments.
     capacity: int = 200_000  # Transitions that the replay buffer keeps.
@@ -39,7 +41,7 @@ class Config(AgentConfig):
 
 
 class Policy(ContinuousActor):
-    """`μ(s)` is `net`. It takes `features`, the observations as vectors, to actions in [-1, 1]."""
+    """`net` is `μ(s)`. The base class gives flat `features`, and the `scaler` from [-1, 1]."""
 
     def __init__(self, config: Config, env: VecEnv) -> None:
         super().__init__(env)
@@ -86,14 +88,14 @@ make_actor = Policy  # `rl-mind play` builds the policy under this name.
 
 def train(config: Config) -> RunResult:
     setup = Setup(config, actions="bounded box")  # Seeds, the device, and parallel environments.
-    policy = setup.module(make_actor, config, setup.env)  # That is, make_actor(config, setup.env).
+    policy = setup.module(make_actor, config, setup.env)  # Calls it for each of --seeds.
     critic = setup.module(Critic, policy.n_features + setup.env.action_dim, config.hidden)
     target_policy, target_critic = copy.deepcopy(policy), copy.deepcopy(critic)
     policy_weights = list(policy.parameters())
     policy_optimizer = torch.optim.Adam(policy_weights, config.lr, fused=True)
     critic_optimizer = torch.optim.Adam(critic.parameters(), config.lr, fused=True)
-    buffer = setup.buffer(ReplayBuffer(config.capacity))
-    low, high = policy.scaler.low, policy.scaler.high
+    buffer = setup.buffer(ReplayBuffer(config.capacity))  # One for each seed.
+    low, high = policy.scaler.low, policy.scaler.high  # The noisy action is clipped to these.
     explorer = GaussianNoise(policy, config.noise * (high - low) / 2, low=low, high=high)
     collector = TransitionCollector(setup.env, RandomActor(setup.env.action_space))
 
@@ -123,7 +125,7 @@ def train(config: Config) -> RunResult:
             buffer.add(collector.collect(1))  # One transition from each parallel environment.
             for _ in range(config.updates if run.steps > config.warmup else 0):
                 batch = buffer.sample(config.batch_size)
-                update(policy.prepare(batch))  # As features, and as actions in [-1, 1].
+                update(policy.prepare(batch))  # Observations to features, actions to [-1, 1].
     return run.finish()  # Tests the best policy, and draws the learning curve.
 
 

@@ -3,7 +3,7 @@
 Read plain_dqn.py first. Here, the network itself picks the next action in each target, and the
 target network only values it. Adam minimises a squared error, and inputs and layers are normalised.
 
-Each parallel environment explores with an ε of its own, as in Ape-X (Horgan et al., 2018). With one
+Each parallel environment explores with an ε of its own, after Ape-X (Horgan et al., 2018). With one
 low ε for all, the agent can settle on a fair policy and never see the states of a better one.
 """
 
@@ -77,7 +77,7 @@ class QNetwork(Actor[Action]):
 def td_target(
     batch: NStepTransitions, network: QNetwork, target_network: QNetwork, reward_scale: float
 ) -> Tensor:
-    """`y = r_1 + ... + γ^(n-1) r_n + γ^n Q'(s', argmax_a Q(s', a))` `[N]`.
+    """`y = r_1 + γ r_2 + ... + γ^n Q'(s', argmax_a Q(s', a))` `[N]`.
 
     The rewards follow exploring actions too, so the target is a little pessimistic.
     """
@@ -96,7 +96,7 @@ make_actor = QNetwork  # `rl-mind play` builds the network under this name.
 
 def train(config: Config) -> RunResult:
     setup = Setup(config, actions="discrete")  # Seeds, the device, and parallel environments.
-    network = setup.module(make_actor, config, setup.env)  # That is, make_actor(config, setup.env).
+    network = setup.module(make_actor, config, setup.env)  # Calls it for each of --seeds.
     target_network = copy.deepcopy(network)
     optimizer = torch.optim.Adam(network.parameters(), config.lr, fused=True)
     accumulator = NStepAccumulator(config.n_step, config.gamma)  # Rollouts to n-step transitions.
@@ -109,7 +109,7 @@ def train(config: Config) -> RunResult:
     if config.stacked_frames:  # The accumulator and the buffer then hold only ids of frames.
         frames = setup.frame_store(config.capacity + config.n_step * config.num_envs)
     epsilons = torch.linspace(config.final_epsilon, config.boldest_epsilon, config.num_envs)
-    final_epsilon = setup.for_each_seed(epsilons)
+    final_epsilon = setup.for_each_seed(epsilons)  # With one seed, as they are.
     explorer = EpsilonGreedy(network, 1.0, setup.env.n_actions)
     collector = RolloutCollector(setup.env, explorer)
 
@@ -142,6 +142,7 @@ def train(config: Config) -> RunResult:
             rollout = collector.collect(config.rollout_steps)
             network.normalizer.update(rollout.obs)
             buffer.add(accumulator.push(frames.pack(rollout) if frames else rollout))
+            # The accumulator holds back the latest steps, so the buffer lags behind the run.
             if len(buffer) > min(config.warmup, config.capacity - 1) and run.steps > config.warmup:
                 for _ in range(config.updates):
                     replay()

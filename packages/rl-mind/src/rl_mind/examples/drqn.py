@@ -150,7 +150,7 @@ make_actor = QNetwork  # `rl-mind play` builds the network under this name.
 
 def train(config: Config) -> RunResult:
     setup = Setup(config, make_env, observations="vector", actions="discrete")
-    net = setup.module(make_actor, config, setup.env)  # That is, make_actor(config, setup.env).
+    net = setup.module(make_actor, config, setup.env)  # Calls it, on the run's device.
     target = copy.deepcopy(net)
     weights = list(net.parameters())
     optimizer = torch.optim.Adam(weights, config.lr, eps=1e-5, fused=True)
@@ -175,7 +175,7 @@ def train(config: Config) -> RunResult:
             buffer.add(collector.collect(config.rollout_steps))
             for _ in range(config.updates if run.steps >= config.warmup else 0):
                 update(buffer.sample(config.batch_size))
-    return run.finish(None, **path_scores(run.best_actor, config))
+    return run.finish(test_env=None, **path_scores(run.best_actor, config))
 
 
 if __name__ == "__main__":

@@ -24,18 +24,7 @@ from rl_mind.data import RingBuffer, Transitions
 from rl_mind.datasets import load_demonstrations, record_episodes
 from rl_mind.env import VecEnv
 from rl_mind.envs import random_obstacles
-from rl_mind.experiment import (
-    Count,
-    EnvConfig,
-    NetworkConfig,
-    RunResult,
-    Setup,
-    Share,
-    UsageError,
-    derive_seed,
-    load_best,
-    main,
-)
+from rl_mind.experiment import Count, EnvConfig, RunResult, Setup, Share, UsageError, main
 from rl_mind.nn import ActionScaler, build_encoder, build_normalizer
 from rl_mind.support import is_recurrent
 
@@ -43,7 +32,7 @@ GRID = "GridWorld-Tabular-v0"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(EnvConfig, NetworkConfig):
+class Config(EnvConfig, experiment.NetworkConfig):
     """Imitate an expert. Each field is a flag."""
 
     algorithm = "imitation"
@@ -121,7 +110,9 @@ def cloning_loss(policy: Policy, batch: Labelled) -> Tensor:
 def make_env(config: Config, num_envs: int, use: str) -> VecEnv:
     """The usual parallel environments, but the grid has a map of 20 obstacles for each seed."""
     if config.env == GRID:
-        mask = random_obstacles(10, 10, 0.2, seed=derive_seed(config.seed, "map")).tolist()
+        mask = random_obstacles(
+            10, 10, 0.2, seed=experiment.derive_seed(config.seed, "map")
+        ).tolist()
         grid = {"obstacle_mask": mask, "pos_agent": [[1.0] * 10] * 10, "step_reward": -0.01}
         config = replace(config, env_kwargs=grid | config.env_kwargs)
     return experiment.make_env(config, num_envs, use)
@@ -133,13 +124,13 @@ make_actor = Policy  # `rl-mind play` builds the policy under this name.
 def load_expert(config: Config, env: VecEnv) -> Actor[Action] | None:
     if config.expert is None:
         return ShortestPaths(env) if config.env == GRID else None
-    expert: Actor[Action] = load_best(config.expert, trust=config.trust).to(config.device)
+    expert: Actor[Action] = experiment.load_best(config.expert, trust=config.trust)
     trained_on = json.loads((config.expert / "config.json").read_bytes()).get("env", config.env)
     if trained_on != config.env:
         raise UsageError(f"--expert was trained on {trained_on}. Add --env {trained_on}.")
     if is_recurrent(expert):
         raise UsageError("--expert must have no memory, since it is asked about single states.")
-    return expert
+    return expert.to(config.device)
 
 
 def teaching(config: Config, env: VecEnv) -> tuple[Transitions, Callable[[Tensor], Tensor] | None]:
@@ -156,7 +147,7 @@ def teaching(config: Config, env: VecEnv) -> tuple[Transitions, Callable[[Tensor
 def train(config: Config) -> RunResult:
     kinds: list[Any] = ["discrete", "multi-discrete", "box", "dict"]
     setup = Setup(config, make_env, observations=kinds, actions=["discrete", "bounded box"])
-    policy = setup.module(make_actor, config, setup.env)  # That is, make_actor(config, setup.env).
+    policy = setup.module(make_actor, config, setup.env)  # Calls it, on the run's device.
     shown, ask_expert = teaching(config, setup.env)
     policy.normalizer.update(shown.obs)
     buffer = RingBuffer[Labelled](max(config.capacity, len(shown)))

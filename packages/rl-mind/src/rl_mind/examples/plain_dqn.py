@@ -1,7 +1,7 @@
 """Deep Q-learning (Mnih et al., 2015), as the paper's Algorithm 1 has it.
 
 A network learns the value of each action from replayed steps. Its targets come from an older copy
-of itself, the target network. The settings are those for CartPole, not the paper's for Atari.
+of itself, the target network. The defaults suit CartPole on a CPU, and are not the paper's.
 """
 
 import copy
@@ -21,12 +21,12 @@ from rl_mind.nn import build_encoder
 
 @dataclass(frozen=True, kw_only=True)
 class Config(AgentConfig):
-    """Train DQN. Each field is a flag."""
+    """Train DQN. Each typed field is a flag, and the base class adds those that all runs share."""
 
-    algorithm = "plain_dqn"
+    algorithm = "plain_dqn"  # The name of the run.
     env: str = "CartPole-v1"
     steps: int = 80_000
-    num_envs: int = 8
+    num_envs: int = 8  # Parallel environments. One gradient step follows each step of them all.
     eval_every: int = 2000
     warmup: int = 1000  # Steps before learning starts.
     capacity: int = 100_000  # Transitions that the replay buffer keeps.
@@ -69,11 +69,11 @@ make_actor = QNetwork  # `rl-mind play` builds the network under this name.
 
 def train(config: Config) -> RunResult:
     setup = Setup(config, actions="discrete")  # Seeds, the device, and parallel environments.
-    network = setup.module(make_actor, config, setup.env)  # That is, make_actor(config, setup.env).
+    network = setup.module(make_actor, config, setup.env)  # Calls it for each of --seeds.
     target_network = copy.deepcopy(network)
     optimizer = torch.optim.RMSprop(network.parameters(), config.lr, alpha=0.95, eps=0.01)
-    buffer = setup.buffer(ReplayBuffer(config.capacity))
-    explorer = EpsilonGreedy(network, 1.0, setup.env.n_actions)
+    buffer = setup.buffer(ReplayBuffer(config.capacity))  # One for each seed.
+    explorer = EpsilonGreedy(network, epsilon=1.0, n_actions=setup.env.n_actions)
     collector = TransitionCollector(setup.env, explorer)
     counts = {"updates": 0}
 

@@ -31,7 +31,7 @@ from rl_mind.returns import gae
 
 @dataclass(frozen=True, kw_only=True)
 class Config(AgentConfig):
-    """Train PPO. Acrobot, Pendulum, LunarLander, Hopper and MinAtar have tuned defaults."""
+    """Train PPO. Beyond CartPole, an environment has tuned defaults or --normalize-rewards."""
 
     algorithm = "ppo"
     env: str = "CartPole-v1"
@@ -55,9 +55,14 @@ class Config(AgentConfig):
     normalize_rewards: bool = field(default=False, metadata={"omit_default": True})
     """Scale the rewards by the spread of the returns instead, which needs no tuning."""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.normalize_rewards:
+            self.refuse_flags("with --normalize-rewards", "reward_scale")
+
 
 @dataclass(frozen=True)
-class Draw(StochasticAction):
+class Draw(StochasticAction):  # It has the environment's action as `value`, and a `log_prob`.
     raw: Tensor  # The sample that `log_prob` describes, before it is clipped and scaled.
 
 
@@ -76,7 +81,7 @@ class Policy(Actor[Draw]):
         self.normalizer = build_normalizer(env.observation_space, config.normalize)
         if isinstance(self.normalizer, nn.Identity) and config.normalize:
             config.refuse_flags("unless observations are one vector", "normalize")
-        self.decoder = ActionDecoder(env.action_space)
+        self.decoder = ActionDecoder(env.action_space)  # Its width counts the logits or the means.
         # A small last layer starts the policy off near uniform.
         self.net = network(env, [*config.hidden, self.decoder.width], output_gain=0.01)
         self.log_std = nn.Parameter(torch.zeros(env.action_dim)) if env.is_continuous else None
@@ -99,7 +104,7 @@ class Policy(Actor[Draw]):
 
 @dataclass(frozen=True)
 class Samples(StochasticAction):
-    """Raw samples and their `log_prob`, with what else a gradient step needs."""
+    """What a gradient step needs. Here, `value` is the raw action that `log_prob` describes."""
 
     features: Tensor  # The normalised observations.
     advantage: Tensor
@@ -125,7 +130,7 @@ make_actor = Policy  # `rl-mind play` builds the policy under this name.
 
 def train(config: Config) -> RunResult:
     setup = Setup(config, actions=["discrete", "multi-discrete", "real box"])
-    policy = setup.module(make_actor, config, setup.env)  # That is, make_actor(config, setup.env).
+    policy = setup.module(make_actor, config, setup.env)  # Calls it for each of --seeds.
     critic = setup.module(network, setup.env, [*config.hidden, 1], output_gain=1.0)
     reward_normalizer = None
     if config.normalize_rewards:

@@ -18,17 +18,7 @@ from rl_mind.core import Action, Actor
 from rl_mind.data import Transitions
 from rl_mind.env import VecEnv, WithInfo
 from rl_mind.envs import random_obstacles
-from rl_mind.experiment import (
-    Count,
-    EnvConfig,
-    RunResult,
-    Setup,
-    Share,
-    UsageError,
-    derive_seed,
-    main,
-    register_env,
-)
+from rl_mind.experiment import Count, EnvConfig, RunResult, Setup, Share, UsageError, main
 
 GRID = "GridWorld-Tabular-v0"
 
@@ -97,8 +87,8 @@ def td_error(table: QTable, step: Transitions[Action, Observation], gamma: float
 def env_arguments(config: Config) -> dict[str, Any]:
     """The grid's map, or for another environment a time limit if it has none."""
     if config.env != GRID:
-        return {"max_episode_steps": register_env(config.env).max_episode_steps or 200}
-    size, seed = config.size, derive_seed(config.seed, "map")
+        return {"max_episode_steps": experiment.register_env(config.env).max_episode_steps or 200}
+    size, seed = config.size, experiment.derive_seed(config.seed, "map")
     start = (size - 1, size - 1)
     try:
         mask = random_obstacles(size, size, config.obstacles, pos_agent=start, seed=seed)

@@ -153,7 +153,7 @@ make_actor = Agent  # `rl-mind play` builds the agent under this name.
 
 def train(config: Config) -> RunResult:
     setup = Setup(config, make_env, observations="vector", actions="discrete")
-    agent = setup.module(make_actor, config, setup.env)  # That is, make_actor(config, setup.env).
+    agent = setup.module(make_actor, config, setup.env)  # Calls it, on the run's device.
     weights = list(agent.parameters())
     optimizer = torch.optim.Adam(weights, config.lr, eps=1e-5, fused=True)
     collector = RolloutCollector(setup.env, agent)
@@ -178,7 +178,7 @@ def train(config: Config) -> RunResult:
                 for envs in minibatches(torch.arange(config.num_envs), config.batch_copies):
                     update(rollout[:, envs], advantages[:, envs], targets[:, envs])
             run.log(entropy=-rollout.action.log_prob.mean())
-    return run.finish(None, **path_scores(run.best_actor, config))
+    return run.finish(test_env=None, **path_scores(run.best_actor, config))
 
 
 if __name__ == "__main__":

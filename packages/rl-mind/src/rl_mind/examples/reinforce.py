@@ -66,7 +66,7 @@ make_actor = Policy  # `rl-mind play` builds the policy under this name.
 
 def train(config: Config) -> RunResult:
     setup = Setup(config, actions="discrete")  # The seed, the device, and parallel environments.
-    policy = setup.module(make_actor, config, setup.env)  # That is, make_actor(config, setup.env).
+    policy = setup.module(make_actor, config, setup.env)  # Calls it, on the run's device.
     optimizer = torch.optim.Adam(policy.parameters(), config.lr, fused=True)
     collector = EpisodeCollector(setup.env, policy)
 

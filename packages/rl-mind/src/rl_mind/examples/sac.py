@@ -2,6 +2,7 @@
 
 The policy maximises return plus entropy, so it explores without added noise. The temperature α,
 which weighs the two, is learned. As in TD3, the lower of two critics makes the target.
+The defaults suit Pendulum on a CPU, and are not the paper's.
 """
 
 import copy
@@ -21,11 +22,12 @@ from rl_mind.nn import EnsembleMLP, TanhGaussian, build_mlp, soft_update
 
 @dataclass(frozen=True, kw_only=True)
 class Config(AgentConfig):
-    """Train SAC. Each field is a flag."""
+    """Train SAC. Each typed field is a flag, and the base class adds those that all runs share."""
 
-    algorithm = "sac"
+    algorithm = "sac"  # The name of the run.
     env: str = "Pendulum-v1"
     steps: int = 10_000
+    num_envs: int = 4  # Parallel environments. The paper has one.
     warmup: int = 1000  # Steps of uniformly random actions before learning starts.
     updates: int = 1  # Gradient steps after each step of the parallel environments.
     capacity: int = 200_000  # Transitions that the replay buffer keeps.
@@ -40,7 +42,7 @@ class Config(AgentConfig):
 
 
 class Policy(ContinuousActor):
-    """`π(a | s)`. It takes `features`, the observations as vectors, to actions in [-1, 1]."""
+    """`π(a | s)`. The base class gives flat `features`, and the `scaler` from [-1, 1]."""
 
     def __init__(self, config: Config, env: VecEnv) -> None:
         super().__init__(env)
@@ -48,7 +50,7 @@ class Policy(ContinuousActor):
 
     def distribution(self, features: Tensor) -> TanhGaussian:
         mean, log_std = self.net(features).chunk(2, -1)
-        return TanhGaussian(mean, log_std.clamp(-20, 2))
+        return TanhGaussian(mean, log_std.clamp(-20, 2))  # Its log π has the correction for tanh.
 
     def forward(self, obs: Tensor) -> Action:  # In training. The scaler gives the action's bounds.
         return Action(self.scaler(self.distribution(self.features(obs)).rsample()))
@@ -85,7 +87,7 @@ def td_target(
 
 def value_loss(critic: Critic, batch: Transitions, target: Tensor) -> Tensor:
     """The mean of `(Q_i(s, a) - y)²`, over the batch and both critics."""
-    values = critic(batch.obs, batch.action.value)
+    values = critic(batch.obs, batch.action.value)  # `value` is the tensor of the actions.
     return nn.functional.mse_loss(values, target.expand_as(values))
 
 
@@ -95,7 +97,7 @@ def policy_loss(value: Tensor, log_prob: Tensor, alpha: Tensor) -> Tensor:
 
 
 def temperature_loss(log_alpha: Tensor, entropy: Tensor, target_entropy: float) -> Tensor:
-    """`log α (H - H_target)`. With the paper's α for log α, its steps would shrink with α."""
+    """`log α (H - H_target)`. The paper multiplies by α, which would shrink the steps with it."""
     return (log_alpha * (entropy - target_entropy)).mean()
 
 
@@ -104,20 +106,20 @@ make_actor = Policy  # `rl-mind play` builds the policy under this name.
 
 def train(config: Config) -> RunResult:
     setup = Setup(config, actions="bounded box")  # Seeds, the device, and parallel environments.
-    policy = setup.module(make_actor, config, setup.env)  # That is, make_actor(config, setup.env).
+    policy = setup.module(make_actor, config, setup.env)  # Calls it for each of --seeds.
     critic = setup.module(Critic, config, policy.n_features + setup.env.action_dim)
     target_critic = copy.deepcopy(critic)
-    log_temperature = setup.parameter(torch.tensor(config.temperature).log())
+    log_temperature = setup.parameter(torch.tensor(config.temperature).log())  # A learnt tensor.
     policy_weights = [*policy.parameters(), log_temperature]
     policy_optimizer = torch.optim.Adam(policy_weights, config.lr, fused=True)
     critic_optimizer = torch.optim.Adam(critic.parameters(), config.lr, fused=True)
-    buffer = setup.buffer(ReplayBuffer(config.capacity))
+    buffer = setup.buffer(ReplayBuffer(config.capacity))  # One for each seed.
     sample = setup.sampler(buffer, config.demonstrations)  # By default, buffer.sample.
     collector = TransitionCollector(setup.env, RandomActor(setup.env.action_space))
 
     def update(batch: Transitions) -> None:
         with torch.no_grad():
-            alpha = setup.per_row(log_temperature.exp(), len(batch))  # Each seed has its own.
+            alpha = setup.per_row(log_temperature.exp(), len(batch))  # α, expanded to `[N]`.
             target = td_target(batch, policy, target_critic, alpha, config)
         critic_loss = value_loss(critic, batch, target)
         critic_optimizer.zero_grad()
@@ -126,8 +128,8 @@ def train(config: Config) -> RunResult:
 
         action, log_prob = policy.distribution(batch.obs).rsample_with_log_prob()
         actor_loss = policy_loss(critic.value(batch.obs, action), log_prob, alpha)
-        entropy = setup.mean(-log_prob.detach())
-        alpha_loss = temperature_loss(log_temperature, entropy, -setup.env.action_dim)
+        entropy = setup.mean(-log_prob.detach())  # The mean, for each seed apart.
+        alpha_loss = temperature_loss(log_temperature, entropy, -setup.env.action_dim)  # -dim(A)
         policy_optimizer.zero_grad()  # The two losses share no weight, so it serves both.
         (actor_loss + alpha_loss).backward(inputs=policy_weights)  # Not into the critics.
         policy_optimizer.step()

@@ -2,6 +2,7 @@
 
 A policy that climbs a critic also climbs its errors. TD3 adds three remedies to DDPG: clipped
 double Q-learning, target policy smoothing, and delayed updates of the policy.
+The defaults suit Pendulum on a CPU, and are not the paper's.
 """
 
 import copy
@@ -21,11 +22,12 @@ from rl_mind.nn import EnsembleMLP, build_mlp, soft_update
 
 @dataclass(frozen=True, kw_only=True)
 class Config(AgentConfig):
-    """Train TD3. Each field is a flag. CartPoleContinuous-v1 has tuned defaults."""
+    """Train TD3. Each typed field is a flag, and the base class adds those that all runs share."""
 
-    algorithm = "td3"
+    algorithm = "td3"  # The name of the run.
     env: str = "Pendulum-v1"
     steps: int = 10_000
+    num_envs: int = 4  # Parallel environments. The paper has one.
     warmup: int = 1000  # Steps of uniformly random actions before learning starts.
     updates: int = 1  # Gradient steps after each step of the parallel environments.
     capacity: int = 200_000  # Transitions that the replay buffer keeps.
@@ -45,7 +47,7 @@ class Config(AgentConfig):
 
 
 class Policy(ContinuousActor):
-    """`μ(s)` is `net`. It takes `features`, the observations as vectors, to actions in [-1, 1]."""
+    """`net` is `μ(s)`. The base class gives flat `features`, and the `scaler` from [-1, 1]."""
 
     def __init__(self, config: Config, env: VecEnv) -> None:
         super().__init__(env, config.normalize)
@@ -70,7 +72,7 @@ class Critic(nn.Module):
 
 @torch.no_grad()
 def td_target(batch: Transitions, policy: nn.Module, critic: Critic, config: Config) -> Tensor:
-    """`y = r + γ min_i Q_i'(s', μ'(s') + ε)` `[N]`, where `ε ~ clip(N(0, σ), -c, c)`."""
+    """`y = r + γ min_i Q_i(s', μ(s') + clip(N(0, σ), -c, c))` `[N]`, by the target networks."""
     action = policy(batch.next_obs)
     noise = config.target_noise * torch.randn_like(action)
     noise = noise.clamp(-config.target_noise_clip, config.target_noise_clip)
@@ -81,7 +83,7 @@ def td_target(batch: Transitions, policy: nn.Module, critic: Critic, config: Con
 
 def value_loss(critic: Critic, batch: Transitions, target: Tensor) -> Tensor:
     """The mean of `(Q_i(s, a) - y)²`, over the batch and both critics."""
-    values = critic(batch.obs, batch.action.value)
+    values = critic(batch.obs, batch.action.value)  # `value` is the tensor of the actions.
     return nn.functional.mse_loss(values, target.expand_as(values))
 
 
@@ -96,17 +98,17 @@ make_actor = Policy  # `rl-mind play` builds the policy under this name.
 
 def train(config: Config) -> RunResult:
     setup = Setup(config, actions="bounded box")  # Seeds, the device, and parallel environments.
-    policy = setup.module(make_actor, config, setup.env)  # That is, make_actor(config, setup.env).
+    policy = setup.module(make_actor, config, setup.env)  # Calls it for each of --seeds.
     critic = setup.module(Critic, policy.n_features + setup.env.action_dim, config.hidden)
     target_policy, target_critic = copy.deepcopy(policy.net), copy.deepcopy(critic)
     policy_weights = list(policy.parameters())
     policy_optimizer = torch.optim.Adam(policy_weights, config.policy_lr, fused=True)
     critic_optimizer = torch.optim.Adam(critic.parameters(), config.lr, fused=True)
-    buffer = setup.buffer(ReplayBuffer(config.capacity))
-    low, high = policy.scaler.low, policy.scaler.high
+    buffer = setup.buffer(ReplayBuffer(config.capacity))  # One for each seed.
+    low, high = policy.scaler.low, policy.scaler.high  # The noisy action is clipped to these.
     explorer = GaussianNoise(policy, config.noise * (high - low) / 2, low=low, high=high)
     collector = TransitionCollector(setup.env, RandomActor(setup.env.action_space))
-    counts = {"updates": 0}
+    counts = {"updates": 0}  # A checkpoint keeps this, with the networks, optimisers and buffer.
 
     def update(batch: Transitions) -> None:
         target = td_target(batch, target_policy, target_critic, config)
@@ -123,7 +125,7 @@ def train(config: Config) -> RunResult:
             policy_optimizer.step()
             soft_update(policy.net, target_policy, config.tau)  # θ' ← τθ + (1 - τ)θ'
             soft_update(critic, target_critic, config.tau)
-            run.log(critic_loss=critic_loss, value=-actor_loss)
+            run.log(critic_loss=critic_loss, value=-actor_loss)  # To TensorBoard. `run` is below.
 
     def q_value(obs: Tensor, action: Tensor) -> Tensor:  # For --measure-bias and `rl-mind check`.
         values: Tensor = critic(policy.features(obs), policy.scaler.unscale(action))
@@ -135,10 +137,10 @@ def train(config: Config) -> RunResult:
                 collector.actor = explorer
             step = collector.collect(1)  # One transition from each parallel environment.
             buffer.add(step)
-            policy.observe(step.obs)  # For --normalize.
+            policy.observe(step.obs)  # Updates the running mean and variance, with --normalize.
             for _ in range(config.updates if run.steps > config.warmup else 0):
                 batch = buffer.sample(config.batch_size)
-                update(policy.prepare(batch))  # As features, and as actions in [-1, 1].
+                update(policy.prepare(batch))  # Observations to features, actions to [-1, 1].
     return run.finish()  # Tests the best policy, and draws the learning curve.
 
 

@@ -2,6 +2,7 @@
 
 SAC, with critics that each predict quantiles of the return. The target pools the quantiles of all
 critics and drops the highest few: a finer dial against overestimation than the lower of two values.
+The defaults suit Pendulum on a CPU. The paper has 5 critics of 25 quantiles, and keeps 115.
 """
 
 from dataclasses import dataclass
@@ -70,7 +71,7 @@ def value_loss(critic: Critic, batch: Transitions, target: Tensor) -> Tensor:
     return (weight * nn.functional.huber_loss(predicted, seen, reduction="none")).mean()
 
 
-# All else is as in sac.py. `rl-mind copy tqc` writes the two as one file.
+# SAC's `train`, run with this file's Critic and losses. `rl-mind copy tqc` writes it as one file.
 make_actor = sac.make_actor
 train = variant_of(sac.train, globals())
 
