@@ -104,13 +104,12 @@ def _check(chosen: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
 
 
 def _play(chosen: argparse.Namespace) -> None:
-    from rl_mind.experiment import TEST_EPISODES, errors_as_messages, play
+    from rl_mind.experiment import errors_as_messages, play
 
-    episodes = TEST_EPISODES if chosen.episodes is None else chosen.episodes
-    options = {name: getattr(chosen, name) for name in ("video", "seed", "save", "minari", "trust")}
+    given = {name: x for name, x in vars(chosen).items() if name != "command" and x is not None}
     try:
         with errors_as_messages():
-            print(json.dumps(play(chosen.folder, episodes=episodes, **options)))
+            print(json.dumps(play(**given)))
     except ModuleNotFoundError as error:
         sys.exit(
             f"error: the run needs a module ({error}). Install it, or play with --trust from "

@@ -61,9 +61,8 @@ def estimate(rollout: Rollout, critic: nn.Module, config: Config) -> tuple[Tenso
     """The advantages and the critic's targets, both `[T, B]`."""
     value, next_value = critic(rollout.obs).squeeze(-1), critic(rollout.next_obs).squeeze(-1)
     reward = rollout.reward * config.reward_scale
-    advantage = gae(
-        reward, value, next_value, rollout.terminated, rollout.truncated, config.gamma, config.lam
-    )
+    ends = rollout.terminated, rollout.truncated
+    advantage = gae(reward, value, next_value, *ends, config.gamma, config.lam)
     return advantage, advantage + value
 
 

@@ -4,10 +4,9 @@ Each algorithm's seeds train as one stack, and are stored when it ends. Stop the
 and start it again: it does only the runs that are missing.
 """
 
-import dataclasses
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import tyro
@@ -22,21 +21,16 @@ from rl_mind.experiment import RunResult, sweep
 class Config:
     """Compare TD3 with DDPG, each with the defaults of its example."""
 
-    seeds: int = 10
-    """How many runs each algorithm gets."""
-    steps: int = 10_000
-    """Environment steps in each run."""
-    out: Path = Path("outputs/compare")
-    """Keeps the runs, the picture and the verdict."""
-    jobs: int = -1
-    """How many stacks go at once. By default, one per core."""
-    stack: int = 10
-    """How many seeds train together, in one process."""
+    seeds: int = 10  # How many runs each algorithm gets.
+    steps: int = 10_000  # Environment steps in each run.
+    out: Path = Path("outputs/compare")  # Keeps the runs, the picture and the verdict.
+    jobs: int = -1  # How many stacks go at once. By default, one per core.
+    stack: int = 10  # How many seeds train together, in one process.
 
 
 def train_stack(config: td3.Config | ddpg.Config, seeds: tuple[int, ...]) -> RunResult:
     with tempfile.TemporaryDirectory() as folder:  # The sweep keeps all that we need.
-        config = dataclasses.replace(config, seeds=seeds, out=Path(folder), quiet=True)
+        config = replace(config, seeds=seeds, out=Path(folder), quiet=True)
         return td3.train(config) if isinstance(config, td3.Config) else ddpg.train(config)
 
 

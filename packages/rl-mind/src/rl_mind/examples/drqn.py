@@ -58,15 +58,10 @@ class Config(TaskConfig):
 
 @dataclass(frozen=True)
 class Memory(TensorStruct):
-    """What the agent carries from one step to the next.
+    """What the agent carries from one step to the next."""
 
-    Attributes:
-        rnn: The LSTM's state.
-        action: `[B, n_actions]`, its last action, one-hot. All zeros at the start of an episode.
-    """
-
-    rnn: RNNState
-    action: Tensor
+    rnn: RNNState  # The LSTM's state.
+    action: Tensor  # Its last action `[B, n_actions]`, one-hot. All zeros as an episode starts.
 
 
 Steps = RecurrentRollout[Action, Memory]
@@ -77,13 +72,11 @@ class QNetwork(RecurrentActor[Action, Memory]):
 
     def __init__(self, config: Config, env: VecEnv) -> None:
         super().__init__()
-        inputs, n_actions = env.observation_dim, env.n_actions
+        inputs, width, n_actions = env.observation_dim, config.features, env.n_actions
         self.n_actions, self.epsilon = n_actions, 1.0
-        self.encoder = nn.Sequential(
-            nn.Linear(inputs, config.features), nn.LayerNorm(config.features), nn.ReLU()
-        )
+        self.encoder = nn.Sequential(nn.Linear(inputs, width), nn.LayerNorm(width), nn.ReLU())
         # No episode ends inside a window, so torch can run all its steps in one fused call.
-        self.rnn = nn.LSTM(config.features + n_actions, config.hidden)
+        self.rnn = nn.LSTM(width + n_actions, config.hidden)
         self.value = nn.Linear(config.hidden, 1)
         self.advantage = nn.Linear(config.hidden, n_actions)
 
@@ -138,9 +131,8 @@ def td_loss(windows: Sequences[Steps], net: QNetwork, target: QNetwork, config: 
         values = target.replay(windows).gather(-1, best).squeeze(-1)
         value, next_value = values[:-1], values[1:]
         cut = ~mask.roll(-1, dims=0)  # Where padding follows, bootstrap as at a time limit.
-        returns = value + gae(
-            steps.reward, value, next_value, steps.terminated, cut, config.gamma, config.lam
-        )
+        ends = steps.terminated, cut
+        returns = value + gae(steps.reward, value, next_value, *ends, config.gamma, config.lam)
     taken = q_values[:-1].gather(-1, steps.action.value[..., None]).squeeze(-1)
     return (taken - returns)[mask].square().mean()
 

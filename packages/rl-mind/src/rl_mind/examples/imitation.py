@@ -110,9 +110,8 @@ def cloning_loss(policy: Policy, batch: Labelled) -> Tensor:
 def make_env(config: Config, num_envs: int, use: str) -> VecEnv:
     """The usual parallel environments, but the grid has a map of 20 obstacles for each seed."""
     if config.env == GRID:
-        mask = random_obstacles(
-            10, 10, 0.2, seed=experiment.derive_seed(config.seed, "map")
-        ).tolist()
+        seed = experiment.derive_seed(config.seed, "map")
+        mask = random_obstacles(10, 10, 0.2, seed=seed).tolist()
         grid = {"obstacle_mask": mask, "pos_agent": [[1.0] * 10] * 10, "step_reward": -0.01}
         config = replace(config, env_kwargs=grid | config.env_kwargs)
     return experiment.make_env(config, num_envs, use)

@@ -47,15 +47,10 @@ class Config(TaskConfig):
 
 @dataclass(frozen=True)
 class Memory(TensorStruct):
-    """What the agent carries from one step to the next.
+    """What the agent carries from one step to the next."""
 
-    Attributes:
-        rnn: The GRU's state.
-        action: `[B, n_actions]`, its last action, one-hot. All zeros at the start of an episode.
-    """
-
-    rnn: RNNState
-    action: Tensor
+    rnn: RNNState  # The GRU's state.
+    action: Tensor  # Its last action `[B, n_actions]`, one-hot. All zeros as an episode starts.
 
 
 Steps = RecurrentRollout[StochasticAction, Memory]
@@ -66,12 +61,10 @@ class Agent(RecurrentActor[StochasticAction, Memory]):
 
     def __init__(self, config: Config, env: VecEnv) -> None:
         super().__init__()
-        inputs, n_actions = env.observation_dim, env.n_actions
+        inputs, width, n_actions = env.observation_dim, config.features, env.n_actions
         self.n_actions, self.has_memory, self.greedy = n_actions, config.memory, config.greedy
-        self.encoder = nn.Sequential(
-            nn.Linear(inputs, config.features), nn.LayerNorm(config.features), nn.ReLU()
-        )
-        self.rnn = nn.GRUCell(config.features + n_actions, config.hidden)
+        self.encoder = nn.Sequential(nn.Linear(inputs, width), nn.LayerNorm(width), nn.ReLU())
+        self.rnn = nn.GRUCell(width + n_actions, config.hidden)
         self.policy = nn.Linear(config.hidden, n_actions)
         self.critic = nn.Linear(config.hidden, 1)
         for weight in [*self.policy.parameters(), *self.critic.parameters()]:
@@ -123,9 +116,8 @@ def estimate(rollout: Steps, agent: Agent, config: Config) -> tuple[Tensor, Tens
     next_summary, _ = agent.observe(steps.next_obs, agent.remember(rnn, steps.action.value))
     reward = rollout.reward * config.reward_scale
     value, next_value = (agent.critic(x).view_as(reward) for x in (summary, next_summary))
-    advantage = gae(
-        reward, value, next_value, rollout.terminated, rollout.truncated, config.gamma, config.lam
-    )
+    ends = rollout.terminated, rollout.truncated
+    advantage = gae(reward, value, next_value, *ends, config.gamma, config.lam)
     # Until the goal is found, advantages are only the critic's small errors. Blown up to a spread
     # of 1, they would drive the policy into a corner, so the divisor has a floor.
     spread = advantage.std(correction=0).clamp(min=0.1)

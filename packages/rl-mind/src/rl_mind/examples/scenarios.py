@@ -11,18 +11,11 @@ import torch
 from gymnasium.spaces import Box
 from gymnasium.wrappers import FlattenObservation
 
+from rl_mind import experiment
 from rl_mind.core import RecurrentActor
 from rl_mind.env import VecEnv
 from rl_mind.envs import random_obstacles
-from rl_mind.experiment import (
-    TEST_EPISODES,
-    EnvConfig,
-    NetworkConfig,
-    UsageError,
-    derive_seed,
-    is_given,
-    register_env,
-)
+from rl_mind.experiment import TEST_EPISODES, EnvConfig, NetworkConfig, UsageError, is_given
 
 MAP_SEED = 0  # Every run of a scenario has the same map, whatever its --seed.
 STEP_REWARD = -0.01
@@ -79,13 +72,13 @@ class TaskConfig(EnvConfig, NetworkConfig):
 
 def make_env(config: TaskConfig, num_envs: int, use: str) -> VecEnv:
     """Parallel environments, with vector observations and a seed of their own for each `use`."""
-    seed = derive_seed(config.seed, use)
+    seed = experiment.derive_seed(config.seed, use)
     options: dict[str, Any] = {"same_step_reset": True, "device": config.device}
     options |= config.env_kwargs
     if not config.env:
         world = {"map_seed": MAP_SEED, "step_reward": STEP_REWARD, **SCENARIOS[config.scenario]}
         return VecEnv(ENV_IDS[config.obs], num_envs, seed, **(world | options))
-    register_env(config.env)
+    experiment.register_env(config.env)
     env = VecEnv(config.env, num_envs, seed, **options)
     if isinstance(env.observation_space, Box) and len(env.observation_space.shape) == 1:
         return env
