@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rl_mind._common.code import fresh_modules
+from rl_mind._common.code._importing import fresh_modules
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from rl_mind.__main__ import main
-from rl_mind._common.code import fresh_modules
+from rl_mind._common.code._importing import fresh_modules
 
 BRIEF = "--num-envs 2 --eval-every 64 --eval-episodes 2 --hidden 4 --quiet"
 PPO = f"--steps 128 --rollout-steps 16 --epochs 1 {BRIEF}"

@@ -14,7 +14,7 @@ import pytest
 import torch
 
 from rl_mind import checkpoint
-from rl_mind._common.code import fresh_modules
+from rl_mind._common.code._importing import fresh_modules
 from rl_mind.actors import EpsilonGreedy
 from rl_mind.core import Action, Actor
 from rl_mind.env import VecEnv

@@ -1,5 +1,6 @@
 """What rl-mind-eval uses of this distribution's private files. It is not for users."""
 
+from rl_mind.collectors._base import Collector as Collector
 from rl_mind.collectors._base import without_terminal as without_terminal
 from rl_mind.collectors._episodes import DEFAULT_MAX_STEPS as DEFAULT_MAX_STEPS
 from rl_mind.collectors._episodes import StackedEpisodeCollector as StackedEpisodeCollector

@@ -3,14 +3,6 @@
 import importlib
 from types import ModuleType
 
-_DISTRIBUTIONS = {
-    "IPython": "ipython",
-    "PIL": "pillow",
-    "ale_py": "ale-py",
-    "cs_lab": "cs-lab",
-    "imageio_ffmpeg": "imageio-ffmpeg",
-}
-
 
 def require(module: str, purpose: str) -> ModuleType:
     """Import `module`, or raise an `ImportError` that says how to get it for `purpose`."""
@@ -20,7 +12,7 @@ def require(module: str, purpose: str) -> ModuleType:
     except ModuleNotFoundError as error:
         if (error.name or library).partition(".")[0] != library:
             raise
-        name = _DISTRIBUTIONS.get(library, library)
+        name = "pillow" if library == "PIL" else library.lower().replace("_", "-")
         raise ImportError(
             f"{purpose} needs {name}, which is not installed. Run: pip install {name}"
         ) from error

@@ -14,7 +14,7 @@ from typing import Any, get_args
 import torch
 from torch import Tensor
 
-from rl_mind._common.code import fresh_modules, script_module
+from rl_mind._common.code._importing import fresh_modules, script_module
 from rl_mind._shared_core import generators_preserved, is_recurrent
 from rl_mind.experiment import RunConfig, RunResult, UsageError
 

@@ -15,6 +15,8 @@ from rl_mind.data import Episode
 from rl_mind.env import VecEnvLike
 from rl_mind.evaluation._measuring import Evaluating, measuring
 
+Episodes = list[Episode[Action, Tree]]
+
 
 @dataclass(frozen=True, eq=False)
 class CriticBias:
@@ -94,9 +96,7 @@ def critic_biases(
     return biases
 
 
-def _steps_that_count(
-    episodes: list[Episode[Action, Tree]], gamma: float, max_tail: float
-) -> int | None:
+def _steps_that_count(episodes: Episodes, gamma: float, max_tail: float) -> int | None:
     """How many of each episode's first steps to keep; `None` for all."""
     limit = min((len(episode) for episode in episodes if not episode.terminated), default=None)
     if limit is None:
@@ -116,9 +116,7 @@ def _steps_that_count(
     return limit - horizon
 
 
-def _values(
-    episodes: list[Episode[Action, Tree]], critic: Callable[[Any, Tensor], Tensor]
-) -> list[list[float]]:
+def _values(episodes: Episodes, critic: Callable[[Any, Tensor], Tensor]) -> list[list[float]]:
     """The Q-values along one episode of each member. A short one repeats its last step."""
     times = torch.arange(max(map(len, episodes)), device="cpu")
 

@@ -1,30 +1,20 @@
 """`Evaluator`: measures an actor during training, and keeps the best one."""
 
 import copy
-import dataclasses
 import inspect
 import math
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol
+from typing import Any, Generic, Literal, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rl_mind._shared_collect import (
-    DEFAULT_MAX_STEPS,
-    InfoKeys,
-    InfoReader,
-    check_not_vector_env,
-    claim,
-    env_state,
-    info_withheld,
-    is_collecting,
-    load_env_state,
-    members_of,
-)
+import rl_mind._shared_collect as collect
+from rl_mind._shared_collect import DEFAULT_MAX_STEPS, InfoKeys, InfoReader
 from rl_mind._shared_core import (
     ActT,
     AnyActor,
@@ -41,10 +31,9 @@ from rl_mind.evaluation._best_actor import ActorT, rebuild, saved_form
 from rl_mind.evaluation._copying import copy_actor
 from rl_mind.evaluation._measuring import measuring, refuse_nan
 from rl_mind.evaluation._play import Played, play_episodes
-from rl_mind.evaluation._results import EvalResult, History, with_episodes
-
-if TYPE_CHECKING:
-    from rl_mind.rendering import Trimmer
+from rl_mind.evaluation._results import EvalResult, History
+from rl_mind.evaluation._video import visualize
+from rl_mind.rendering import Trimmer
 
 Score = Callable[[EvalResult], float]
 
@@ -103,7 +92,7 @@ class Evaluator(Generic[ActT, ActorT]):
         ties: Literal["earliest", "latest"] = "earliest",
         info_keys: InfoKeys = (),
     ) -> None:
-        check_not_vector_env(env)
+        collect.check_not_vector_env(env)
         if info_keys:
             if not hasattr(env, "info"):
                 raise TypeError(f"info_keys needs {type(env).__name__} to have VecEnv's info")
@@ -144,13 +133,13 @@ class Evaluator(Generic[ActT, ActorT]):
     def run(self, actor: AnyActor[ActT, Any]) -> Tensor:
         """Play a fresh episode in each environment, and return the float32 returns `[num_envs]`."""
         env: Any = self.env
-        if self._start_seed is not None and is_collecting(env):
+        if self._start_seed is not None and collect.is_collecting(env):
             raise ValueError(
                 "fixed_starts reseeds the environment at every evaluation, so a collector that "
                 "shares it would replay the same starts. Give the evaluator a VecEnv of its own."
             )
         refuse_nan(actor)
-        claim(env, self)
+        collect.claim(env, self)
         # Each evaluation gets random numbers of its own, for an actor that samples.
         with measuring(actor, stream=self._runs_done):
             obs = env.reset() if self._start_seed is None else env.reset(seed=self._start_seed)
@@ -177,10 +166,8 @@ class Evaluator(Generic[ActT, ActorT]):
             score > to_beat or (score == to_beat and self._ties == "latest")
             for score, to_beat in zip(scores, self._scores_to_beat(), strict=True)
         ]
-        pooled = dataclasses.replace(pooled, is_best=any(wins))
-        results = [
-            dataclasses.replace(x, is_best=won) for x, won in zip(results, wins, strict=True)
-        ]
+        pooled = replace(pooled, is_best=any(wins))
+        results = [replace(x, is_best=won) for x, won in zip(results, wins, strict=True)]
         best, earlier = self._new_best(actor, wins) if any(wins) else None, len(self.history)
 
         def record() -> None:
@@ -204,7 +191,7 @@ class Evaluator(Generic[ActT, ActorT]):
         self,
         video: bool = False,
         seed: int = 0,
-        trimmer: "Trimmer | None" = None,
+        trimmer: Trimmer | None = None,
         fps: int = 30,
         width: str = "400px",
     ) -> Path | None:
@@ -213,8 +200,6 @@ class Evaluator(Generic[ActT, ActorT]):
         In a notebook this is a player. With `video=True`, or in a script, it is an mp4 under
         `run_dir/videos`.
         """
-        from rl_mind.evaluation._video import visualize
-
         if self.best_actor is None:
             raise RuntimeError("there is no best actor yet: call run_if_needed during training")
         return visualize(self.best_actor, self.env, self.run_dir, video, seed, trimmer, fps, width)
@@ -225,7 +210,7 @@ class Evaluator(Generic[ActT, ActorT]):
         return {
             "fixed_starts": self._start_seed is not None,
             "start_seed": self._start_seed,
-            "env": env_state(self.env),
+            "env": collect.env_state(self.env),
             "history": [dict(vars(result)) for result in self.history],
             "best_actor": self._saved_best or best,
             "best_reward": self.best_reward,
@@ -240,7 +225,7 @@ class Evaluator(Generic[ActT, ActorT]):
         history = History(EvalResult(**result) for result in copy.deepcopy(state["history"]))
         keys = ("start_seed", "best_actor", "best_reward", "best_score", "last_step", "runs")
         seed, best, reward, score, last_step, runs = copy.deepcopy([state[key] for key in keys])
-        load_env_state(self.env, state["env"])
+        collect.load_env_state(self.env, state["env"])
         self.history, self._start_seed = history, seed
         self.best_reward, self._best_score = reward, score
         self._last_eval_step, self._runs_done = last_step, runs
@@ -256,7 +241,7 @@ class Evaluator(Generic[ActT, ActorT]):
                 self.best_actor = actor
 
     def _check_members(self, actor: object) -> None:
-        if (members := members_of(self.env, actor)) > 1:
+        if (members := collect.members_of(self.env, actor)) > 1:
             raise MixingError(
                 f"a plain Evaluator would pool the returns of the {members} seeds of this stack. "
                 "Use StackedEvaluator(stack, env, every)."
@@ -291,11 +276,13 @@ class Evaluator(Generic[ActT, ActorT]):
         def result_of(rows: slice) -> EvalResult:
             means = {name: sum(x[rows]) / len(x[rows]) for name, x in metrics.items()}
             own = rewards[rows].clone() if size > 1 else rewards
-            result = EvalResult(steps, own, False, metrics=means)
             if played is None or played.returns.shape != rewards.shape:
-                return result  # A subclass has played in its own way.
-            final_info = {key: values[rows].clone() for key, values in played.final_info.items()}
-            return with_episodes(result, played.lengths[rows].clone(), final_info)
+                return EvalResult(steps, own, False, metrics=means)  # A subclass has played.
+            lengths = played.lengths[rows].clone()
+            info = {key: values[rows].clone() for key, values in played.final_info.items()}
+            numbers = {key: float(x.double().mean()) for key, x in info.items() if x.ndim == 1}
+            means = numbers | means
+            return EvalResult(steps, own, False, metrics=means, lengths=lengths, final_info=info)
 
         return result_of(slice(None)), [result_of(slice(n, None, size)) for n in range(size)]
 
@@ -303,7 +290,7 @@ class Evaluator(Generic[ActT, ActorT]):
         """By name, a number for each seed."""
         if self._measure_metrics is None:
             return {}
-        with measuring(actor), info_withheld(self.env):
+        with measuring(actor), collect.info_withheld(self.env):
             measured = self._measure_metrics(actor)
         metrics = {}
         for name, value in measured.items():

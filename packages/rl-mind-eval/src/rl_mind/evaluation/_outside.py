@@ -12,25 +12,12 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from rl_mind._common.code import Place, is_own, reach
+from rl_mind._common.code._places import Place, is_own, reach
 from rl_mind._shared_core import stack_size
 
 _ACTING = ("forward", "act", "initial_state")
 _KEPT = "_outside_variables"
-_DATA = (
-    Tensor,
-    np.ndarray,
-    np.generic,
-    nn.Module,
-    dict,
-    list,
-    set,
-    deque,
-    int,
-    float,
-    Namespace,
-    SimpleNamespace,
-)
+_DATA = Tensor, np.ndarray, np.generic, nn.Module, dict, list, set, deque, int, float
 
 
 def keep_outside_variables(copied: Any, memo: dict[int, Any]) -> None:
@@ -51,14 +38,14 @@ def keep_outside_variables(copied: Any, memo: dict[int, Any]) -> None:
         if isinstance(value, int | float) and label.rpartition(".")[2].isupper():
             continue  # By its name, a constant. An actor that keeps nothing can be compiled.
         is_object = is_own(type(value).__module__) and hasattr(value, "__dict__")
+        is_object |= isinstance(value, Namespace | SimpleNamespace)
         if isinstance(value, _DATA) or (is_object and not isinstance(value, type)):
             with contextlib.suppress(TypeError):  # It holds a file or a lock, so it is no table.
                 kept[label] = copy.deepcopy(value, memo)
     if kept:
-        methods = {
-            x: _WithKept(copied, x, vars(copied).get(x)) for x in _ACTING if hasattr(copied, x)
-        }
-        vars(copied).update(methods, **{_KEPT: kept})
+        for name in (x for x in _ACTING if hasattr(copied, x)):
+            vars(copied)[name] = _WithKept(copied, name, vars(copied).get(name))
+        vars(copied)[_KEPT] = kept
 
 
 def _written_by(functions: list[object]) -> set[str]:
@@ -66,10 +53,8 @@ def _written_by(functions: list[object]) -> set[str]:
     names = set()
     for function in (x for x in functions if isinstance(x, FunctionType)):
         for step, after in pairwise(dis.get_instructions(function)):
-            if step.opname in ("STORE_GLOBAL", "STORE_DEREF") or after.argval in (
-                "append",
-                "extend",
-            ):
+            is_assigned = step.opname in ("STORE_GLOBAL", "STORE_DEREF")
+            if is_assigned or after.argval in ("append", "extend"):
                 names.add(str(step.argval))
     return names
 

@@ -10,14 +10,8 @@ import torch
 from gymnasium import Space, spaces
 from gymnasium.vector.utils import batch_space, iterate
 
-from rl_mind._shared_collect import (
-    InfoKeys,
-    InfoReader,
-    KeepDtype,
-    action_converter,
-    batch_rows,
-    observation_converter,
-)
+import rl_mind._shared_collect as collect
+from rl_mind._shared_collect import InfoKeys, InfoReader, KeepDtype
 from rl_mind._shared_core import AnyActor, as_recurrent, first_state, map_tensors
 from rl_mind.core import Action, TensorStruct
 from rl_mind.evaluation._measuring import measuring
@@ -65,15 +59,15 @@ class ActorPolicy:
         self._actor, self._reader = actor, reader
         self._state: TensorStruct | None = None
         self._observation_space, self._keep_dtype = observation_space, keep_dtype
-        self._to_arrays = action_converter(action_space, 1)
+        self._to_arrays = collect.action_converter(action_space, 1)
         self._batched_actions = batch_space(action_space, 1)
         self._calls = 0
 
     def __call__(self, obs: Any, info: Mapping[str, Any] | None = None) -> Any:
         """The action for one observation, and the `info` that came with it."""
         space = _space_of(obs) if self._observation_space is None else self._observation_space
-        to_tensors = observation_converter(space, self._keep_dtype)
-        batch = to_tensors(batch_rows(space, [obs]))
+        to_tensors = collect.observation_converter(space, self._keep_dtype)
+        batch = to_tensors(collect.batch_rows(space, [obs]))
         if self._reader is not None:
             batch = self._reader.with_info(batch, [dict(info or {})], 1)
         device = _device_of(self._actor)

@@ -1,7 +1,7 @@
 """What an evaluation gives."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
@@ -46,12 +46,6 @@ class EvalResult:
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         # Results pickled by rl-mind 0.4.0 have no metrics, and those of 1.0.0 no final info.
         vars(self).update({"metrics": {}, "lengths": None, "final_info": {}, **state})
-
-
-def with_episodes(result: EvalResult, lengths: Tensor, final_info: dict[str, Tensor]) -> EvalResult:
-    """`result` with these fields, and among its metrics the mean of each info that is a number."""
-    means = {key: float(x.double().mean()) for key, x in final_info.items() if x.ndim == 1}
-    return replace(result, metrics=means | result.metrics, lengths=lengths, final_info=final_info)
 
 
 class History(list[EvalResult]):

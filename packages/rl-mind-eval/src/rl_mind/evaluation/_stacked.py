@@ -1,20 +1,14 @@
 """Evaluating a stack: all members play at once, and each has its own history and best actor."""
 
-import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from torch import Tensor
 
 from rl_mind._common import derive_seed
-from rl_mind._shared_collect import (
-    DEFAULT_MAX_STEPS,
-    InfoKeys,
-    check_not_vector_env,
-    members_of,
-)
+from rl_mind._shared_collect import DEFAULT_MAX_STEPS, InfoKeys, members_of
 from rl_mind._shared_core import AnyActor, StateDict, Tree, check_settings
 from rl_mind.core import Action
 from rl_mind.env import VecEnvLike
@@ -40,7 +34,7 @@ class MemberRecord:
     seed: int
     history: list[EvalResult]
     best_reward: float
-    best_actor: Any = dataclasses.field(repr=False)
+    best_actor: Any = field(repr=False)
 
 
 class StackedEvaluator(Evaluator[Action, Any]):
@@ -67,7 +61,9 @@ class StackedEvaluator(Evaluator[Action, Any]):
         ties: Literal["earliest", "latest"] = "earliest",
         info_keys: InfoKeys = (),
     ) -> None:
-        check_not_vector_env(env)
+        options: dict[str, Any] = {"max_steps": max_steps, "cut": cut, "score": score, "ties": ties}
+        options |= {"fixed_starts": fixed_starts, "info_keys": info_keys, "metrics": metrics}
+        super().__init__(env, every, run_dir, writer, **options)
         if env.num_envs % len(stack):
             raise ValueError(
                 f"{env.num_envs} environments cannot be shared among {len(stack)} members. Make "
@@ -78,9 +74,6 @@ class StackedEvaluator(Evaluator[Action, Any]):
                 f"the environment is for {members} seeds, but the stack holds {len(stack)}. Give "
                 "stacked_env one seed for each member."
             )
-        options: dict[str, Any] = {"max_steps": max_steps, "cut": cut, "score": score, "ties": ties}
-        options |= {"fixed_starts": fixed_starts, "info_keys": info_keys, "metrics": metrics}
-        super().__init__(env, every, run_dir, writer, **options)
         self.stack, self._seeds = stack, stack.seeds if len(stack) > 1 else ()
         self._first_seeds = _start_seed(env) if len(stack) > 1 else 0
         self._histories = [History() for _ in stack.seeds]

@@ -1,23 +1,23 @@
 """An actor's episode, as an mp4 or in the notebook player."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
-from rl_mind._shared_collect import Env, EnvSource, InfoKeys, KeepDtype, Wrapper
+from rl_mind._shared_collect import EnvSource, KeepDtype, Wrapper
 from rl_mind._shared_core import AnyActor
 from rl_mind.core import Action
 from rl_mind.evaluation._measuring import measuring
 from rl_mind.evaluation._mp4 import write_mp4
-from rl_mind.evaluation._policy import actor_policy
+from rl_mind.evaluation._policy import ActorPolicy
 from rl_mind.notebook import is_notebook, video_display
 from rl_mind.rendering import Trimmer, animate_frames
 from rl_mind.rendering._episode import episode_frames, history_of, make_rendering_env
-from rl_mind.rendering._frames import Frame, check_fps, prepare_pygame
+from rl_mind.rendering._frames import check_fps, prepare_pygame
 
 
 def record_video(
@@ -49,7 +49,8 @@ def record_video(
     with measuring(actor), closing(make_rendering_env(env_name, wrappers, kwargs)) as env:
         if fps is None:
             fps = env.metadata.get("render_fps") or 30
-        return write_mp4(_frames(actor, env, reset_seed, keep_dtype), Path(directory), fps)
+        policy = ActorPolicy(actor, env.action_space, env.observation_space, keep_dtype)
+        return write_mp4(episode_frames(env, policy, reset_seed), Path(directory), fps)
 
 
 def visualize(
@@ -72,7 +73,9 @@ def visualize(
     prepare_pygame()
     with measuring(actor), closing(env.make_copy(render_mode="rgb_array")) as copy:
         reader = getattr(env, "_info_reader", None)
-        frames = _frames(actor, copy, seed, env.keep_dtype, reader.defaults if reader else ())
+        spaces = copy.action_space, copy.observation_space
+        policy = ActorPolicy(actor, *spaces, env.keep_dtype, reader)
+        frames = episode_frames(_InfoInObservation(copy), lambda pair: policy(*pair), seed)
         if is_notebook() and not video:
             animate_frames(history_of(frames, trimmer), fps, width)
             return None
@@ -81,23 +84,9 @@ def visualize(
     return path
 
 
-def _frames(
-    actor: AnyActor[Action, Any],
-    env: Env,
-    seed: int | None,
-    keep_dtype: KeepDtype,
-    info_keys: InfoKeys = (),
-) -> Iterator[Frame]:
-    options: dict[str, Any] = {"keep_dtype": keep_dtype, "info_keys": info_keys}
-    policy = actor_policy(
-        actor, env.action_space, observation_space=env.observation_space, **options
-    )
-    if info_keys:
-        return episode_frames(_InfoInObservation(env), lambda pair: policy(*pair), seed)
-    return episode_frames(env, policy, seed)
-
-
 class _InfoInObservation(gym.Wrapper[Any, Any, Any, Any]):
+    """Gives `(obs, info)` as its observation, for a policy that may read both."""
+
     def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
         obs, info = self.env.reset(**options)
         return (obs, info), info

@@ -4,13 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from rl_mind._shared_collect import watch_finished
-from rl_mind.collectors import (
-    EpisodeCollector,
-    FinishedEpisodes,
-    RolloutCollector,
-    TransitionCollector,
-)
+from rl_mind._shared_collect import Collector, watch_finished
+from rl_mind.collectors import FinishedEpisodes
 from rl_mind.evaluation._evaluator import ScalarWriter
 
 if TYPE_CHECKING:
@@ -24,8 +19,7 @@ class EpisodeLog:
     """Adds to `curve` from the collectors among `objects`, which hold a stack of `seeds`."""
 
     def __init__(self, objects: Iterable[object], seeds: tuple[int, ...], curve: Curve) -> None:
-        kinds = EpisodeCollector, RolloutCollector, TransitionCollector
-        self._pops = [watch_finished(x) for x in objects if isinstance(x, kinds)]
+        self._pops = [watch_finished(x) for x in objects if isinstance(x, Collector)]
         self._seeds, self._curve = seeds, curve
 
     def write(self, writer: ScalarWriter, steps: int) -> None:

@@ -16,29 +16,23 @@ import gymnasium as gym
 import torch
 
 from rl_mind._common import UsageError, require
-from rl_mind._common.code import checked_for_leaks, leak_check_key, refuse_while_loading
+from rl_mind._common.code._importing import refuse_while_loading
+from rl_mind._common.code._remembered import checked_for_leaks, leak_check_key
 from rl_mind._shared_collect import SpaceError
 from rl_mind._shared_core import NotFiniteError
 from rl_mind.checkpoint import CheckpointError
-from rl_mind.notebook import outputs_directory
 from rl_mind.stacking import LeakError
 
-from ._config import (
-    ConfigT,
-    EnvConfig,
-    NetworkConfig,
-    RunConfig,
-    StackConfig,
-    flags_given,
-    is_given,
-)
+from ._config import ConfigT, EnvConfig, NetworkConfig, StackConfig, flags_given, is_given
 from ._env_kwargs import read_env_kwargs
-from ._folder import CONFIG, newest_first, stored_settings
+from ._folder import CONFIG, resumes_as_it_is, stored_settings
 from ._program import Program, risky
 from ._result import RunResult
-from ._settings import config_from, is_stored_as
+from ._settings import config_from
 from ._tuned import tuned_defaults
 
+_REFUSALS = UsageError, CheckpointError, LeakError, NotFiniteError, SpaceError, gym.error.Error
+_NO_MEMORY = re.compile("allocate memory|out of memory")
 _DISK_TROUBLES = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.ENOTDIR
 
 
@@ -68,7 +62,7 @@ def parse_flags(
         if defaults is None and tuned is not None:
             untuned = cli(config_type, args=args, prog=prog)
             # A run may have begun in a release that had no such defaults.
-            defaults = None if _resumes_as_it_is(untuned) else tuned(untuned)
+            defaults = None if resumes_as_it_is(untuned) else tuned(untuned)
         given = {} if defaults is None else {"default": defaults}
         config: ConfigT = cli(config_type, args=args, prog=prog, **given)
     return config
@@ -88,21 +82,6 @@ def _reading_dicts(tyro: Any, config_type: type) -> contextlib.AbstractContextMa
         hint = typing.get_type_hints(config_type)["env_kwargs"]
         registry.primitive_rule(lambda field: pairs if field.type == hint else None)
     return cast(contextlib.AbstractContextManager[None], registry)
-
-
-def _resumes_as_it_is(config: RunConfig) -> bool:
-    """Whether `config` is to resume a run under `outputs/` that has just its settings."""
-    if config.out or not config.resume:
-        return False
-    settings = config.settings()
-    for folder in newest_first(outputs_directory().glob("*")):
-        with contextlib.suppress(UsageError):  # It may be another script's.
-            stored = stored_settings(folder)
-            names = stored.keys() - {"example"} - ({"steps"} if is_given("steps") else set())
-            if names <= settings.keys() and stored.get("env") == settings.get("env"):
-                others = (name for name in names if stored[name] != settings[name])
-                return all(is_stored_as(stored[name], getattr(config, name)) for name in others)
-    return False
 
 
 def _of_resumed_run(config_type: type[ConfigT], args: Sequence[str] | None) -> ConfigT | None:
@@ -155,19 +134,10 @@ def errors_as_messages() -> Iterator[None]:
     """End the process without a traceback for what is no bug in the program."""
     try:
         yield
-    except (
-        UsageError,
-        CheckpointError,
-        LeakError,
-        NotFiniteError,
-        SpaceError,
-        gym.error.Error,
-    ) as error:
+    except _REFUSALS as error:
         sys.exit(f"error: {error}")
     except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not re.search(
-            "allocate memory|out of memory", str(error)
-        ):
+        if isinstance(error, RuntimeError) and not _NO_MEMORY.search(str(error)):
             raise
         remedy = "Lower the number of environments, the buffer's capacity or the networks' size."
         is_ours = isinstance(error, ValueError)  # A refusal, which names its own remedy.

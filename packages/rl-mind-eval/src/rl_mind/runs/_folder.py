@@ -12,7 +12,7 @@ from rl_mind._common import UsageError, require
 from rl_mind._shared_core import atomic_write
 from rl_mind.notebook import outputs_directory, run_directory
 
-from ._config import RunConfig
+from ._config import RunConfig, is_given
 from ._program import CODE, ORIGIN, SCRIPT, Program
 from ._settings import is_stored_as
 
@@ -137,6 +137,21 @@ def folder_to_resume(name: str, config: RunConfig, program: Program) -> Path:
     )
 
 
+def resumes_as_it_is(config: RunConfig) -> bool:
+    """Whether `config` is to resume a run under `outputs/` that has just its settings."""
+    if config.out or not config.resume:
+        return False
+    settings = config.settings()
+    for folder in newest_first(outputs_directory().glob("*")):
+        with contextlib.suppress(UsageError):  # It may be another script's.
+            stored = stored_settings(folder)
+            names = stored.keys() - {"example"} - ({"steps"} if is_given("steps") else set())
+            if names <= settings.keys() and stored.get("env") == settings.get("env"):
+                others = (name for name in names if stored[name] != settings[name])
+                return all(is_stored_as(stored[name], getattr(config, name)) for name in others)
+    return False
+
+
 def _is_run_of(program: Program, folder: Path, name: str) -> bool:
     stored = Program.stored(folder)
     if stored.started_by is not None:
@@ -161,9 +176,8 @@ def stored_settings(folder: Path) -> dict[str, Any]:
         settings = json.loads(path.read_bytes())
         if not isinstance(settings, dict) or not {"example", "steps"} <= settings.keys():
             raise ValueError("it must have the keys 'example' and 'steps'")
-        if not isinstance(settings["example"], str) or not isinstance(
-            settings["steps"], int | float
-        ):
+        name, steps = settings["example"], settings["steps"]
+        if not (isinstance(name, str) and isinstance(steps, int | float)):
             raise ValueError("its 'example' must be a name, and its 'steps' a number")
     except (FileNotFoundError, NotADirectoryError):
         raise UsageError(

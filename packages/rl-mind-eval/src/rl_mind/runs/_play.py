@@ -1,27 +1,29 @@
 """Getting the best actor back from a run's folder."""
 
+import contextlib
 import dataclasses
 import os
 import pickle
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
 from typing import Any, TypeVar, overload
 
 import torch
 from torch import nn
 
 from rl_mind import checkpoint
-from rl_mind._common import UsageError, seed_everything
-from rl_mind._shared_core import generators_preserved
+from rl_mind._common import UsageError
+from rl_mind._shared_core import generators_preserved, reseed_generators
 from rl_mind.data import save_dataset
+from rl_mind.datasets import record_episodes, to_minari
+from rl_mind.datasets._minari import check_new_id
 from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator
 from rl_mind.evaluation._best_actor import rebuild, saved_form
 from rl_mind.notebook import outputs_directory
 
-from ._config import EnvConfig, RunConfig, StackConfig
+from ._config import EnvConfig, StackConfig
 from ._folder import BEST, CHECKPOINT, CONFIG, best_of, newest_first, stored_settings
 from ._migration import best_for
 from ._result import TEST_EPISODES, check_can_record, played_returns
@@ -29,23 +31,16 @@ from ._script import script_of
 from ._settings import config_from
 from ._standard import make_env
 
+StrPath = str | os.PathLike[str]
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 
 @overload
-def load_best(
-    folder: str | os.PathLike[str], *, seed: int | None = None, trust: bool = False
-) -> Any: ...
+def load_best(folder: StrPath, *, seed: int | None = None, trust: bool = False) -> Any: ...
 @overload
+def load_best(folder: StrPath, like: ModuleT, *, seed: int | None = None) -> ModuleT: ...
 def load_best(
-    folder: str | os.PathLike[str], like: ModuleT, *, seed: int | None = None
-) -> ModuleT: ...
-def load_best(
-    folder: str | os.PathLike[str],
-    like: nn.Module | None = None,
-    *,
-    seed: int | None = None,
-    trust: bool = False,
+    folder: StrPath, like: nn.Module | None = None, *, seed: int | None = None, trust: bool = False
 ) -> Any:
     """Return the best actor of a run, finished or not, in eval mode. No global generator moves.
 
@@ -56,23 +51,19 @@ def load_best(
         seed: Which member of a stack to take, as an ordinary module. By default, the first.
         trust: Run the script even if it is neither an example nor from one of your own runs.
     """
-    folder = Path(folder)
     if like is not None:
-        return _best_like(like, folder, seed)
-    settings = stored_settings(folder)
-    with generators_preserved(), script_of(folder, settings, trust) as script:
-        config = _config_of(script, settings, seed)
-        with _test_env(script, config, 1) as env:
-            return _best_like(script.make_actor(config, env), folder, seed)
+        return _best_like(like, Path(folder), seed)
+    with _best_and_test_env(Path(folder), 1, seed, trust) as (actor, _):
+        return actor
 
 
 def play(
-    folder: str | os.PathLike[str] | None = None,
+    folder: StrPath | None = None,
     *,
     episodes: int = TEST_EPISODES,
     video: bool = False,
     seed: int | None = None,
-    save: str | os.PathLike[str] | None = None,
+    save: StrPath | None = None,
     minari: str | None = None,
     trust: bool = False,
 ) -> dict[str, float]:
@@ -93,43 +84,53 @@ def play(
         raise UsageError(f"--episodes must be 1 or more, got {episodes}.")
     _check_can_keep(save, minari)
     folder = _latest_run() if folder is None else Path(folder)
+    with _best_and_test_env(folder, episodes, seed, trust) as (actor, env):
+        if video:
+            check_can_record(env)
+        if save is None and minari is None:
+            mean = played_returns(actor, env).mean().item()
+        else:
+            mean = _play_and_keep(actor, env, save, minari)
+        if video:
+            evaluator = Evaluator(env, every=0, run_dir=folder)
+            evaluator.best_actor = actor
+            evaluator.visualize_best(video=True)
+    return {"mean_return": round(mean, 6), "episodes": episodes}
+
+
+@contextlib.contextmanager
+def _best_and_test_env(
+    folder: Path, num_envs: int, seed: int | None, trust: bool
+) -> Iterator[tuple[Any, VecEnv[Any]]]:
+    """Both as the run's script builds them, for one member alone."""
     settings = stored_settings(folder)
     with generators_preserved(), script_of(folder, settings, trust) as script:
-        config = _config_of(script, settings, seed)
-        seed_everything(config.seed)
-        with _test_env(script, config, episodes) as env:
-            actor = _best_like(script.make_actor(config, env), folder, seed)
-            if video:
-                check_can_record(env)
-            if save is None and minari is None:
-                mean = played_returns(actor, env).mean().item()
-            else:
-                mean = _play_and_keep(actor, env, save, minari)
-            summary = {"mean_return": round(mean, 6), "episodes": episodes}
-            if video:
-                evaluator = Evaluator(env, every=0, run_dir=folder)
-                evaluator.best_actor = actor
-                evaluator.visualize_best(video=True)
-    return summary
+        config = config_from(script.Config, settings)
+        if isinstance(config, StackConfig):
+            member = config.each_seed[0] if seed is None else seed
+            config = dataclasses.replace(config, seed=member, seeds=1)
+        if not (hasattr(script, "make_env") or isinstance(config, EnvConfig)):
+            raise UsageError(
+                f"{script.__file__} does not say how to build the environment: it lacks make_env. "
+                "Build the actor in Python, and call "
+                "rl_mind.experiment.load_best(folder, like=actor)."
+            )
+        reseed_generators(config.seed)
+        with getattr(script, "make_env", make_env)(config, num_envs, "test") as env:
+            yield _best_like(script.make_actor(config, env), folder, seed), env
 
 
-def _check_can_keep(file: str | os.PathLike[str] | None, minari: str | None) -> None:
+def _check_can_keep(file: StrPath | None, minari: str | None) -> None:
     if file is not None and Path(file).exists():
         raise UsageError(f"--save {file} already exists. Choose another name.")
     if minari is not None:
-        from rl_mind.datasets._minari import check_new_id
-
         try:
             check_new_id(minari)
         except (ImportError, ValueError) as error:
             raise UsageError(f"Cannot keep the episodes: {error}") from error
 
 
-def _play_and_keep(
-    actor: Any, env: VecEnv[Any], file: str | os.PathLike[str] | None, minari: str | None
-) -> float:
-    from rl_mind.datasets import record_episodes, to_minari
-
+def _play_and_keep(actor: Any, env: VecEnv[Any], file: StrPath | None, minari: str | None) -> float:
     episodes = record_episodes(env, actor, env.num_envs)
     try:
         if file is not None:
@@ -179,24 +180,3 @@ def _first_seed(folder: Path) -> object:
     settings = stored_settings(folder)
     listed = settings.get("seeds")
     return listed[0] if isinstance(listed, list) and listed else settings.get("seed")
-
-
-def _test_env(script: ModuleType, config: RunConfig, num_envs: int) -> VecEnv[Any]:
-    if hasattr(script, "make_env"):
-        env: VecEnv[Any] = script.make_env(config, num_envs, "test")
-        return env
-    if not isinstance(config, EnvConfig):
-        raise UsageError(
-            f"{script.__file__} does not say how to build the environment: it lacks make_env. "
-            "Build the actor in Python, and call rl_mind.experiment.load_best(folder, like=actor)."
-        )
-    return make_env(config, num_envs, "test")
-
-
-def _config_of(script: ModuleType, settings: Mapping[str, object], seed: int | None) -> RunConfig:
-    """The settings with which the run's script builds one member alone."""
-    config: RunConfig = config_from(script.Config, settings)
-    if isinstance(config, StackConfig):
-        seed = config.each_seed[0] if seed is None else seed
-        config = dataclasses.replace(config, seed=seed, seeds=1)
-    return config

@@ -11,15 +11,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from rl_mind._common import UsageError
-from rl_mind._common.code import (
-    Files,
-    imported_files,
-    is_own_file,
-    is_remembered,
-    loaded_source,
-    modules_named_in,
-    remember,
-)
+from rl_mind._common.code._files import Files, imported_files, loaded_source, modules_named_in
+from rl_mind._common.code._places import is_own_file
+from rl_mind._common.code._remembered import is_remembered, remember
 from rl_mind._shared_core import atomic_write
 
 from ._config import RunConfig

@@ -20,7 +20,8 @@ from torch import Tensor
 
 from rl_mind import checkpoint, plots
 from rl_mind._common import UsageError, require
-from rl_mind._common.code import SWEEPS_CODE, changes, refuse_while_loading
+from rl_mind._common.code._importing import refuse_while_loading
+from rl_mind._common.code._record import SWEEPS_CODE, changes
 from rl_mind._shared_core import AnyActor, NotFiniteError, Tree, atomic_write, rehearsal_folder
 from rl_mind.core import Action
 from rl_mind.env import VecEnv
@@ -29,7 +30,7 @@ from rl_mind.evaluation import Evaluator, StackedEvaluator
 from . import _folder
 from ._config import NetworkConfig, RunConfig
 from ._episodes import EpisodeLog, draw_training
-from ._folder import BEST, CHECKPOINT, RESULT
+from ._folder import BEST, CHECKPOINT, RESULT, locked, removed_if_refused
 from ._health import check_finite, weights_digest
 from ._migration import load_checkpoint
 from ._program import SCRIPT, Program
@@ -112,13 +113,10 @@ class TrainingRun:
             self.folder, self._made = _folder.new_folder(name, config, self._program)
 
     def __enter__(self) -> Self:
+        tidying = removed_if_refused(self.folder, self._made, lambda: self._progress["steps"] > 0)
         with contextlib.ExitStack() as stack:
-            stack.enter_context(_folder.locked(self.folder))
-            stack.enter_context(
-                _folder.removed_if_refused(
-                    self.folder, self._made, lambda: self._progress["steps"] > 0
-                )
-            )
+            stack.enter_context(locked(self.folder))
+            stack.enter_context(tidying)
             self._begin(stack)
             self._stack = stack.pop_all()
         self._evaluator.writer, self._evaluator.run_dir = self._writer, self.folder
@@ -221,11 +219,8 @@ class TrainingRun:
         if steps >= self._next_log:
             self._next_log = steps + total // LOGS_PER_RUN
             for name, value in self._scalars.items():
-                self._writer.add_scalar(
-                    f"train/{name}",
-                    float(value.detach() if isinstance(value, Tensor) else value),
-                    steps,
-                )
+                number = float(value.detach() if isinstance(value, Tensor) else value)
+                self._writer.add_scalar(f"train/{name}", number, steps)
 
         if self._loop_ended or time.monotonic() > self._next_save:
             self._save()
@@ -277,7 +272,7 @@ class TrainingRun:
                 "No update changed the actor, so this return is that of an untrained one. Train "
                 "for more --steps than the warm-up, and with a learning rate above 0."
             )
-        with _folder.locked(self.folder):
+        with locked(self.folder):
             if _steps_of_result(self.folder) != summary["steps"]:  # Else it has not trained since.
                 _folder.write(self.folder / RESULT, f"{json.dumps(summary)}\n".encode())
         figure = self._figures.Figure(figsize=(6, 3.6), layout="constrained")

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from rl_mind._common import UsageError
-from rl_mind._common.code import script_module, served_from
+from rl_mind._common.code._importing import script_module, served_from
 
 from ._program import CODE, NEEDED, SCRIPT, Program, risky
 

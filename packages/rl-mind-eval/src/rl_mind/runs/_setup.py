@@ -1,7 +1,7 @@
 """`Setup`: all that an algorithm's file would otherwise repeat."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -21,7 +21,7 @@ from ._config import EnvConfig
 from ._program import playable_script
 from ._result import TEST_EPISODES
 from ._run import TrainingRun
-from ._spaces import SpaceKind, require_spaces
+from ._spaces import SpaceKinds, require_spaces
 
 P = ParamSpec("P")
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
@@ -49,8 +49,8 @@ class Setup(Stack):
         config: EnvConfig,
         make_env: Callable[[Any, int, str], VecEnv[Any]] = _standard.make_env,
         *,
-        observations: SpaceKind | Sequence[SpaceKind] = ("box", "multi-discrete", "dict"),
-        actions: SpaceKind | Sequence[SpaceKind] = ("discrete", "multi-discrete", "box", "dict"),
+        observations: SpaceKinds = ("box", "multi-discrete", "dict"),
+        actions: SpaceKinds = ("discrete", "multi-discrete", "box", "dict"),
     ) -> None:
         super().__init__(_standard.seeds_of(config))
         self._config, self._make_env = config, make_env
@@ -147,9 +147,8 @@ def _trained_among(
         is_weight = isinstance(value, Tensor) and value.is_leaf and value.requires_grad
         has_state = hasattr(type(value), "load_state_dict") and not isinstance(value, VecEnv)
         parts = value.modules() if isinstance(value, nn.Module) else [value]
-        is_new = all(x is not actor for x in parts) and all(
-            value is not x for x in (*named.values(), *found.values())
-        )
+        held = [*named.values(), *found.values()]
+        is_new = all(x is not actor for x in parts) and all(value is not x for x in held)
         if (is_weight or has_state) and is_new and name not in ("actor", "evaluator", "progress"):
             found[name] = value
     return found

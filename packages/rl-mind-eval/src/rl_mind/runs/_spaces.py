@@ -9,25 +9,12 @@ from rl_mind._common import UsageError
 from rl_mind._shared_core import Tree, is_bounded, is_image, is_vector
 from rl_mind.env import VecEnv
 
-SpaceKind = Literal[
-    "discrete",
-    "multi-discrete",
-    "box",
-    "bounded box",
-    "real box",
-    "vector",
-    "bounded vector",
-    "image",
-    "dict",
-]
+BoxKind = Literal["box", "bounded box", "real box", "vector", "bounded vector", "image"]
+SpaceKind = Literal["discrete", "multi-discrete", "dict", BoxKind]
+SpaceKinds = SpaceKind | Sequence[SpaceKind]
 
 
-def require_spaces(
-    env: VecEnv[Tree],
-    *,
-    observations: SpaceKind | Sequence[SpaceKind],
-    actions: SpaceKind | Sequence[SpaceKind],
-) -> None:
+def require_spaces(env: VecEnv[Tree], *, observations: SpaceKinds, actions: SpaceKinds) -> None:
     """Raise a `UsageError` unless each of the spaces of `env` is of a kind given for it.
 
     | Kind | Space |

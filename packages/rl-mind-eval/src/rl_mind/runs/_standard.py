@@ -79,9 +79,8 @@ def standard_env(
         }
         envs = gym.make_vec(newest, len(each), **(usual | kwargs))
         options: dict[str, Any] = {"same_step_reset": True, "keep_dtype": True, "device": device}
-        return VecEnv.from_vector(
-            envs if training else _FireAfterLostLife(envs), seed=each, **options
-        )
+        envs = envs if training else _FireAfterLostLife(envs)
+        return VecEnv.from_vector(envs, seed=each, **options)
 
     return stacked(make, num_envs, seeds)
 

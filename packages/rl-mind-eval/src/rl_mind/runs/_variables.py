@@ -24,7 +24,7 @@ from torch import Tensor, nn
 
 from rl_mind import checkpoint
 from rl_mind._common import UsageError
-from rl_mind._common.code import MISSING, Place, globals_in, is_own, reach
+from rl_mind._common.code._places import MISSING, Place, globals_in, is_own, reach
 from rl_mind._shared_core import Filling, digest, entry_of, handle_of, restored
 from rl_mind.core import TensorStruct
 
@@ -59,9 +59,8 @@ class Variables:
         self._unchanged = {x: old for x, old in self._unchanged.items() if self._digest(x) == old}
         changed = {x: self._state(x) for x in self._places if x not in self._unchanged}
         late = {label: place.get() for label, place in self._late.items()}
-        return changed | {
-            x: entry_of(value, set()) for x, value in late.items() if _is_small(value)
-        }
+        small = {label: entry_of(x, set()) for label, x in late.items() if _is_small(x)}
+        return changed | small
 
     def restore(self, saved: Mapping[str, Any]) -> None:
         """Put back what `changed` gave. Plain data that the code no longer has is passed over."""
@@ -148,19 +147,16 @@ class Variables:
         for path, part in place.get().named_modules():
             self._seen.setdefault(id(part), part)
             if is_own(type(part).__module__) or type(part).__module__.startswith("rl_mind.actors"):
-                owner = _submodule(place, path)
+                prefix = f"{label}.{path}" if path else label
                 for name in sorted(vars(part).keys() - _MODULES_OWN):
-                    self._watch(
-                        ".".join(filter(None, [label, path, name])), _attribute(owner, name)
-                    )
+                    self._watch(f"{prefix}.{name}", _attribute(place, name, path))
 
     def _state(self, label: str) -> tuple[Any, ...]:
         with contextlib.suppress(LookupError, AttributeError, TypeError):  # Its holder has gone.
             value = self._places[label].get()
             if id(value) not in self._named and value is not MISSING:
-                if _is_stateful(value) and (
-                    label in self._stateful or not isinstance(value, nn.Module)
-                ):
+                is_new_module = isinstance(value, nn.Module) and label not in self._stateful
+                if _is_stateful(value) and not is_new_module:
                     return "state", handle_of(label, value).get()
                 return entry_of(value, set(self._named))
         return ("fixed",)
@@ -192,11 +188,8 @@ def _keys_of_objects(value: object) -> list[Any]:
     if not isinstance(value, dict | list | tuple) or len(value) > 1000:
         return []
     items = dict(value if isinstance(value, dict) else enumerate(value))
-    return (
-        []
-        if all(isinstance(x, _DATA) and not _keys_of_objects(x) for x in items.values())
-        else list(items)
-    )
+    is_data = all(isinstance(x, _DATA) and not _keys_of_objects(x) for x in items.values())
+    return [] if is_data else list(items)
 
 
 def _item(holder: Place, key: object) -> Place:
@@ -207,14 +200,11 @@ def _item(holder: Place, key: object) -> Place:
     return Place(lambda: holder.get()[key], put)
 
 
-def _submodule(holder: Place, path: str) -> Place:
-    return Place(
-        lambda: holder.get().get_submodule(path), lambda x: holder.get().set_submodule(path, x)
-    )
+def _attribute(holder: Place, name: str, submodule: str = "") -> Place:
+    def owner() -> object:
+        return holder.get().get_submodule(submodule) if submodule else holder.get()
 
-
-def _attribute(holder: Place, name: str) -> Place:
-    return Place(lambda: vars(holder.get())[name], lambda x: vars(holder.get()).update({name: x}))
+    return Place(lambda: vars(owner())[name], lambda x: vars(owner()).update({name: x}))
 
 
 def _local(frame: FrameType, name: str) -> Place:

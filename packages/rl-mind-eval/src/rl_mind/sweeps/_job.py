@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from rl_mind._common import as_json, isolated, json_number, require, seed_everything
-from rl_mind._common.code import SWEEPS_CODE, CodeRecord, checked_for_leaks
+from rl_mind._common.code._record import SWEEPS_CODE, CodeRecord
+from rl_mind._common.code._remembered import checked_for_leaks
 from rl_mind.stats._scores import is_run
 
 # What is stored of each seed's run, the traceback of a failed call, or a `LeakError`.

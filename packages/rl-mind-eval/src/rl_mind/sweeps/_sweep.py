@@ -11,7 +11,8 @@ from typing import Any, Literal, Protocol, SupportsIndex, TypeVar, get_args, ove
 
 from rl_mind._common import checked_seed, is_integer, require
 from rl_mind._common._content import digests
-from rl_mind._common.code import CodeRecord, changes, edited_since_import, leak_check_key, record_of
+from rl_mind._common.code._record import CodeRecord, changes, edited_since_import, record_of
+from rl_mind._common.code._remembered import leak_check_key
 from rl_mind.stats._scores import RunLike
 
 from ._claims import claimed

@@ -131,10 +131,8 @@ def _read_by(function: FunctionType) -> Iterator[tuple[str, Place]]:
             if name in namespace and not name.startswith("__"):
                 yield f"{module}.{name}", Place.item(namespace, name, module)
                 inner = namespace[name]
-                is_new = isinstance(inner, ModuleType) and all(
-                    vars(inner) is not x for x in namespaces
-                )
-                if is_new and is_own(inner.__name__):
+                is_own_module = isinstance(inner, ModuleType) and is_own(inner.__name__)
+                if is_own_module and all(vars(inner) is not x for x in namespaces):
                     namespaces.append(vars(inner))
 
 

@@ -6,6 +6,7 @@ import dataclasses
 import dis
 import functools
 import hashlib
+import inspect
 import json
 import os
 import re
@@ -16,14 +17,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from enum import Enum
 from pathlib import Path, PurePath
-from types import (
-    BuiltinFunctionType,
-    CodeType,
-    FunctionType,
-    MethodType,
-    ModuleType,
-    SimpleNamespace,
-)
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -31,7 +25,6 @@ import numpy as np
 from .._content import content
 from ._files import imported_files, modules_named_in
 from ._places import is_own, names_in, reach
-from ._remembered import is_remembered, remember
 
 CodeRecord = dict[str, str]
 """Digests, by the name of a file, a function or a variable."""
@@ -46,7 +39,7 @@ def record_of(train: Callable[..., object], config: object) -> CodeRecord:
     The script that was started counts only as far as `train` reaches, so that it can be edited to
     add seeds, configs and figures.
     """
-    values, modules = _reached(train, config)
+    values, modules = reached(train, config)
     files = imported_files(modules, on_disk=True)
     record = {path: _source_digest(source) for path, source in files.items()}
     for label, value in values.items():
@@ -62,7 +55,7 @@ def record_of(train: Callable[..., object], config: object) -> CodeRecord:
 
 def edited_since_import(train: Callable[..., object], config: object) -> list[str]:
     """The files of `record_of` that this process holds in an earlier form."""
-    modules = _reached(train, config)[1]
+    modules = reached(train, config)[1]
     loaded, on_disk = imported_files(modules), imported_files(modules, on_disk=True)
     return changes(*({x: _source_digest(y) for x, y in each.items()} for each in (loaded, on_disk)))
 
@@ -76,27 +69,7 @@ def digest_of(data: object) -> str:
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def leak_check_key(train: Callable[..., object], config: object, settings: object) -> str | None:
-    """What a passed check for leaks is remembered by. The unedited examples need no check."""
-    code = [x for x in _reached(train, config)[0].values() if isinstance(x, FunctionType | type)]
-    own = {x.__module__ for x in code if is_own(x.__module__)}
-    if own and all(module.startswith("rl_mind.examples.") for module in own):
-        return None
-    return digest_of([record_of(train, config), settings])
-
-
-def checked_for_leaks(
-    train: Callable[[tuple[int, ...]], object], key: str | None
-) -> contextlib.AbstractContextManager[None]:
-    """In the block, a stack of several seeds trains only once `train` has passed under `key`."""
-    from rl_mind._shared_core import rehearsed
-
-    if key is None or is_remembered("independent", key):
-        return contextlib.nullcontext()
-    return rehearsed(train, functools.partial(remember, "independent", key))
-
-
-def _reached(train: Callable[..., object], config: object) -> tuple[dict[str, object], list[str]]:
+def reached(train: Callable[..., object], config: object) -> tuple[dict[str, object], list[str]]:
     """By label, the functions and the variables that count; and the modules that they are from."""
     roots = [train, config, *_leaves(config)]
     places = reach(roots)
@@ -124,12 +97,10 @@ def _reached(train: Callable[..., object], config: object) -> tuple[dict[str, ob
 
 def _imported_by(code: CodeType) -> list[str]:
     """The modules that a function imports as it runs, and some names that are none."""
-    names = names_in(code)
-    inner = [
-        x for const in code.co_consts if isinstance(const, CodeType) for x in _imported_by(const)
-    ]
     found = [x.argval for x in dis.get_instructions(code) if x.opname == "IMPORT_NAME" and x.argval]
-    return [*inner, *found, *(f"{module}.{name}" for module in found for name in names)]
+    found += [f"{module}.{name}" for module in found for name in names_in(code)]
+    inner = (_imported_by(const) for const in code.co_consts if isinstance(const, CodeType))
+    return found + [name for names in inner for name in names]
 
 
 def _comparable(value: Any, depth: int = 6) -> object:
@@ -164,7 +135,7 @@ def _comparable(value: Any, depth: int = 6) -> object:
     if is_holder and not isinstance(value, Enum):
         return {name: inner(x) for name, x in getattr(value, "__dict__", {}).items()}
     # Such as a dtype, a space or `torch.abs`. A library's other objects, like loggers, are tools.
-    is_named = isinstance(value, Enum | PurePath | BuiltinFunctionType | np.ufunc | np.dtype)
+    is_named = isinstance(value, Enum | PurePath | np.ufunc | np.dtype) or inspect.isbuiltin(value)
     if is_named or type(value).__module__.startswith(("torch", "gymnasium.spaces")):
         return re.sub(r" at 0x\w+", "", repr(value))
     return None
@@ -206,11 +177,8 @@ def _source_digest(source: bytes) -> str:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
         return digest_of(source.hex())
-    for node in ast.walk(tree):
-        if isinstance(body := getattr(node, "body", None), list):
-            body[:] = [
-                x
-                for x in body
-                if not (isinstance(x, ast.Expr) and isinstance(x.value, ast.Constant))
-            ]
+    bodies = (getattr(node, "body", None) for node in ast.walk(tree))
+    for body in (x for x in bodies if isinstance(x, list)):
+        texts = [x for x in body if isinstance(x, ast.Expr) and isinstance(x.value, ast.Constant)]
+        body[:] = [x for x in body if x not in texts]
     return digest_of(ast.dump(tree))
