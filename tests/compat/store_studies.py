@@ -59,7 +59,8 @@ def score(config, seed):
 def store_runs(folder):
     running = TrainingRun.running
 
-    def press_ctrl_c_half_way(run, steps):
+    def press_ctrl_c_half_way(run, steps=None):
+        steps = run.steps if steps is None else steps
         if steps >= 128:
             signal.raise_signal(signal.SIGINT)
         return running(run, steps)

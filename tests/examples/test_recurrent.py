@@ -78,7 +78,8 @@ def test_interrupted_and_resumed_equals_unbroken(example, tmp_path, monkeypatch)
     whole = train(example, flags, tmp_path / "whole")
     running = TrainingRun.running
 
-    def press_ctrl_c_half_way(run, steps):
+    def press_ctrl_c_half_way(run, steps=None):
+        steps = run.steps if steps is None else steps
         if steps == 256:
             signal.raise_signal(signal.SIGINT)
         return running(run, steps)

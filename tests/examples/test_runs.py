@@ -50,8 +50,8 @@ def run(example, config, monkeypatch, interrupt_at=None):
     """Train, and return the result with all the weights that training ended on."""
     running = TrainingRun.running
 
-    def watching(run, steps):
-        if interrupt_at is not None and steps >= interrupt_at:
+    def watching(run, steps=None):
+        if interrupt_at is not None and (run.steps if steps is None else steps) >= interrupt_at:
             signal.raise_signal(signal.SIGINT)
         return running(run, steps)
 

@@ -139,7 +139,8 @@ def test_a_run_that_is_still_going_cannot_be_resumed(monkeypatch, saving_often):
             command("train ppo --resume --out run")
         refusals.append(refusal)
 
-    def watching(run, steps):
+    def watching(run, steps=None):
+        steps = run.steps if steps is None else steps
         if steps == 64 and threading.current_thread() is threading.main_thread():
             (thread := threading.Thread(target=rival)).start()
             thread.join()
