@@ -44,50 +44,35 @@ def download_mnist(
     """
     folder = Path(root).expanduser().resolve()
     timeout = checked_float("timeout", timeout, (0.001, 86_400))
+    missing = [name for name in CHECKSUMS if not (folder / name).exists()]
     for name, checksum in CHECKSUMS.items():
-        if (folder / name).exists() and _md5(folder / name) != checksum:
+        if name not in missing and _md5((folder / name).read_bytes()) != checksum:
             raise OSError(f"{folder / name} is not MNIST's: move it away. {remedy(folder)}")
-    for name, checksum in CHECKSUMS.items():
-        if (folder / name).exists():
-            continue
+    for name in missing:
         source = f"{(url or MIRROR).rstrip('/')}/{name}"
+        print(f"Downloading {source}", file=sys.stderr, flush=True)
         try:
-            _fetch(source, folder / name, checksum, timeout)
+            _fetch(source, folder / name, timeout)
         except (OSError, HTTPException) as error:
             raise OSError(f"Could not download {source}: {error}. {remedy(folder)}") from error
 
 
-def _md5(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+def _md5(data: bytes) -> str:
+    return hashlib.md5(data, usedforsecurity=False).hexdigest()
 
 
-def _fetch(source: str, target: Path, checksum: str, timeout: float) -> None:
+def _fetch(source: str, target: Path, timeout: float) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
+    with urllib.request.urlopen(source, timeout=timeout) as reply:
+        data = reply.read(_MAX_BYTES)
+    if _md5(data) != CHECKSUMS[target.name]:
+        raise OSError(f"wrong checksum for its {len(data):,} bytes, which begin with {data[:16]!r}")
     partial = target.with_name(f".{target.name}.{uuid.uuid4().hex}.part")
     try:
-        with partial.open("xb") as file, urllib.request.urlopen(source, timeout=timeout) as reply:
-            announced = reply.headers.get("Content-Length", "")
-            total = int(announced) if announced.isdecimal() else None
-            is_page = reply.headers.get_content_type() == "text/html"
-            try:
-                while chunk := reply.read(1 << 18):
-                    file.write(chunk)
-                    if max(file.tell(), total or 0) > _MAX_BYTES:
-                        raise OSError("the reply is far larger than the file")
-                    share = f" ({file.tell() / total:.0%})" if total else ""
-                    progress = f"\rDownloading {target.name}: {file.tell() // 1000:,} kB{share}"
-                    print(progress, end="", file=sys.stderr, flush=True)
-            finally:
-                print(file=sys.stderr)
-            if total is not None and file.tell() < total:
-                raise OSError(f"the reply stopped after {file.tell():,} of {total:,} bytes")
+        with partial.open("xb") as file:
+            file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        if (found := _md5(partial)) != checksum:
-            if is_page:
-                raise OSError("the reply is a web page, perhaps a proxy's or a login page")
-            raise OSError(f"its MD5 checksum is {found}, not {checksum}")
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)

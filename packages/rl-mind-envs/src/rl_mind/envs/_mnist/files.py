@@ -1,17 +1,13 @@
 """Read MNIST from the layouts in which people have it."""
 
 import gzip
-import math
+import io
 import os
-import struct
 import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from importlib import resources
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,9 +16,6 @@ from rl_mind.envs._checks import read_only
 from rl_mind.envs._mnist.download import download_mnist, remedy
 
 Bytes = NDArray[np.uint8]
-
-_MAX_IMAGES = 100_000  # MNIST has 70,000 in all.
-_IMAGE = (28, 28)
 
 
 def load_mnist(root: str | os.PathLike[str] | None = None) -> tuple[Bytes, Bytes]:
@@ -77,66 +70,30 @@ def _find(root: Path) -> tuple[Path, Path] | None:
     return (root / "mnist.npz",) * 2 if (root / "mnist.npz").is_file() else None
 
 
-@contextmanager
-def _errors_naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, EOFError, ValueError, KeyError, zlib.error, zipfile.BadZipFile) as error:
-        raise ValueError(f"{path} is not usable as MNIST: {error}. {remedy(path.parent)}") from None
-
-
 def _read(images_path: Path, labels_path: Path) -> tuple[Bytes, Bytes]:
-    is_npz = images_path.suffix == ".npz"
-    with _errors_naming(images_path):
-        images = _npz(images_path, "x_train", _IMAGE) if is_npz else _idx(images_path, _IMAGE)
-    with _errors_naming(labels_path):
-        labels = _npz(labels_path, "y_train", ()) if is_npz else _idx(labels_path, ())
-        if len(labels) != len(images):
-            raise ValueError(f"it has {len(labels):,} labels for {len(images):,} images")
+    try:
+        images = _array(path := images_path, "x_train")
+        if images.shape[1:] != (28, 28) or images.dtype != np.uint8:
+            raise ValueError(f"images must be (N, 28, 28) uint8, got {images.shape} {images.dtype}")
+        labels = _array(path := labels_path, "y_train")
+        if labels.shape != images.shape[:1]:
+            raise ValueError(f"it has labels of shape {labels.shape} for {len(images):,} images")
         if (found := np.unique(labels).tolist()) != list(range(10)):
             raise ValueError(f"its labels must be the digits 0 to 9, got {found[:12]}")
+    except Exception as error:  # Damage surfaces as almost any error of gzip, zipfile or NumPy.
+        raise ValueError(f"{path} is not usable as MNIST: {error}. {remedy(path.parent)}") from None
     return read_only(images), read_only(labels.astype(np.uint8))
 
 
-def _idx(path: Path, item: tuple[int, ...]) -> NDArray[Any]:
-    with path.open("rb") as raw:
-        # Go by content: browsers unzip files and leave their name.
-        file = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-        rank = 1 + len(item)
-        header = file.read(4 + 4 * rank)
-        if len(header) < 4 + 4 * rank or header[:4] != bytes([0, 0, 8, rank]):
-            kind = "images" if item else "labels"
-            raise ValueError(f"it is not an IDX file of {kind}, as it begins with {header!r}")
-        shape = struct.unpack(f">{rank}I", header[4:])
-        return _body(file, shape, item, np.dtype(np.uint8)).reshape(shape)
-
-
-def _npz(path: Path, name: str, item: tuple[int, ...]) -> NDArray[Any]:
-    # `np.load` would allocate whatever size the header claims.
-    with zipfile.ZipFile(path) as archive, archive.open(f"{name}.npy") as file:
-        if np.lib.format.read_magic(file) == (1, 0):
-            shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
-        else:
-            shape, fortran_order, dtype = np.lib.format.read_array_header_2_0(file)
-        if dtype != np.uint8 and (item or dtype.kind not in "iu"):
-            raise ValueError(f"its {name} must be uint8, got {dtype}")
-        return _body(file, shape, item, dtype).reshape(shape, order="F" if fortran_order else "C")
-
-
-def _body(
-    file: IO[bytes] | gzip.GzipFile,
-    shape: tuple[int, ...],
-    item: tuple[int, ...],
-    dtype: np.dtype[Any],
-) -> NDArray[Any]:
-    """Read the flat array that a header announces, if it is believable."""
-    if not shape or shape[1:] != item or not 0 < shape[0] <= _MAX_IMAGES:
-        raise ValueError(
-            f"its header claims shape {shape}, not 1 to {_MAX_IMAGES:,} entries of shape {item}"
-        )
-    size = math.prod(shape) * dtype.itemsize
-    data = file.read(size + 1)  # Reading to the end also verifies the archive's own checksum.
-    if len(data) != size:
-        found = "more" if len(data) > size else f"only {len(data):,}"
-        raise ValueError(f"its header announces {size:,} bytes but it holds {found}")
-    return np.frombuffer(data, dtype)
+def _array(path: Path, name: str) -> NDArray[Any]:
+    """Return the array `name` of an npz file, or the one array of an IDX file."""
+    if path.suffix == ".npz":
+        with zipfile.ZipFile(path) as archive:
+            return np.asarray(np.load(io.BytesIO(archive.read(f"{name}.npy"))))
+    data = path.read_bytes()
+    if data.startswith(b"\x1f\x8b"):  # Go by content: browsers unzip files and leave their name.
+        data = gzip.decompress(data)
+    if not data.startswith(b"\0\0\x08"):
+        raise ValueError(f"it is not an IDX file of bytes, as it begins with {data[:16]!r}")
+    shape = np.frombuffer(data, ">u4", count=data[3], offset=4)
+    return np.frombuffer(data, np.uint8, offset=4 + shape.nbytes).reshape(shape)
