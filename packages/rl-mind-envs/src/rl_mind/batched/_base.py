@@ -256,12 +256,9 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
             env.reset(seed=self.random_draws.seed_of(row))
             position = self.random_draws.generator(row).bit_generator.state
             env.unwrapped.np_random.bit_generator.state = position
+            elapsed = self._clock - int(self._began[row])
+            env.set_wrapper_attr("_elapsed_steps", elapsed, force=False)  # That of `TimeLimit`.
             self.copy_state_to(row, env.unwrapped)
-            layer: Any = env
-            while isinstance(layer, gym.Wrapper):
-                if isinstance(layer, gym.wrappers.TimeLimit):
-                    vars(layer)["_elapsed_steps"] = self._clock - int(self._began[row])
-                layer = layer.env
         return self._mask(self._waiting)
 
     def state_dict(self) -> dict[str, Any]:

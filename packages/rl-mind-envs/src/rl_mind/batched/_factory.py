@@ -23,47 +23,23 @@ from rl_mind.batched._size import checked_num_envs
 from rl_mind.batched._tabular import TabularEnv
 
 Build = Callable[[int, AutoresetMode, int | None], BatchedEnv]
-Understood = Mapping[str, Callable[[Any], bool]]
-
-
-def _anything(value: object) -> bool:
-    return True
-
-
-def _plain_number(value: object) -> bool:
-    """A NumPy number would change the precision of Gymnasium's arithmetic."""
-    return type(value) in (int, float)
-
-
-def _probability(value: object) -> bool:
-    """An int would change the dtype of `info["prob"]`."""
-    return isinstance(value, float)
-
 
 _CONTROL, _TEXT = "gymnasium.envs.classic_control", "gymnasium.envs.toy_text"
-# Per entry point: its equations (None if it has a table), and the argument values understood.
-_TASKS: dict[str, tuple[type[Physics] | None, Understood]] = {
-    f"{_CONTROL}.cartpole:CartPoleEnv": (CartPole, {"sutton_barto_reward": _anything}),
-    "rl_mind.envs:ContinuousCartPoleEnv": (ContinuousCartPole, {"sutton_barto_reward": _anything}),
-    f"{_CONTROL}.pendulum:PendulumEnv": (Pendulum, {"g": _plain_number}),
-    f"{_CONTROL}.acrobot:AcrobotEnv": (Acrobot, {}),
-    f"{_CONTROL}.mountain_car:MountainCarEnv": (MountainCar, {"goal_velocity": _plain_number}),
-    f"{_CONTROL}.continuous_mountain_car:Continuous_MountainCarEnv": (
-        ContinuousMountainCar,
-        {"goal_velocity": _plain_number},
-    ),
-    f"{_TEXT}.frozen_lake:FrozenLakeEnv": (
-        None,
-        dict.fromkeys(["desc", "map_name", "is_slippery", "reward_schedule"], _anything)
-        | {"success_rate": _probability},
-    ),
-    f"{_TEXT}.cliffwalking:CliffWalkingEnv": (None, {"is_slippery": _anything}),
-    f"{_TEXT}.taxi:TaxiEnv": (
-        None,
-        dict.fromkeys(["is_rainy", "fickle_probability"], _anything)
-        | {"rainy_probability": _probability, "fickle_passenger": lambda fickle: not fickle},
-    ),
+
+# Per entry point: its equations, or None if it has a table.
+_TASKS: dict[str, type[Physics] | None] = {
+    f"{_CONTROL}.cartpole:CartPoleEnv": CartPole,
+    "rl_mind.envs:ContinuousCartPoleEnv": ContinuousCartPole,
+    f"{_CONTROL}.pendulum:PendulumEnv": Pendulum,
+    f"{_CONTROL}.acrobot:AcrobotEnv": Acrobot,
+    f"{_CONTROL}.mountain_car:MountainCarEnv": MountainCar,
+    f"{_CONTROL}.continuous_mountain_car:Continuous_MountainCarEnv": ContinuousMountainCar,
+    f"{_TEXT}.frozen_lake:FrozenLakeEnv": None,
+    f"{_TEXT}.cliffwalking:CliffWalkingEnv": None,
+    f"{_TEXT}.taxi:TaxiEnv": None,
 }
+# These only fill a transition table, so any value will do.
+_OF_TABLES = ("desc", "map_name", "is_slippery", "reward_schedule", "is_rainy")
 
 
 def make_simulator(
@@ -89,15 +65,15 @@ def make_simulator(
     request = plain_request(spec, kwargs or {})
     if request is None or not isinstance(spec.entry_point, str) or spec.entry_point not in _TASKS:
         return None
-    (arguments, limit), (physics, understood) = request, _TASKS[spec.entry_point]
-    if not all(name in understood and understood[name](value) for name, value in arguments.items()):
+    (arguments, limit), physics = request, _TASKS[spec.entry_point]
+    if not all(_is_understood(name, value) for name, value in arguments.items()):
         return None
     if arguments.get("desc") is None and arguments.get("map_name", "") is None:
         return None  # Each FrozenLake would draw a map of its own.
     try:
         env = load_env_creator(spec.entry_point)(**arguments)
     except TypeError:
-        return None  # An argument of another Gymnasium version: let `gymnasium.make` say so.
+        return None  # An argument of another task or version: let `gymnasium.make` say so.
 
     build: Build
     if physics is None:
@@ -113,6 +89,16 @@ def make_simulator(
     simulator = build(num_envs, autoreset_mode, limit)
     simulator.spec = spec
     return simulator
+
+
+def _is_understood(name: str, value: object) -> bool:
+    if name in ("g", "goal_velocity"):
+        return type(value) in (int, float)  # A NumPy number would change Gymnasium's precision.
+    if name in ("success_rate", "rainy_probability"):
+        return isinstance(value, float)  # An int would change the dtype of `info["prob"]`.
+    if name == "fickle_passenger":
+        return not value
+    return name in (*_OF_TABLES, "sutton_barto_reward", "fickle_probability")
 
 
 def _passes_trial(simulator: BatchedEnv, env: Any) -> bool:
