@@ -1,39 +1,32 @@
 """Where earlier releases defined what their pickles name, so that they still open."""
 
+import pkgutil
 import sys
 from types import ModuleType
 
-from rl_mind.envs._grid.drawing.screen import Screen
-from rl_mind.envs._grid.gym_vector import GymVectorGridWorldEnv
-from rl_mind.envs._grid.map import GridMap, GridRules, intern_map
-from rl_mind.envs._grid.numpy_vector import VectorGridWorldEnv
-from rl_mind.envs._grid.obstacles import random_obstacles
-from rl_mind.envs._grid.single import GridWorldEnv, GridWorldTabularEnv
-from rl_mind.envs._mnist.download import download_mnist
-from rl_mind.envs._mnist.env import GridWorldMnistEnv, load_digits
-from rl_mind.envs._mnist.files import load_mnist
-
-OLD_PATHS: dict[str, object] = {
-    "_drawing.screen.Screen": Screen,
-    "_gym_vector.GymVectorGridWorldEnv": GymVectorGridWorldEnv,
-    "_map.GridMap": GridMap,
-    "_map._shared": intern_map,
-    "_mnist.GridWorldMnistEnv": GridWorldMnistEnv,
-    "_mnist._digits": load_digits,
-    "_mnist_download.download_mnist": download_mnist,
-    "_mnist_files.load_mnist": load_mnist,
-    "_numpy_vector.VectorGridWorldEnv": VectorGridWorldEnv,
-    "_obstacles.random_obstacles": random_obstacles,
-    "_rules.GridRules": GridRules,
-    "_screen.Screen": Screen,
-    "_single.GridWorldEnv": GridWorldEnv,
-    "_single.GridWorldTabularEnv": GridWorldTabularEnv,
+# Old and new paths are relative to `rl_mind.envs`.
+OLD_PATHS = {
+    "_drawing.screen.Screen": "_grid.drawing.screen:Screen",
+    "_gym_vector.GymVectorGridWorldEnv": "_grid.gym_vector:GymVectorGridWorldEnv",
+    "_map.GridMap": "_grid.map:GridMap",
+    "_map._shared": "_grid.map:intern_map",
+    "_mnist.GridWorldMnistEnv": "_mnist.env:GridWorldMnistEnv",
+    "_mnist._digits": "_mnist.env:load_digits",
+    "_mnist_download.download_mnist": "_mnist.download:download_mnist",
+    "_mnist_files.load_mnist": "_mnist.files:load_mnist",
+    "_numpy_vector.VectorGridWorldEnv": "_grid.numpy_vector:VectorGridWorldEnv",
+    "_obstacles.random_obstacles": "_grid.obstacles:random_obstacles",
+    "_rules.GridRules": "_grid.map:GridRules",
+    "_screen.Screen": "_grid.drawing.screen:Screen",
+    "_single.GridWorldEnv": "_grid.single:GridWorldEnv",
+    "_single.GridWorldTabularEnv": "_grid.single:GridWorldTabularEnv",
 }
 
 
 def serve_old_paths() -> None:
     """Make the old paths importable. Python imports `rl_mind.envs` before it looks for one."""
-    for path, value in OLD_PATHS.items():
+    for path, home in OLD_PATHS.items():
+        value = pkgutil.resolve_name(f"rl_mind.envs.{home}")
         module, _, name = f"rl_mind.envs.{path}".rpartition(".")
         sys.modules.setdefault(parent := module.rpartition(".")[0], ModuleType(parent))
         # `_mnist` is a package now, and gets the names; the other modules are stand-ins.

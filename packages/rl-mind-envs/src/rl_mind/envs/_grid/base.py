@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from functools import cache
-from typing import Any, TypeVar
+from operator import attrgetter
+from typing import Any, Final, TypeVar
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -25,6 +26,10 @@ DEFAULT_START = (1, 1)
 def one_hots(n_values: int) -> NDArray[np.float32]:
     """Return the shared `(n_values, n_values)` table of observations."""
     return read_only(np.eye(n_values, dtype=np.float32))
+
+
+def _setting(path: str) -> Any:
+    return property(attrgetter(path))
 
 
 class GridWorldBase(DrawnEnv[ObsT]):
@@ -164,21 +169,22 @@ class GridWorldBase(DrawnEnv[ObsT]):
         return np.stack([self.agent_pos, self.see_pos], axis=-2).reshape(-1, 2, 2)
 
     # The settings are read-only: they are compiled into tables that other environments share.
-
-    @property
-    def h(self) -> int:
-        """Rows of the inner grid."""
-        return self._rules.grid_map.h
-
-    @property
-    def w(self) -> int:
-        """Columns of the inner grid."""
-        return self._rules.grid_map.w
-
-    @property
-    def n_colors(self) -> int:
-        """How many kinds of floor there are."""
-        return self._n_colors
+    h: Final[int] = _setting("_rules.grid_map.h")
+    """Rows of the inner grid."""
+    w: Final[int] = _setting("_rules.grid_map.w")
+    """Columns of the inner grid."""
+    n_colors: Final[int] = _setting("_n_colors")
+    """How many kinds of floor there are."""
+    obstacle_mask: Final[NDArray[np.bool_]] = _setting("_rules.grid_map.obstacle_mask")
+    """`(h, w)`, true on obstacles."""
+    pos_goal: Final[Cell] = _setting("_rules.grid_map.pos_goal")
+    """The goal's inner `(row, column)`."""
+    see_obstacle: Final[bool] = _setting("_rules.see_obstacle")
+    """Whether a blocked move shows what blocked it."""
+    step_reward: Final[float] = _setting("_rules.step_reward")
+    """The reward of a step that does not reach the goal."""
+    goal_reward: Final[float] = _setting("_rules.goal_reward")
+    """The reward of the step that reaches the goal."""
 
     @property
     def feature_wall(self) -> int:
@@ -196,37 +202,12 @@ class GridWorldBase(DrawnEnv[ObsT]):
         return self._n_colors + 2
 
     @property
-    def obstacle_mask(self) -> NDArray[np.bool_]:
-        """`(h, w)`, true on obstacles."""
-        return self._rules.grid_map.obstacle_mask
-
-    @property
-    def pos_goal(self) -> Cell:
-        """The goal's inner `(row, column)`."""
-        return self._rules.grid_map.pos_goal
-
-    @property
     def start_pos(self) -> Cell | NDArray[np.float64]:
         """The start's inner `(row, column)`, or the `(h, w)` probabilities of starting."""
         layout = self._rules.grid_map
         if self._start_is_cell:
             return divmod(int(layout._start_cells[0]), self.w)
         return layout.start_probabilities
-
-    @property
-    def see_obstacle(self) -> bool:
-        """Whether a blocked move shows what blocked it."""
-        return self._rules.see_obstacle
-
-    @property
-    def step_reward(self) -> float:
-        """The reward of a step that does not reach the goal."""
-        return self._rules.step_reward
-
-    @property
-    def goal_reward(self) -> float:
-        """The reward of the step that reaches the goal."""
-        return self._rules.goal_reward
 
 
 def _as_map(grid_map: object) -> GridMap:
