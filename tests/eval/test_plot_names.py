@@ -70,8 +70,8 @@ def test_no_two_curves_look_alike_even_over_two_calls(steps):
 
 
 def test_no_two_sets_of_dots_look_alike():
-    dots = biases(NAMES).collections
-    looks = {(x.get_facecolor().tobytes(), x.get_paths()[0].vertices.tobytes()) for x in dots}
+    *dots, _diagonal = biases(NAMES).lines
+    looks = {(x.get_color(), x.get_marker()) for x in dots if x.get_linestyle() == "None"}
     assert len(looks) == 20
 
 

@@ -86,7 +86,7 @@ def test_final_scores_show_every_run_and_the_interval_of_stats(ax):
 def test_the_bias_plot_puts_returns_across_and_values_up(ax):
     bias = CriticBias(q_values=torch.tensor([3.0, 5.0]), returns=torch.tensor([1.0, 2.0]))
     assert plots.critic_bias({"ddpg": bias}, ax=ax) is ax
-    assert ax.collections[0].get_offsets().tolist() == [[1, 3], [2, 5]]
+    assert ax.lines[0].get_xydata().tolist() == [[1, 3], [2, 5]]
     assert legend(ax) == ["ddpg: mean bias +2.5", "no bias"]
 
 

@@ -7,20 +7,12 @@ from typing import TYPE_CHECKING, SupportsIndex
 import numpy as np
 
 from rl_mind._common import require
+from rl_mind.stats import _scores
 from rl_mind.stats._estimate import Statistic, bootstrap, warn_if_few
-from rl_mind.stats._scores import (
-    Floats,
-    RunLike,
-    Scores,
-    checked_finite,
-    curve_of,
-    failed_in,
-    is_run,
-    scores_of,
-)
+from rl_mind.stats._scores import Floats, RunLike, Scores
 
 from ._names import add_legend, count_runs, label_rows, literal
-from ._style import by_name, caption, set_apart, set_dots_apart, styled
+from ._style import by_name, caption, set_apart, styled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,15 +47,15 @@ def learning_curves(
     for name, runs in by_name(results).items():
         label = repr(name) if name else "results"
         curves = [
-            curve_of(run, metric, f"run {index} of {label}")
-            for index, run in enumerate([runs] if is_run(runs) else runs)
+            _scores.curve_of(run, metric, f"run {index} of {label}")
+            for index, run in enumerate([runs] if _scores.is_run(runs) else runs)
         ]
         steps, values = _align(curves, label)
         if len(curves) > 1:
-            checked_finite(values, label)
+            _scores.checked_finite(values, label)
             warn_if_few(len(curves), label, stacklevel=3)
         estimate = bootstrap(values, statistic, confidence)
-        groups.append((name, failed_in(runs), curves, steps, estimate))
+        groups.append((name, _scores.failed_in(runs), curves, steps, estimate))
 
     grow, ax = ax is None, styled(ax)
     shade = min(0.2, 1 / len(groups))  # Many bands would bury the curves.
@@ -71,6 +63,7 @@ def learning_curves(
         count = count_runs(len(curves), failed) if len(curves) > 1 or failed else ""
         label = literal(f"{name} ({count})" if name and count else name or count)
         (line,) = ax.plot(steps, centre, label=label, marker="o" if len(steps) == 1 else "")
+        line.set_markevery(1 + len(steps) // 10)
         set_apart(line, ax)
         colour, dashes = line.get_color(), line.get_linestyle()
         if len(curves) > 1:
@@ -138,9 +131,9 @@ def final_scores(
     """
     rows, counts = {}, {}
     for name, group in by_name(results).items():
-        scores = scores_of(group, repr(name), metric=metric, last=last)
+        scores = _scores.scores_of(group, repr(name), metric=metric, last=last)
         rows[name] = scores, bootstrap(scores, statistic, confidence)
-        counts[name] = count_runs(len(scores), failed_in(group))
+        counts[name] = count_runs(len(scores), _scores.failed_in(group))
         warn_if_few(len(scores), repr(name), stacklevel=3)
 
     grow, ax = ax is None, styled(ax)
@@ -181,8 +174,9 @@ def critic_bias(
     for name, bias in named.items():
         label = literal(f"{name}{': ' if name else ''}mean bias {bias.mean:+.3g}")
         returns, q_values = bias.returns.numpy(), bias.q_values.numpy()
-        dots = ax.scatter(returns, q_values, s=8, alpha=0.5, lw=0, label=label, rasterized=True)
-        set_dots_apart(dots, ax)
+        (dots,) = ax.plot(returns, q_values, "o", ms=3, mew=0, alpha=0.5, rasterized=True)
+        dots.set_label(label)
+        set_apart(dots, ax)
     middle = float(returns.mean())
     ax.axline((middle, middle), slope=1, color="0.3", linestyle="--", linewidth=1, label="no bias")
     ax.set(xlabel="Monte Carlo return", ylabel="Q-value")

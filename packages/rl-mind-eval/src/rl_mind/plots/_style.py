@@ -1,17 +1,13 @@
 """What the figures share."""
 
-import itertools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from rl_mind._common import require
 from rl_mind.stats._estimate import Statistic
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.collections import PathCollection
     from matplotlib.lines import Line2D
 
 # What tells two names apart once the colours have run out.
@@ -35,23 +31,13 @@ def set_apart(line: "Line2D", ax: "Axes") -> None:
     """Give `line` other dashes, and then markers, if a named line of `ax` looks the same."""
     others = [x for x in ax.lines if x is not line and not str(x.get_label()).startswith("_")]
     taken = [_look(other) for other in others]
-    if line.get_marker():  # A single point shows no dashes.
-        styles = itertools.product(_MARKERS, _DASHES[:1])
-    else:
-        styles = itertools.product(["", *_MARKERS], _DASHES)
-    for marker, dashes in styles:
+    styles = [{"marker": x, "linestyle": y} for x in ["", *_MARKERS] for y in _DASHES]
+    if line.get_marker():  # Dots show no dashes.
+        styles = [{"marker": x} for x in _MARKERS]
+    for style in styles:
         if _look(line) not in taken:
             return
-        line.set(marker=marker, linestyle=dashes, markevery=1 + np.size(line.get_xdata()) // 10)
-
-
-def set_dots_apart(dots: "PathCollection", ax: "Axes") -> None:
-    """Give `dots` another marker if earlier dots of `ax` have their colour."""
-    uses = sum(np.array_equal(x.get_facecolor(), dots.get_facecolor()) for x in ax.collections)
-    if uses > 1:
-        markers = require("matplotlib.markers", "Plotting")
-        marker = markers.MarkerStyle(_MARKERS[(uses - 1) % len(_MARKERS)])
-        dots.set(paths=[marker.get_path().transformed(marker.get_transform())], sizes=[20])
+        line.set(**style)
 
 
 def _look(line: "Line2D") -> tuple[object, ...]:
