@@ -11,11 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, get_args
 
-import torch
-from torch import Tensor
-
 from rl_mind._common.code import fresh_modules, script_module
-from rl_mind._shared_core import generators_preserved, is_recurrent
+from rl_mind._shared_core import as_recurrent, generators_preserved
 from rl_mind.experiment import RunConfig, RunResult, UsageError
 
 from ._check import check, program_of
@@ -122,21 +119,13 @@ def _train_of_example(train: Callable[[Any], RunResult], config_type: type[RunCo
             raise TypeError("train(config) must end with `return run.finish(...)`")
         actor, value = result.actor.eval(), result.value
         device = next((weight.device for weight in actor.parameters()), "cpu")
+        player = as_recurrent(actor)  # One with a memory answers as at the start of an episode.
         return Learned(
-            act=lambda obs: _act(actor, obs.to(device)),
+            act=lambda obs: player.act(obs.to(device), player.initial_state(len(obs)))[0],
             value=None if value is None else lambda obs: value(obs.to(device)),
         )
 
     return train_on
-
-
-def _act(actor: Any, obs: Tensor) -> Tensor:
-    """An actor with a memory answers as at the start of an episode."""
-    if is_recurrent(actor):
-        action, _ = actor.act(obs, actor.initial_state(len(obs)))
-    else:
-        action = actor.act(obs)
-    return torch.as_tensor(action)
 
 
 def _merged(reports: dict[Actions, Report]) -> Report:

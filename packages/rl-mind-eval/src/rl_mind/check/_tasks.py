@@ -95,23 +95,18 @@ class Probe(gym.Env[Vector, Any]):
             )
         if not np.isfinite(numbers).all():
             raise FloatingPointError("an action is NaN or infinite")
-        table: list[list[float]] = numbers.reshape(rows, width).tolist()
-        if not discrete:
-            bounds = list(zip(cls.low.tolist(), cls.high.tolist(), strict=True))
-            return [[_unit(x, *ends) for x, ends in zip(row, bounds, strict=True)] for row in table]
-        if wrong := [x for (x,) in table if x not in (0, 1)]:
+        if discrete and (wrong := [x for x in numbers.flat if x not in (0, 1)]):
             raise ValueError(f"an action is 0 or 1, but got {wrong[0]:g}")
-        return [[2 * x - 1] for (x,) in table]
+        low, high = (0, 1) if discrete else (cls.low, cls.high)
+        units = 2 * (numbers.reshape(rows, width) - low) / (high - low) - 1
+        table: list[list[float]] = units.clip(-1, 1).tolist()
+        return table
 
     def _begin(self, after_an_end: bool) -> Vector:
         raise NotImplementedError
 
     def _advance(self, move: list[float]) -> Step:
         raise NotImplementedError
-
-
-def _unit(number: float, low: float, high: float) -> float:
-    return min(max(2 * (number - low) / (high - low) - 1, -1), 1)
 
 
 class Leg(NamedTuple):

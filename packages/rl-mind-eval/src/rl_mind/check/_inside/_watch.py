@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 from unittest import mock
@@ -53,10 +52,6 @@ class Watch(TorchFunctionMode):
         self.blind_to: list[str] = []
         kinds = Shapes, Gradients, Squashing, Entropy, Ratios, StoredActions, Targets
         self._observers: list[Observer] = [kind() for kind in kinds]
-        self._wanted: dict[str, list[Observer]] = defaultdict(list)
-        for observer in self._observers:
-            for name in observer.calls:
-                self._wanted[name].append(observer)
         self.steps = self._updates = self._calls = 0
         self._is_observing = self._is_stepping = self._uses_backward = False
 
@@ -118,9 +113,9 @@ class Watch(TorchFunctionMode):
 
     def _called(self, name: str, args: Any, kwargs: Any, result: Any, in_place: bool) -> None:
         self.draws_actions |= name in _DRAWS
-        if name in self._wanted:
+        if wanting := [x for x in self._observers if name in x.calls]:
             call = Call(name, args, kwargs, result, in_place)
-            self._tell(self._wanted[name], lambda x: x.on_call(call))
+            self._tell(wanting, lambda x: x.on_call(call))
 
     def _watched_method(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
         def watched(*args: Any, **kwargs: Any) -> Any:
