@@ -5,19 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from rl_mind._shared_core import (
-    ActT,
-    AnyActorLike,
-    MixingError,
-    ObsT,
-    Tree,
-    map_tensors,
-    whole_number,
-)
+from rl_mind._shared_core import ActT, AnyActorLike, ObsT, Tree, map_tensors, whole_number
 from rl_mind.collectors._base import Collector, Step, gather
 from rl_mind.data import Episode, Rollout
 from rl_mind.env import VecEnvLike
 from rl_mind.env._stacked import members_of
+from rl_mind.support import MixingError
 
 DEFAULT_MAX_STEPS = 100_000
 """The length beyond which an episode is taken to be endless."""

@@ -10,17 +10,10 @@ from numpy.typing import NDArray
 from torch.utils._pytree import tree_map
 
 from rl_mind._shared_core import StateDict
+from rl_mind.env._backends import _vendors
 from rl_mind.env._backends._layout import batch_rows, merge_infos, snapshot, split_info
 from rl_mind.env._backends._protocol import BackendName, Batch, Info, Outcome, Seeds
 from rl_mind.env._backends._simulator import all_final_observations
-from rl_mind.env._backends._vendors import (
-    Lives,
-    is_a,
-    reset_mode,
-    seed_argument,
-    with_lives,
-    with_seeds,
-)
 from rl_mind.env._recipe import GymVectorEnv, Recipe
 
 _NEXT_STEP_REMEDY = "Build it with next-step resets."
@@ -30,15 +23,15 @@ class Native:
     """With `same_step_reset`, it resets the sub-environments that end, unless `envs` does."""
 
     name: BackendName = "native"
-    _lives: Lives | None = None
+    _lives: _vendors.Lives | None = None
 
     def __init__(self, envs: GymVectorEnv, same_step_reset: bool) -> None:
-        self._envs, self._lives = with_lives(envs)
+        self._envs, self._lives = _vendors.with_lives(envs)
         self.single_observation_space = envs.single_observation_space
         self.single_action_space = envs.single_action_space
         self._batched_space = batch_space(envs.single_observation_space, envs.num_envs)
         self.metadata, self.render_mode = dict(envs.metadata), envs.render_mode
-        self._resets_itself = reset_mode(envs) is AutoresetMode.SAME_STEP
+        self._resets_itself = _vendors.reset_mode(envs) is AutoresetMode.SAME_STEP
         self._same_step = same_step_reset
         self._info: Any = {}
         self._endings: dict[int, tuple[object, Info]] = {}  # What our own resets have replaced.
@@ -49,10 +42,11 @@ class Native:
             raise ValueError(
                 "a VecEnv made by from_vector resets all environments: leave out reset_mask"
             )
-        old, self._envs = self._envs, with_seeds(self._envs, seed)
+        old, self._envs = self._envs, _vendors.with_seeds(self._envs, seed)
         if old is not self._envs:
             old.close()
-        obs, self._info = self._envs.reset(seed=seed_argument(self._envs, seed), options=options)
+        given = _vendors.seed_argument(self._envs, seed)
+        obs, self._info = self._envs.reset(seed=given, options=options)
         if self._lives:
             self._lives.start(self._info)
         self._endings = {}
@@ -131,7 +125,7 @@ class Native:
         """By environment, the first observations of the new episodes."""
         self._info = snapshot(self._info)  # The reset may reuse its memory.
         copies: Sequence[int] = range(len(ended))
-        if is_a(self._envs, "EnvPoolMixin"):
+        if _vendors.is_a(self._envs, "EnvPoolMixin"):
             # Its own next-step reset, for those alone. Unlike `reset`, that keeps the lives.
             pool: Any = self._envs
             ignored = tree_map(lambda part: part[ended], actions)

@@ -13,13 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.batched._inputs import checked_int
 from rl_mind.envs._checks import checked_flag, checked_float, checked_seed, read_only
-from rl_mind.envs._grid.checks import (
-    MAX_COLORS,
-    checked_cell,
-    checked_codes,
-    checked_shape,
-    checked_starts,
-)
+from rl_mind.envs._grid import checks
 from rl_mind.envs._grid.geometry import Cell, distances_to
 from rl_mind.envs._grid.rules import transition_tables
 from rl_mind.envs._grid.text import format_map, parse_map
@@ -72,20 +66,20 @@ class GridMap:
         floors: ArrayLike | None = None,
         seed: int | None = None,
     ) -> "GridMap":
-        shape = checked_shape(h, w)
-        n_colors = checked_int("n_colors", n_colors, 1, MAX_COLORS)
+        shape = checks.checked_shape(h, w)
+        n_colors = checked_int("n_colors", n_colors, 1, checks.MAX_COLORS)
         blocked = np.zeros(shape, dtype=bool)
         if obstacle_mask is not None:
-            blocked = checked_codes("obstacle_mask", obstacle_mask, shape, 2).astype(bool)
-        goal = checked_cell("pos_goal", pos_goal, shape)
+            blocked = checks.checked_codes("obstacle_mask", obstacle_mask, shape, 2).astype(bool)
+        goal = checks.checked_cell("pos_goal", pos_goal, shape)
         if blocked[goal]:
             raise ValueError(f"pos_goal={goal} is on an obstacle: clear it in obstacle_mask")
-        weights = checked_starts("pos_agent", pos_agent, blocked, goal).reshape(-1)
+        weights = checks.checked_starts("pos_agent", pos_agent, blocked, goal).reshape(-1)
         if floors is None:
             generator = np.random.default_rng(checked_seed("seed", seed))
             inner = generator.integers(0, n_colors, shape).astype(np.int16)
         else:
-            inner = checked_codes("floors", floors, shape, n_colors)
+            inner = checks.checked_codes("floors", floors, shape, n_colors)
         inner[blocked], inner[goal] = n_colors + 1, n_colors + 2
         starts = np.flatnonzero(weights)
         return intern_map(np.pad(inner, 1, constant_values=n_colors), starts, weights[starts])

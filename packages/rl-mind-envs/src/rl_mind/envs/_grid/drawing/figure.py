@@ -7,15 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rl_mind.envs._checks import number_array
-from rl_mind.envs._grid.drawing.picture import (
-    AGENT,
-    Frame,
-    Tiles,
-    covers_goal,
-    draw_agent,
-    enlarge_goal,
-    tile_size,
-)
+from rl_mind.envs._grid.drawing import picture
 from rl_mind.envs._grid.drawing.screen import import_extra
 from rl_mind.envs._grid.geometry import MOVES
 from rl_mind.envs._grid.map import GridMap
@@ -30,7 +22,7 @@ _MAX_LABELLED_SIDE = 16
 
 def draw_figure(
     grid_map: GridMap,
-    style: Callable[[int], Tiles],
+    style: Callable[[int], picture.Tiles],
     agents: NDArray[np.int64],
     values: ArrayLike | None,
     policy: ArrayLike | None,
@@ -49,22 +41,22 @@ def draw_figure(
         height = min(max(5.6 * (grid_map.h + 2) / (grid_map.w + 2), legend_height), 5.6)
         ax = pyplot.subplots(figsize=(7.2, height + 0.6), layout="compressed")[1]
 
-    size = tile_size(grid_map, 1280)
+    size = picture.tile_size(grid_map, 1280)
     tiles = style(size)
-    picture = tiles.assemble()
+    canvas = tiles.assemble()
     is_floor = grid_map.grid[1:-1, 1:-1] < grid_map.n_colors
     if value_table is not None:
         value_table = np.where(is_floor, value_table, np.nan)
-        _paint_values(ax, picture, size, value_table, beside_arrows=probabilities is not None)
-    enlarge_goal(picture, grid_map, size)
+        _paint_values(ax, canvas, size, value_table, beside_arrows=probabilities is not None)
+    picture.enlarge_goal(canvas, grid_map, size)
     hollow = tiles.hollow or value_table is not None or probabilities is not None
     for agent in np.unique(agents, axis=0):
-        draw_agent(picture, agent, size, hollow or covers_goal(grid_map, agent))
-    ax.imshow(picture, extent=(-1.5, grid_map.w + 0.5, grid_map.h + 0.5, -1.5))
+        picture.draw_agent(canvas, agent, size, hollow or picture.covers_goal(grid_map, agent))
+    ax.imshow(canvas, extent=(-1.5, grid_map.w + 0.5, grid_map.h + 0.5, -1.5))
     if probabilities is not None:
         _draw_arrows(ax, probabilities * is_floor[..., None], beside_values=value_table is not None)
     if path is not None:
-        color = tuple(np.divide(AGENT, 255))
+        color = tuple(np.divide(picture.AGENT, 255))
         ax.plot(path[:, 1], path[:, 0], color=color, linewidth=2.5, alpha=0.85, label="trajectory")
         row, column = path[0]
         ax.plot(column, row, "s", color=color, markeredgecolor="white", label="its start")
@@ -117,7 +109,7 @@ def _positions(trajectory: ArrayLike, grid_map: GridMap) -> NDArray[Any]:
 
 
 def _paint_values(
-    ax: "Axes", picture: Frame, size: int, values: NDArray[np.float64], beside_arrows: bool
+    ax: "Axes", canvas: picture.Frame, size: int, values: NDArray[np.float64], beside_arrows: bool
 ) -> None:
     from matplotlib import cm, colors
 
@@ -126,7 +118,7 @@ def _paint_values(
     scale.set_array(values[known])
     ax.figure.colorbar(scale, ax=ax, label="value", location="bottom", aspect=35)
     shades = scale.to_rgba(values[known], bytes=True)[:, :3]
-    cells = picture.reshape(values.shape[0] + 2, size, -1, size, 3).swapaxes(1, 2)[1:-1, 1:-1]
+    cells = canvas.reshape(values.shape[0] + 2, size, -1, size, 3).swapaxes(1, 2)[1:-1, 1:-1]
     cells[known] = shades[:, None, None]
     if max(values.shape) <= _MAX_LABELLED_SIDE:
         for (row, column), shade in zip(np.argwhere(known), shades, strict=True):
@@ -169,15 +161,15 @@ def _draw_arrows(ax: "Axes", probabilities: NDArray[np.float64], beside_values: 
 
 
 def _add_legend(
-    ax: "Axes", grid_map: GridMap, tiles: Tiles, hollow_agent: bool | None, floors_shown: bool
+    ax: "Axes", grid_map: GridMap, tiles: picture.Tiles, hollow: bool | None, floors_shown: bool
 ) -> None:
-    """Add a legend made of the tiles themselves; `hollow_agent` is None with no agent drawn."""
+    """Add a legend made of the tiles themselves; `hollow` is None with no agent drawn."""
     from matplotlib import image, legend_handler, patches, transforms
 
     entries = {}
-    if hollow_agent is not None:
+    if hollow is not None:
         entries["agent"] = np.full_like(tiles.sprites[0], 255)
-        draw_agent(entries["agent"], np.zeros(2, np.int64), 48, hollow_agent)
+        picture.draw_agent(entries["agent"], np.zeros(2, np.int64), 48, hollow)
     entries["goal"] = tiles.sprites[grid_map.feature_goal]
     entries["wall"] = tiles.sprites[grid_map.feature_wall]
     entries["obstacle"] = tiles.sprites[grid_map.feature_obstacle]
