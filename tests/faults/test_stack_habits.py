@@ -258,7 +258,12 @@ def test_members_never_share_a_stream():
 
 LEAKS = {
     "standardised": ("setup.standardize(advantage)", "advantage - advantage.mean()"),
-    "masked": ("distribution.entropy()).mean()", "distribution.entropy())[batch.value > 0].mean()"),
+    "masked": (
+        "distribution.entropy()).mean()",
+        "distribution.entropy())[batch.value > 0].mean()",
+        "(actor_loss + 0.5 * critic_loss).backward()",
+        "setup.backward(actor_loss + 0.5 * critic_loss)",
+    ),
     "shuffled": (
         "setup.minibatches(samples, config.batch_size)",
         "[samples[torch.randperm(len(samples))]]",

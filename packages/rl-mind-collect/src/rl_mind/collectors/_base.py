@@ -10,19 +10,8 @@ from typing import Generic, TypeVar, cast
 import torch
 from torch import Tensor
 
-from rl_mind._shared_core import (
-    ActT,
-    AnyActor,
-    AnyActorLike,
-    ObsT,
-    Tree,
-    as_recurrent,
-    cleared_state,
-    copy_tree,
-    first_state,
-    join_trees,
-    named_tensors,
-)
+import rl_mind._shared_core as core
+from rl_mind._shared_core import ActT, AnyActor, AnyActorLike, ObsT, Tree
 from rl_mind.collectors._checks import check_rewards, checked_action, guarded
 from rl_mind.collectors._resumable import Resumable
 from rl_mind.collectors._sharing import position
@@ -82,13 +71,13 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
         """Take steps for as long as the caller asks for them. Call it under `no_grad`."""
         # Adapted once, so that the loop needs no cases. A `VecEnv` passes as it is, and what a
         # user's own class returns is checked and copied.
-        env, actor = guarded(self.env, before_step=self._forget), as_recurrent(self.actor)
-        initial_state = first_state(actor, env.num_envs)
+        env, actor = guarded(self.env, before_step=self._forget), core.as_recurrent(self.actor)
+        initial_state = core.first_state(actor, env.num_envs)
 
         if recalled := self._recall(initial_state):
             obs, state, ended = recalled
         else:
-            obs, state = copy_tree(env.reset()), initial_state
+            obs, state = core.copy_tree(env.reset()), initial_state
             # With same-step resets, a fresh start is like the moment after an ending.
             ended = torch.full((env.num_envs,), bool(env.same_step_reset), device="cpu")
             self._tally.start(env.num_envs)  # It adds up the returns for `pop_finished`.
@@ -97,7 +86,7 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
 
         while True:
             # The actor works on copies, and we keep a copy: it may change or reuse its tensors.
-            chosen, next_state = actor(copy_tree(obs), copy_tree(state))
+            chosen, next_state = actor(core.copy_tree(obs), core.copy_tree(state))
             action = checked_action(chosen, env.num_envs)
             outcome = env.step(action.value)  # It only reads them, and returns new tensors.
             check_rewards(outcome.reward)
@@ -108,7 +97,7 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
                 obs = without_terminal(obs, ended, step.obs)
             # Where `obs` is the first of an episode, the actor must have forgotten the last one.
             begins = ended if env.same_step_reset else step.after_end
-            state = cleared_state(actor, next_state, where=begins)
+            state = core.cleared_state(actor, next_state, where=begins)
             self._tally_step(step, ended)
             self._remember(obs, state, ended)
             yield step
@@ -156,10 +145,10 @@ def gather(
 ) -> Rollout[ActT, ObsT]:
     """The steps as one `[T, B, ...]` batch, or `[T * B, ...]` with `torch.cat`."""
     return Rollout(
-        obs=join_trees(fn, [step.obs for step in steps], "obs"),
-        action=join_trees(fn, [step.action for step in steps], "action"),
+        obs=core.join_trees(fn, [step.obs for step in steps], "obs"),
+        action=core.join_trees(fn, [step.action for step in steps], "action"),
         reward=fn([step.outcome.reward for step in steps]),
-        next_obs=join_trees(fn, [step.outcome.next_obs for step in steps], "next_obs"),
+        next_obs=core.join_trees(fn, [step.outcome.next_obs for step in steps], "next_obs"),
         terminated=fn([step.outcome.terminated for step in steps]),
         truncated=fn([step.outcome.truncated for step in steps]),
     )
@@ -177,9 +166,9 @@ def without_terminal(obs: ObsT, ended: Tensor, previous: ObsT) -> ObsT:
     def choose(pair: list[Tensor]) -> Tensor:
         return torch.where(ended.view(-1, *[1] * (pair[0].ndim - 1)), pair[0], pair[1])
 
-    return join_trees(choose, [previous, obs], "obs")
+    return core.join_trees(choose, [previous, obs], "obs")
 
 
 def _layout(state: TensorStruct | None) -> list[tuple[str, torch.Size]]:
     """The names and shapes of the tensors in `state`. There are none for a plain actor."""
-    return [(name, tensor.shape) for name, tensor in named_tensors(state)]
+    return [(name, tensor.shape) for name, tensor in core.named_tensors(state)]

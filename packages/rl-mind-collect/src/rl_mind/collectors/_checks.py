@@ -6,17 +6,8 @@ from typing import Generic
 
 from torch import Tensor
 
-from rl_mind._shared_core import (
-    ActT,
-    NotFiniteError,
-    ObsT,
-    Tree,
-    copy_tree,
-    count_rows,
-    map_tensors,
-    named_tensors,
-    recorded_dtype,
-)
+import rl_mind._shared_core as core
+from rl_mind._shared_core import ActT, NotFiniteError, ObsT, Tree
 from rl_mind.core import TensorStruct
 from rl_mind.env import EnvStep, VecEnv, VecEnvLike
 from rl_mind.env._backends._vendors import SAME_STEP_REMEDY
@@ -38,15 +29,15 @@ class _Guard(Generic[ObsT]):
 
     def step(self, actions: Tensor) -> EnvStep[ObsT]:
         self._before_step()
-        given = self._step(copy_tree(actions))
+        given = self._step(core.copy_tree(actions))
         flags = given.terminated.bool(), given.truncated.bool()
         outcome = EnvStep(given.obs, given.next_obs, given.reward, *flags)
-        if count_rows(outcome) != self.num_envs or outcome.reward.ndim != 1:
+        if core.count_rows(outcome) != self.num_envs or outcome.reward.ndim != 1:
             raise ValueError(
                 f"step must give one row per environment, with [{self.num_envs}] rewards and "
                 f"flags; got {outcome!r}"
             )
-        return copy_tree(outcome)
+        return core.copy_tree(outcome)
 
 
 def check_rewards(reward: Tensor) -> None:
@@ -65,13 +56,15 @@ def checked_action(action: ActT, num_envs: int) -> ActT:
             f"the actor's forward must return an Action, got {type(action).__name__}. "
             "Wrap the tensor: Action(value)."
         )
-    for name, tensor in named_tensors(action, "action"):
+    for name, tensor in core.named_tensors(action, "action"):
         if name != "action.value" and tensor.shape[:1] != (num_envs,):  # The env checks `value`.
             raise ValueError(
                 f"{name} must have one row for each of the {num_envs} environments, "
                 f"got shape {tuple(tensor.shape)}"
             )
-    return map_tensors(lambda tensor: tensor.to(recorded_dtype(tensor), copy=True), action)
+    return core.map_tensors(
+        lambda tensor: tensor.to(core.recorded_dtype(tensor), copy=True), action
+    )
 
 
 def check_same_step_reset(env: VecEnvLike[Tree]) -> None:

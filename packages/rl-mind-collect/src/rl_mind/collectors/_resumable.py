@@ -6,16 +6,8 @@ from typing import Any, ClassVar, Generic
 
 from torch import Tensor
 
-from rl_mind._shared_core import (
-    ObsT,
-    StateDict,
-    Tree,
-    check_settings,
-    copy_tree,
-    from_plain,
-    map_tensors,
-    to_plain,
-)
+import rl_mind._shared_core as core
+from rl_mind._shared_core import ObsT, StateDict, Tree
 from rl_mind.collectors._finished import FinishedEpisodes, Tally
 from rl_mind.collectors._sharing import claim, env_state, last_user, load_env_state, position
 from rl_mind.core import TensorStruct
@@ -48,18 +40,20 @@ class Resumable(Generic[ObsT]):
             "steps": self.steps,
             "clock": self._clock,
             "env": env_state(self.env),
-            "obs": to_plain(self._current) if self._left_at == position(self.env, self) else None,
-            "state": to_plain(self._state),
+            "obs": core.to_plain(self._current)
+            if self._left_at == position(self.env, self)
+            else None,
+            "state": core.to_plain(self._state),
             "ended": self._ended,
             "tally": self._tally.state_dict(),
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Carry on where the saved collector stopped."""
-        check_settings(self, state, collector=self._kind)
+        core.check_settings(self, state, collector=self._kind)
         device = getattr(self.env, "device", "cpu")
-        saved = [from_plain(state[key]) for key in ("obs", "state", "ended")]
-        restored = [map_tensors(lambda x: x.to(device, copy=True), tree) for tree in saved]
+        saved = [core.from_plain(state[key]) for key in ("obs", "state", "ended")]
+        restored = [core.map_tensors(lambda x: x.to(device, copy=True), tree) for tree in saved]
         steps, tally = state["steps"], Tally()
         if "tally" in state:
             tally.load_state_dict(state["tally"])
@@ -88,7 +82,7 @@ class Resumable(Generic[ObsT]):
 
     @_obs.setter
     def _obs(self, obs: ObsT | None) -> None:
-        self._current, self._state, self._ended = copy_tree(obs), None, None
+        self._current, self._state, self._ended = core.copy_tree(obs), None, None
         self._clock += 1
         self._tally.start(self.env.num_envs)
         self._adopt_env()

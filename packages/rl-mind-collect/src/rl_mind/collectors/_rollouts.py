@@ -6,18 +6,8 @@ from typing import Generic, overload
 import torch
 from typing_extensions import TypeVar
 
-from rl_mind._shared_core import (
-    ActorLike,
-    ActT,
-    AnyActorLike,
-    ObsT,
-    RecurrentActorLike,
-    Tree,
-    is_recurrent,
-    join_trees,
-    set_times,
-    whole_number,
-)
+import rl_mind._shared_core as core
+from rl_mind._shared_core import ActorLike, ActT, AnyActorLike, ObsT, RecurrentActorLike, Tree
 from rl_mind.collectors._base import Collector, gather
 from rl_mind.collectors._checks import check_same_step_reset
 from rl_mind.core import StateT, TensorStruct
@@ -67,15 +57,15 @@ class RolloutCollector(Collector[ActT, ObsT], Generic[ActT, MaybeStateT, ObsT]):
         Returns:
             Exactly `[n_steps, num_envs]`: a `RecurrentRollout` if the actor is recurrent.
         """
-        n_steps = whole_number("n_steps", n_steps)
+        n_steps = core.whole_number("n_steps", n_steps)
         check_same_step_reset(self.env)
         steps = list(islice(self._play(), n_steps))
         rollout = gather(steps)
-        if is_recurrent(self.actor):
-            state = join_trees(torch.stack, [step.state for step in steps], "state")
+        if core.is_recurrent(self.actor):
+            state = core.join_trees(torch.stack, [step.state for step in steps], "state")
             first = torch.stack([step.after_end for step in steps])
             rollout = RecurrentRollout(**vars(rollout), state=state, first=first)
         # The clock counts steps and fresh starts, so replay can see a gap between two rollouts.
-        set_times(rollout, range(self._clock - n_steps, self._clock))
+        core.set_times(rollout, range(self._clock - n_steps, self._clock))
         self.steps += n_steps * self.env.num_envs
         return self._marked(rollout)

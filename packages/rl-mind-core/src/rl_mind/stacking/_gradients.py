@@ -132,5 +132,6 @@ def _unclear() -> ValueError:
         "a stack cannot tell whether this loss is a mean or a sum over the rows, so it cannot give "
         "each seed its own gradient. If it is a mean, however it is written, call "
         "stack.backward(loss). Divide any term that is a sum, such as a penalty on the weights, by "
-        "len(stack) first: stack.backward(mean + total / len(stack))."
+        "len(stack) first: stack.backward(mean + total / len(stack)). A mask that selects rows "
+        "would mix the seeds, so multiply by it instead."
     )

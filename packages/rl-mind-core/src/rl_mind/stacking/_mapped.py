@@ -2,7 +2,7 @@
 
 import contextvars
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -141,13 +141,7 @@ class _Call(nn.Module):
 class _NoiseForEach(TorchFunctionMode):
     """`Normal.rsample` fills a `torch.empty`, which `vmap` would share. A `rand` it does not."""
 
-    def __torch_function__(
-        self,
-        func: Callable[..., Any],
-        types: object,
-        args: Sequence[Any] = (),
-        kwargs: Mapping[str, Any] | None = None,
-    ) -> Any:
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
         is_blank = func is torch.empty and result.is_floating_point()
         return torch.rand_like(result) if is_blank else result

@@ -13,16 +13,9 @@ import torch
 from gymnasium import Space, spaces
 from gymnasium.envs.registration import EnvSpec
 
+import rl_mind._shared_collect as collect
 from rl_mind._common import require
-from rl_mind._shared_collect import (
-    InfoKeys,
-    InfoReader,
-    KeepDtype,
-    SpaceError,
-    action_converter,
-    check_not_vector_env,
-    observation_converter,
-)
+from rl_mind._shared_collect import InfoKeys, InfoReader, KeepDtype, SpaceError
 from rl_mind._shared_core import Tree, copy_tree, keyed_items, map_tensors
 from rl_mind.core import Action, make_struct
 from rl_mind.data import Episode
@@ -45,7 +38,7 @@ def to_minari(
         **metadata: For `minari.create_dataset_from_buffers`, such as `author` or `description`.
     """
     minari = require("minari", "A Minari dataset")
-    check_not_vector_env(env)
+    collect.check_not_vector_env(env)
     check_new_id(dataset_id)
     make_buffer = minari.data_collector.EpisodeBuffer
     buffers = [make_buffer(**_fields(episode, env)) for episode in episodes]
@@ -91,8 +84,8 @@ def from_minari(
     if isinstance(dataset, str):
         dataset = require("minari", "A Minari dataset").load_dataset(dataset)
     try:
-        to_obs = observation_converter(_without_text(dataset.observation_space), keep_dtype)
-        to_actions = observation_converter(dataset.action_space)
+        to_obs = collect.observation_converter(_without_text(dataset.observation_space), keep_dtype)
+        to_actions = collect.observation_converter(dataset.action_space)
     except SpaceError as error:
         cause = str(error).partition(". ")[0]
         raise SpaceError(f"{cause}. Convert the dataset's iterate_episodes() yourself.") from None
@@ -140,8 +133,8 @@ def _fields(episode: Episode[Any, Any], env: VecEnv[Tree]) -> dict[str, Any]:
     steps = len(episode)
     is_last = np.arange(steps) == steps - 1
     return {
-        "observations": action_converter(env.observation_space, steps + 1, "obs")(obs),
-        "actions": action_converter(env.action_space, steps)(episode.action.value),
+        "observations": collect.action_converter(env.observation_space, steps + 1, "obs")(obs),
+        "actions": collect.action_converter(env.action_space, steps)(episode.action.value),
         "rewards": episode.reward.detach().cpu().double().numpy(),
         "terminations": is_last & episode.terminated,
         "truncations": is_last & (not episode.terminated),

@@ -2,7 +2,6 @@
 
 import copy
 import functools
-from collections.abc import Callable, Mapping, Sequence
 from types import CellType, FunctionType, MethodType
 from typing import Any, TypeVar
 
@@ -19,13 +18,7 @@ Memo = dict[int, Any]
 class _DetachWhenCopied(TorchFunctionMode):
     """Lets `deepcopy` pass tensors that an actor cached from its last forward pass."""
 
-    def __torch_function__(
-        self,
-        func: Callable[..., Any],
-        types: object,
-        args: Sequence[Any] = (),
-        kwargs: Mapping[str, Any] | None = None,
-    ) -> Any:
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is Tensor.__deepcopy__ and not args[0].is_leaf:
             return args[0].detach().clone()
         return func(*args, **(kwargs or {}))

@@ -14,17 +14,9 @@ import torch
 from torch import Tensor
 
 import rl_mind._shared_collect as collect
+import rl_mind._shared_core as core
 from rl_mind._shared_collect import DEFAULT_MAX_STEPS, InfoKeys, InfoReader
-from rl_mind._shared_core import (
-    ActT,
-    AnyActor,
-    MixingError,
-    StateDict,
-    Tree,
-    check_settings,
-    complete,
-    whole_number,
-)
+from rl_mind._shared_core import ActT, AnyActor, MixingError, StateDict, Tree
 from rl_mind.core import RecurrentActor
 from rl_mind.env import VecEnvLike
 from rl_mind.evaluation._best_actor import ActorT, rebuild, saved_form
@@ -107,7 +99,7 @@ class Evaluator(Generic[ActT, ActorT]):
         self.writer = writer
         self.history: list[EvalResult] = History()
         self.best_reward = -math.inf
-        self._max_steps, self._cut = whole_number("max_steps", max_steps), cut
+        self._max_steps, self._cut = core.whole_number("max_steps", max_steps), cut
         self._measure_metrics, self._score_of, self._ties = metrics, score, ties
         self._start_seed = _start_seed(env) if fixed_starts else None
         self._best_actor: ActorT | None = None
@@ -160,7 +152,7 @@ class Evaluator(Generic[ActT, ActorT]):
             self._check_members(actor)
         if steps - self._last_eval_step < self.every:
             return None
-        pooled, results = self._results_at(whole_number("steps", steps, minimum=0), actor)
+        pooled, results = self._results_at(core.whole_number("steps", steps, minimum=0), actor)
         scores = list(map(self._checked_score, results))
         wins = [
             score > to_beat or (score == to_beat and self._ties == "latest")
@@ -179,7 +171,7 @@ class Evaluator(Generic[ActT, ActorT]):
                 self.best_actor, self.best_reward = best, sum(means) / len(means)
                 self._best_score = scores[0]
 
-        complete(record)  # All of it, even if Ctrl-C breaks in.
+        core.complete(record)  # All of it, even if Ctrl-C breaks in.
         if self.writer is not None:
             by_seed = {f"/seed-{seed}": x for seed, x in zip(self._seeds, results, strict=False)}
             for suffix, result in ({"": pooled} | by_seed).items():
@@ -221,7 +213,7 @@ class Evaluator(Generic[ActT, ActorT]):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Carry on where the saved evaluator stopped."""
-        check_settings(self, state, fixed_starts=self._start_seed is not None)
+        core.check_settings(self, state, fixed_starts=self._start_seed is not None)
         history = History(EvalResult(**result) for result in copy.deepcopy(state["history"]))
         keys = ("start_seed", "best_actor", "best_reward", "best_score", "last_step", "runs")
         seed, best, reward, score, last_step, runs = copy.deepcopy([state[key] for key in keys])

@@ -11,16 +11,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from rl_mind._shared_core import (
-    AnyActor,
-    NotFiniteError,
-    Tree,
-    as_recurrent,
-    complete,
-    generators_preserved,
-    handle_of,
-    reseed_generators,
-)
+import rl_mind._shared_core as core
+from rl_mind._shared_core import AnyActor, NotFiniteError, Tree
 from rl_mind.core import Action, RecurrentActor, TensorStruct
 
 WHY_NOT_FINITE = (
@@ -49,16 +41,18 @@ def measuring(*models: object, stream: int = 0) -> Iterator[None]:
                 module.train(training)
 
     try:
-        with generators_preserved(), torch.no_grad():
+        with core.generators_preserved(), torch.no_grad():
             if stream:
-                reseed_generators((int(torch.randint(2**31, (), device="cpu")) + stream) % 2**32)
+                core.reseed_generators(
+                    (int(torch.randint(2**31, (), device="cpu")) + stream) % 2**32
+                )
             for root in roots:
                 root.eval()
             with _own_generators([*models, *modules], reseed=bool(stream)):
                 yield
         restore_modes()
     except BaseException:  # Not `finally`, in which Ctrl-C could stop the restoring itself.
-        complete(restore_modes)
+        core.complete(restore_modes)
         raise
 
 
@@ -96,7 +90,7 @@ def _own_generators(holders: Iterable[object], reseed: bool) -> Iterator[None]:
     generators = [part for part in parts if isinstance(part, kinds)]
     with contextlib.ExitStack() as restore:
         for generator in generators:
-            handle = handle_of("a generator", generator)
+            handle = core.handle_of("a generator", generator)
             restore.callback(handle.put, handle.get())
             if reseed:
                 _reseed(generator, random.getrandbits(32))
@@ -123,7 +117,7 @@ class Evaluating(RecurrentActor[Action, TensorStruct, Tree]):
 
     def __init__(self, actor: AnyActor[Action, Tree]) -> None:
         super().__init__()
-        self.actor = as_recurrent(actor)
+        self.actor = core.as_recurrent(actor)
 
     def initial_state(self, batch_size: int) -> TensorStruct:
         return self.actor.initial_state(batch_size)

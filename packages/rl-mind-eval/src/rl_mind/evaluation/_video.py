@@ -6,8 +6,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
-
 from rl_mind._shared_collect import EnvSource, KeepDtype, Wrapper
 from rl_mind._shared_core import AnyActor
 from rl_mind.core import Action
@@ -75,22 +73,10 @@ def visualize(
         reader = getattr(env, "_info_reader", None)
         spaces = copy.action_space, copy.observation_space
         policy = ActorPolicy(actor, *spaces, env.keep_dtype, reader)
-        frames = episode_frames(_InfoInObservation(copy), lambda pair: policy(*pair), seed)
+        frames = episode_frames(copy, policy, seed, takes_info=True)
         if is_notebook() and not video:
             animate_frames(history_of(frames, trimmer), fps, width)
             return None
         path = write_mp4(frames, Path(run_dir or "") / "videos", fps)
     video_display(path, width=width)
     return path
-
-
-class _InfoInObservation(gym.Wrapper[Any, Any, Any, Any]):
-    """Gives `(obs, info)` as its observation, for a policy that may read both."""
-
-    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
-        obs, info = self.env.reset(**options)
-        return (obs, info), info
-
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        obs, reward, terminated, truncated, info = self.env.step(action)
-        return (obs, info), reward, terminated, truncated, info

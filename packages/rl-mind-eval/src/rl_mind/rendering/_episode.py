@@ -50,15 +50,18 @@ def make_rendering_env(
     return make_gym_env(env_name, wrappers, kwargs, render_mode="rgb_array")
 
 
-def episode_frames(env: Env, policy: Policy, seed: int | None) -> Iterator[Frame]:
+def episode_frames(
+    env: Env, policy: Callable[..., Any], seed: int | None, takes_info: bool = False
+) -> Iterator[Frame]:
     """The frames of one episode: after `reset`, then after each step."""
     prepare_pygame()
     if forget := getattr(policy, "reset", None):
         forget()
-    obs, _ = env.reset(seed=None if seed is None else int(seed))
+    obs, info = env.reset(seed=None if seed is None else int(seed))
     yield as_rgb(env.render())
     for _ in itertools.count() if _has_time_limit(env) else range(ENDLESS_AFTER):
-        obs, _, terminated, truncated, _ = env.step(policy(obs))
+        action = policy(obs, info) if takes_info else policy(obs)
+        obs, _, terminated, truncated, info = env.step(action)
         yield as_rgb(env.render())
         if terminated or truncated:
             return

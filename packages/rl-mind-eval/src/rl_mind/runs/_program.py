@@ -23,22 +23,6 @@ SCRIPT, CODE, ORIGIN = "script.py", "code", "code.json"
 NEEDED = ("Config", "make_actor")
 """What a script must define for its run to be played."""
 
-# The SHA-256 of each example of an earlier release, as that release's run folders hold them.
-_RELEASED = {
-    "5598d897746aa31ba91caaf34ed49d4971390c3d17a590c316da250180befbec",  # a2c
-    "684f0e29cdb774544d7ce2460a0ef28b743fd917847c593614d44ec1b535d938",  # ddpg
-    "530da0d1552d0fc001a655e45a143c0ca5fa2671bd5ecab300ea70cd36e74616",  # dqn
-    "bb6d6f9b37ce184efb0bd880cabc07a12255a1dbefbec1446772b66828b7a6b3",  # drqn
-    "e61cac718cf432567c067304f682da03cd1562df9a0e4490f3533d2e9f46664f",  # imitation
-    "096429a9f00ea070f79b76be2fb591abdefccb9050615a43d3d9391d76ff3937",  # ppo
-    "35d7518911a000a4754ed604af28fb2e4f1eaeafb7769ea68192a503eea33e5c",  # q_learning
-    "8c19a3ebac43dc32f86c0deb226178df2ac0bd5f7e165c229cb9bb6e4a8d4385",  # recurrent_ppo
-    "a4ed9834baf9ec7c35b2a275c29c6e28aeba06ffc4568f7a88db03f2f25b3c23",  # reinforce
-    "cb519016958925ffcbb38765f08efa64f83fa72215b40e5b82cfdf590d8eb2a5",  # sac
-    "45e214a9888861f5fd9a1e0d7b41cb977d3b99b72d50ec46af783aaef048c9af",  # td3
-    "9ed01cd79a9eddd2a39d0a7ca67f0a96d559e1878a4f41055dc290c2a3211801",  # tqc
-}
-
 
 @dataclass(frozen=True)
 class Program:
@@ -118,7 +102,8 @@ class Program:
 
     @property
     def is_released_example(self) -> bool:
-        return hashlib.sha256(self.script.replace(b"\r\n", b"\n")).hexdigest() in _RELEASED
+        released = Path(__file__).with_name("released.txt").read_text("utf-8").split()
+        return hashlib.sha256(self.script.replace(b"\r\n", b"\n")).hexdigest() in released
 
 
 def playable_script(config: RunConfig, actor: object, caller: Globals) -> Globals | None:

@@ -7,7 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Protocol, SupportsIndex, TypeVar, get_args, overload
+from typing import Any, Literal, Protocol, SupportsIndex, TypeVar, get_args
 
 from rl_mind._common import checked_seed, is_integer, require
 from rl_mind._common._content import digests
@@ -35,32 +35,8 @@ class HasMembers(Protocol):
     def members(self) -> Sequence[RunLike]: ...
 
 
-@overload
 def sweep(
-    train: Callable[[ConfigT, int], RunLike],
-    configs: Mapping[str, ConfigT],
-    seeds: Iterable[SupportsIndex],
-    directory: str | os.PathLike[str],
-    *,
-    n_jobs: SupportsIndex = -1,
-    backend: Literal["processes", "ray"] = "processes",
-    stack: None = None,
-    on_code_change: OnCodeChange = "refuse",
-) -> Results: ...
-@overload
-def sweep(
-    train: Callable[[ConfigT, tuple[int, ...]], HasMembers | Sequence[RunLike]],
-    configs: Mapping[str, ConfigT],
-    seeds: Iterable[SupportsIndex],
-    directory: str | os.PathLike[str],
-    *,
-    n_jobs: SupportsIndex = -1,
-    backend: Literal["processes", "ray"] = "processes",
-    stack: SupportsIndex,
-    on_code_change: OnCodeChange = "refuse",
-) -> Results: ...
-def sweep(
-    train: Callable[[ConfigT, Any], object],
+    train: Callable[[ConfigT, Any], RunLike | HasMembers | Sequence[RunLike]],
     configs: Mapping[str, ConfigT],
     seeds: Iterable[SupportsIndex],
     directory: str | os.PathLike[str],

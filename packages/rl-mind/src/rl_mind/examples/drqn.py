@@ -61,7 +61,7 @@ class Memory(TensorStruct):
     """What the agent carries from one step to the next."""
 
     rnn: RNNState  # The LSTM's state.
-    action: Tensor  # Its last action `[B, n_actions]`, one-hot. All zeros as an episode starts.
+    action: Tensor  # Its last action, one-hot `[B, n_actions]`. All zeros as an episode starts.
 
 
 Steps = RecurrentRollout[Action, Memory]
