@@ -36,7 +36,7 @@ class HasMembers(Protocol):
 
 
 def sweep(
-    train: Callable[[ConfigT, Any], RunLike | HasMembers | Sequence[RunLike]],
+    train: Callable[[ConfigT, Any], "RunLike | HasMembers | Sequence[RunLike]"],
     configs: Mapping[str, ConfigT],
     seeds: Iterable[SupportsIndex],
     directory: str | os.PathLike[str],
