@@ -109,14 +109,20 @@ ROWS = [
 ]
 
 
-def larger_row(key: str, task: str, command: str, check: Check, **others: str) -> Row:
-    return Row(key, task, f"{command} --env {task}", check, seeds=3, section="larger", **others)
+def larger_row(key: str, task: str, command: str, check: Check, **others: Any) -> Row:
+    options: dict[str, Any] = {"seeds": 3, "section": "larger"} | others
+    return Row(key, task, f"{command} --env {task}", check, **options)
 
 
 SHOWN = "cartpole/expert-v0"
 ROWS += [
     larger_row(
-        "hopper-ppo", "Hopper-v5", "ppo", returns(2383), published="2,383 ± 272 (1,000,000)"
+        "hopper-ppo",
+        "Hopper-v5",
+        "ppo",
+        returns(2383),
+        published="2,383 ± 272 (1,000,000)",
+        seeds=8,
     ),
     larger_row("breakout-ppo", "MinAtar/Breakout-v1", "ppo", returns(10), published="28"),
     larger_row("taxi-q-learning", "Taxi-v4", "q_learning --mask", legal_and_returns(7)),
