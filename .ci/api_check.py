@@ -17,6 +17,8 @@ UNTAGGED_RELEASE = "8b248b4"
 # griffe reports this even for a private base, or for one that has moved to another file. The
 # methods that a class loses with a base are still reported.
 IGNORED = griffe.BreakageKind.CLASS_REMOVED_BASE
+# That commit had a decorator of its own for some properties, which griffe would take for methods.
+griffe.stdlib_decorators["rl_mind.env._overridable.overridable_property"] = {"property"}
 
 
 def check_api(target: Distribution, released: list[Version], untagged: str | None = None) -> str:

@@ -106,7 +106,7 @@ def picture(rows: dict[Row, Runs]) -> Figure:
             for run in runs
         ]
     height = math.ceil(len(panels) / 2)
-    figure = Figure(figsize=(10, 3.1 * height), layout="constrained")
+    figure = Figure(figsize=(11, 3.1 * height), layout="constrained")
     for place, (task, curves) in enumerate(panels.items(), 1):
         with warnings.catch_warnings(action="ignore", category=stats.FewSeedsWarning):
             axes = plots.learning_curves(curves, ax=figure.add_subplot(height, 2, place))
@@ -115,7 +115,10 @@ def picture(rows: dict[Row, Runs]) -> Figure:
         if max(lengths) > 5 * min(lengths):  # Or the quick learners would be a vertical line.
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.legend(fontsize="small", loc="lower right")
+        if len(curves) > 4:  # It would hide some of them.
+            axes.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        else:
+            axes.legend(fontsize="small", loc="lower right")
     return figure
 
 
