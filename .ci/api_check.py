@@ -18,7 +18,7 @@ UNTAGGED_RELEASE = "8b248b4"
 # methods that a class loses with a base are still reported.
 IGNORED = griffe.BreakageKind.CLASS_REMOVED_BASE
 # That commit had a decorator of its own for some properties, which griffe would take for methods.
-griffe.stdlib_decorators["rl_mind.env._overridable.overridable_property"] = {"property"}
+griffe.stdlib_decorators["rl_mind.env._replaceable.Replaceable"] = {"property"}
 
 
 def check_api(target: Distribution, released: list[Version], untagged: str | None = None) -> str:
