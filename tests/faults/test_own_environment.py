@@ -69,7 +69,8 @@ def test_wrong_arguments_get_a_message_and_leave_nothing(words, message, capsys)
     before = files()
     with pytest.raises(SystemExit) as stop:
         command(f"{POINT} --env-kwargs {words}")
-    assert message in " ".join(f"{stop.value.code} {capsys.readouterr().err}".split())
+    said = f"{stop.value.code} {capsys.readouterr().err}".replace("│", "")  # It may be in a box.
+    assert message in " ".join(said.split())
     assert files() == before
 
 
