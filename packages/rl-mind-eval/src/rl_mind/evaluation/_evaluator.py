@@ -276,7 +276,10 @@ class Evaluator(Generic[ActT, ActorT]):
             means = numbers | means
             return EvalResult(steps, own, False, metrics=means, lengths=lengths, final_info=info)
 
-        return result_of(slice(None)), [result_of(slice(n, None, size)) for n in range(size)]
+        pooled = result_of(slice(None))
+        if size == 1:
+            return pooled, [pooled]
+        return pooled, [result_of(slice(n, None, size)) for n in range(size)]
 
     def _metrics_of(self, actor: Any, size: int) -> dict[str, list[float]]:
         """By name, a number for each seed."""

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from gymnasium.spaces import Box
 from gymnasium.wrappers import FlattenObservation
 
 from rl_mind import experiment
@@ -16,6 +15,7 @@ from rl_mind.core import RecurrentActor
 from rl_mind.env import VecEnv
 from rl_mind.envs import random_obstacles
 from rl_mind.experiment import TEST_EPISODES, EnvConfig, NetworkConfig, UsageError, is_given
+from rl_mind.support import is_vector
 
 MAP_SEED = 0  # Every run of a scenario has the same map, whatever its --seed.
 STEP_REWARD = -0.01
@@ -80,7 +80,7 @@ def make_env(config: TaskConfig, num_envs: int, use: str) -> VecEnv:
         return VecEnv(ENV_IDS[config.obs], num_envs, seed, **(world | options))
     experiment.register_env(config.env)
     env = VecEnv(config.env, num_envs, seed, **options)
-    if isinstance(env.observation_space, Box) and len(env.observation_space.shape) == 1:
+    if is_vector(env.observation_space):
         return env
     env.close()
     return VecEnv(config.env, num_envs, seed, wrappers=[FlattenObservation], **options)
