@@ -190,5 +190,6 @@ def test_drqn_loss_equals_a_loop_over_each_window(burn_in):
             future = best if later is None else (1 - config.lam) * best + config.lam * later
             later = step.reward[0] + config.gamma * future * ~step.terminated[0]
             errors.append(float(now[step.action.value[0]] - later))
-    loss = drqn.td_loss(windows, net, net, config)
+    replayed = net.replay(windows)
+    loss = drqn.q_loss(windows, replayed, drqn.td_target(windows, replayed, net, config))
     assert float(loss) == pytest.approx(np.mean(np.square(errors)), rel=1e-4)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from rl_mind.examples._exercises import UNCHECKABLE, as_exercise
 from rl_mind.examples._variants import standalone_source
 
 _EXAMPLES = Path(__file__).with_name("examples")
@@ -24,6 +25,9 @@ def main(args: Sequence[str] | None = None) -> None:
     commands.add_parser("train", help="run an example; by default, PPO on CartPole")
     copy = commands.add_parser("copy", help="write an example into this folder, to edit and run")
     copy.add_argument("name", help=f"one of: {', '.join(_NAMES)}")
+    copy.add_argument(
+        "--exercise", action="store_true", help="leave out the bodies of its targets and losses"
+    )
     check = commands.add_parser(
         "check",
         help="look for bugs in the train function of a file",
@@ -55,7 +59,7 @@ def main(args: Sequence[str] | None = None) -> None:
     )
     chosen = parser.parse_args(args or ["--help"])
     if chosen.command == "copy":
-        _copy(chosen.name)
+        _copy(chosen.name, chosen.exercise)
     elif chosen.command == "check":
         _check(chosen, check)
     else:
@@ -75,17 +79,28 @@ def _train(flags: list[str]) -> None:
         example.main(example.train, example.Config, args=flags, prog=prog)
 
 
-def _copy(name: str) -> None:
+def _copy(name: str, exercise: bool) -> None:
     target = Path(f"{_checked(name)}.py")
-    source = standalone_source(_EXAMPLES / target).encode()
+    source = standalone_source(_EXAMPLES / target)
+    advice = f"Edit it, and run: python {target}"
+    if exercise:
+        source, left_out = as_exercise(source)
+        if not left_out:
+            sys.exit(f"error: {target.stem} has no target or loss to leave out. Drop --exercise.")
+        advice = f"To be written, as the docstrings say: {', '.join(left_out)}.\n"
+        if target.stem in UNCHECKABLE:
+            advice += "rl-mind check cannot check this example, so judge it by its returns.\n"
+        else:
+            advice += f"Check your work with: rl-mind check {target}\n"
+        advice += f"Train with: python {target}"
     try:
         with target.open("xb") as file:
-            file.write(source)
+            file.write(source.encode())
     except FileExistsError:
         sys.exit(f"error: {target} already exists. Rename it, or go to another folder.")
     except OSError as error:
         sys.exit(f"error: cannot write {target}: {error.strerror}.")
-    print(f"Wrote {target}. Edit it, and run: python {target}")
+    print(f"Wrote {target}. {advice}")
 
 
 def _check(chosen: argparse.Namespace, parser: argparse.ArgumentParser) -> None:

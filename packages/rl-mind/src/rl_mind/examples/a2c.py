@@ -58,7 +58,10 @@ class Policy(Actor[Action]):
 
 @torch.no_grad()
 def estimate(rollout: Rollout, critic: nn.Module, config: Config) -> tuple[Tensor, Tensor]:
-    """The advantages and the critic's targets, both `[T, B]`."""
+    """The advantages `A`, by `gae`, and the critic's targets `V(s) + A`, both `[T, B]`.
+
+    The rewards are multiplied by `config.reward_scale`. The critic gives `[T, B, 1]`.
+    """
     value, next_value = critic(rollout.obs).squeeze(-1), critic(rollout.next_obs).squeeze(-1)
     reward = rollout.reward * config.reward_scale
     ends = rollout.terminated, rollout.truncated
@@ -67,7 +70,10 @@ def estimate(rollout: Rollout, critic: nn.Module, config: Config) -> tuple[Tenso
 
 
 def policy_loss(policy: Policy, rollout: Rollout, advantage: Tensor, config: Config) -> Tensor:
-    """The mean of `-log π(a | s) A - c H`, where `H` is the policy's entropy."""
+    """The mean of `-log π(a | s) A - c H`, where `H` is the policy's entropy.
+
+    `a` is `rollout.action.value`, and `c` is `config.entropy_bonus`.
+    """
     distribution = policy.distribution(rollout.obs)
     gain: Tensor = distribution.log_prob(rollout.action.value) * advantage
     entropy: Tensor = distribution.entropy()
@@ -75,7 +81,7 @@ def policy_loss(policy: Policy, rollout: Rollout, advantage: Tensor, config: Con
 
 
 def value_loss(critic: nn.Module, rollout: Rollout, target: Tensor) -> Tensor:
-    """The mean of `(V(s) - (V_old(s) + A))²`."""
+    """The mean of `(V(s) - y)²`, for the targets `y` `[T, B]`. The critic gives `[T, B, 1]`."""
     return nn.functional.mse_loss(critic(rollout.obs).squeeze(-1), target)
 
 

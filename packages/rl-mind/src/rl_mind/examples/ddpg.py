@@ -66,19 +66,21 @@ class Critic(nn.Module):
 
 @torch.no_grad()
 def td_target(batch: Transitions, policy: Policy, critic: Critic, gamma: float) -> Tensor:
-    """`y = r + γ Q'(s', μ'(s'))` `[N]`, by the target networks."""
+    """`y = r + γ Q'(s', μ'(s'))` `[N]`, by the target networks. `μ'` is `policy.net`.
+
+    `y = r` where `batch.terminated`. A time limit is no termination: `s'` still has a value there.
+    """
     next_value: Tensor = critic(batch.next_obs, policy.net(batch.next_obs))
-    # A time limit is no termination: the state still has a value there.
     return batch.reward + gamma * next_value * ~batch.terminated
 
 
 def value_loss(critic: Critic, batch: Transitions, target: Tensor) -> Tensor:
-    """The mean of `(Q(s, a) - y)²`."""
+    """The mean of `(Q(s, a) - y)²`, where `a` is `batch.action.value`."""
     return nn.functional.mse_loss(critic(batch.obs, batch.action.value), target)
 
 
 def policy_loss(policy: Policy, critic: Critic, obs: Tensor) -> Tensor:
-    """The mean of `-Q(s, μ(s))`."""
+    """The mean of `-Q(s, μ(s))`. `μ` is `policy.net`, as the critic takes actions in [-1, 1]."""
     value: Tensor = critic(obs, policy.net(obs))
     return -value.mean()
 

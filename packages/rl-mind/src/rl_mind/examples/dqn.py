@@ -79,15 +79,19 @@ def td_target(
 ) -> Tensor:
     """`y = r_1 + γ r_2 + ... + γ^n Q'(s', argmax_a Q(s', a))` `[N]`.
 
+    `batch.reward` is the sum of the discounted rewards, still to be multiplied by `reward_scale`.
+    `batch.discount` is `γ^n`, or 0 after a termination. A time limit is no termination.
     The rewards follow exploring actions too, so the target is a little pessimistic.
     """
     next_value = target_network.value(batch.next_obs, network(batch.next_obs))
-    # The discount is gamma ** n, or 0 after a termination. A time limit is no termination.
     return reward_scale * batch.reward + batch.discount * next_value
 
 
 def q_loss(error: Tensor, weights: Tensor | float) -> Tensor:
-    """The mean of `w (Q(s, a) - y)²`. The weights `[N]` undo the bias of prioritised replay."""
+    """The mean of `w δ²`, where `δ = Q(s, a) - y` is the `error` `[N]`.
+
+    The weights `w` `[N]` undo the bias of prioritised replay. Without it, they are the number 1.
+    """
     return (weights * error.square()).mean()
 
 

@@ -121,18 +121,31 @@ class QNetwork(RecurrentActor[Action, Memory]):
         return q_values
 
 
-def td_loss(windows: Sequences[Steps], net: QNetwork, target: QNetwork, config: Config) -> Tensor:
-    """The mean squared gap between Q-values and their λ-returns, over the windows' real steps."""
+@torch.no_grad()
+def td_target(
+    windows: Sequences[Steps], q_values: Tensor, target: QNetwork, config: Config
+) -> Tensor:
+    """The λ-returns `y = V(s) + A` `[window, N]` of the steps past the burn-in, with `A` by `gae`.
+
+    `V(s) = Q'(s, argmax_a Q(s, a))`, as in double Q-learning. `Q` is `q_values` and `Q'` is
+    `target.replay(windows)`, both `[window + 1, N, n_actions]`: row `t + 1` is step `t`'s `s'`.
+    Where padding follows a step, as `windows.mask` tells, bootstrap as at a time limit.
+    """
     steps, mask = windows.steps[windows.burn_in :], windows.mask[windows.burn_in :]
-    q_values = net.replay(windows)
-    with torch.no_grad():
-        # Double Q-learning: one network picks the best action, and the other says what it is worth.
-        best = q_values.argmax(-1, keepdim=True)
-        values = target.replay(windows).gather(-1, best).squeeze(-1)
-        value, next_value = values[:-1], values[1:]
-        cut = ~mask.roll(-1, dims=0)  # Where padding follows, bootstrap as at a time limit.
-        ends = steps.terminated, cut
-        returns = value + gae(steps.reward, value, next_value, *ends, config.gamma, config.lam)
+    best = q_values.argmax(-1, keepdim=True)
+    values = target.replay(windows).gather(-1, best).squeeze(-1)
+    value, next_value = values[:-1], values[1:]
+    ends = steps.terminated, ~mask.roll(-1, dims=0)
+    return value + gae(steps.reward, value, next_value, *ends, config.gamma, config.lam)
+
+
+def q_loss(windows: Sequences[Steps], q_values: Tensor, returns: Tensor) -> Tensor:
+    """The mean of `(Q(s, a) - y)²`, over the steps where `windows.mask` is true.
+
+    `a` is `windows.steps.action.value`. It and the mask begin with `windows.burn_in` rows that
+    `q_values` and `returns` lack, and `q_values` ends with one row more.
+    """
+    steps, mask = windows.steps[windows.burn_in :], windows.mask[windows.burn_in :]
     taken = q_values[:-1].gather(-1, steps.action.value[..., None]).squeeze(-1)
     return (taken - returns)[mask].square().mean()
 
@@ -150,7 +163,8 @@ def train(config: Config) -> RunResult:
     buffer = SequenceBuffer[Steps](config.buffer_size, config.window, config.burn_in)
 
     def update(windows: Sequences[Steps]) -> None:
-        loss = td_loss(windows, net, target, config)
+        q_values = net.replay(windows)
+        loss = q_loss(windows, q_values, td_target(windows, q_values, target, config))
         optimizer.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(weights, config.max_grad_norm)

@@ -100,7 +100,11 @@ class ShortestPaths(Actor[Action]):
 
 
 def cloning_loss(policy: Policy, batch: Labelled) -> Tensor:
-    """The squared error of a continuous action, or the cross-entropy of a discrete one."""
+    """The mean squared error of continuous actions, or the mean cross-entropy of discrete ones.
+
+    `policy.net` takes observations from `policy.normalizer`. It gives logits if `policy.scaler` is
+    None, and otherwise actions in [-1, 1], to which `policy.scaler.unscale` brings the expert's.
+    """
     outputs = policy.net(policy.normalizer(batch.obs))
     if policy.scaler:
         return nn.functional.mse_loss(outputs, policy.scaler.unscale(batch.action))

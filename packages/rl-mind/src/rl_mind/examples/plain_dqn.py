@@ -52,14 +52,19 @@ class QNetwork(Actor[Action]):
 
 @torch.no_grad()
 def td_target(batch: Transitions, target_network: QNetwork, gamma: float) -> Tensor:
-    """`y = r + γ max_a' Q'(s', a')` `[N]`, or `y = r` where the episode has terminated."""
+    """`y = r + γ max_a' Q'(s', a')` `[N]`, where `s'` is `batch.next_obs`.
+
+    `y = r` where `batch.terminated`. A time limit is no termination: `s'` still has a value there.
+    """
     next_value: Tensor = target_network.net(batch.next_obs).amax(-1)
-    # A time limit is no termination: the state still has a value there.
     return batch.reward + gamma * next_value * ~batch.terminated
 
 
 def q_loss(network: QNetwork, batch: Transitions, target: Tensor) -> Tensor:
-    """The mean of `Huber(Q(s, a) - y)`, whose slope is the paper's error, clipped to [-1, 1]."""
+    """The mean of `Huber(Q(s, a) - y)`, whose slope is the paper's error, clipped to [-1, 1].
+
+    The actions `a` `[N]` are `batch.action.value`.
+    """
     value = network.net(batch.obs).gather(-1, batch.action.value[:, None]).squeeze(-1)
     return nn.functional.huber_loss(value, target)
 

@@ -7,6 +7,7 @@ Beyond the paper, and as is usual: observations and advantages are standardised,
 weights initialised orthogonally, and the gradient of both networks together clipped.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import torch
@@ -111,8 +112,25 @@ class Samples(StochasticAction):
     target: Tensor
 
 
+def estimate(
+    rollout: Rollout[Draw], reward: Tensor, state_value: Callable[[Tensor], Tensor], config: Config
+) -> tuple[Tensor, Tensor]:
+    """The advantages `A`, by `gae`, and the critic's targets `V(s) + A`, both `[T, B]`.
+
+    `reward` holds the rollout's rewards, scaled. `state_value(obs)` is `V` `[T, B]`.
+    """
+    value, next_value = state_value(rollout.obs), state_value(rollout.next_obs)
+    ends = rollout.terminated, rollout.truncated
+    advantage = gae(reward, value, next_value, *ends, config.gamma, config.lam)
+    return advantage, advantage + value
+
+
 def policy_loss(policy: Policy, batch: Samples, clip: float, entropy_bonus: float) -> Tensor:
-    """The mean of `-min(r A, clip(r, 1 - ε, 1 + ε) A) - c H`, where `r = π(a|s) / π_old(a|s)`."""
+    """The mean of `-min(r A, clip(r, 1 - ε, 1 + ε) A) - c H`, where `r = π(a|s) / π_old(a|s)`.
+
+    `π` is `policy.distribution(batch.features)`, and `H` its entropy. `a` is `batch.value`, and
+    `log π_old(a|s)` is `batch.log_prob`. `ε` is `clip`, and `c` is `entropy_bonus`.
+    """
     distribution = policy.distribution(batch.features)
     ratio = (distribution.log_prob(batch.value) - batch.log_prob).exp()
     clipped = ratio.clamp(1 - clip, 1 + clip)
@@ -121,7 +139,7 @@ def policy_loss(policy: Policy, batch: Samples, clip: float, entropy_bonus: floa
 
 
 def value_loss(critic: nn.Module, batch: Samples) -> Tensor:
-    """The mean of `(V(s) - (V_old(s) + A))²`."""
+    """The mean of `(V(s) - batch.target)²`. The critic takes `features`, and gives `[N, 1]`."""
     return nn.functional.mse_loss(critic(batch.features).squeeze(-1), batch.target)
 
 
@@ -150,12 +168,10 @@ def train(config: Config) -> RunResult:
         if reward_normalizer is not None:
             reward_normalizer.update(rollout.reward, rollout.done)
             reward = reward_normalizer(rollout.reward)
-        value, next_value = state_value(rollout.obs), state_value(rollout.next_obs)
-        ends = rollout.terminated, rollout.truncated
-        advantage = gae(reward, value, next_value, *ends, config.gamma, config.lam)
+        advantage, target = estimate(rollout, reward, state_value, config)
         action, features = rollout.action, policy.normalizer(rollout.obs)
         standardised = setup.standardize(advantage)  # To a mean of 0 and a deviation of 1.
-        samples = Samples(action.raw, action.log_prob, features, standardised, advantage + value)
+        samples = Samples(action.raw, action.log_prob, features, standardised, target)
         return samples.map(lambda field: field.flatten(0, 1))
 
     def update(batch: Samples, clip: float) -> None:

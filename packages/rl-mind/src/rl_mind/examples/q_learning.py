@@ -77,11 +77,14 @@ class QTable(Actor[Action, Observation]):
         return Action(self.row(obs).argmax(-1))
 
 
-def td_error(table: QTable, step: Transitions[Action, Observation], gamma: float) -> Tensor:
-    """`r + γ max Q(s', a') - Q(s, a)`, for each of `[N]` steps."""
-    # A time limit is no termination: the state still has a value there.
+def td_target(table: QTable, step: Transitions[Action, Observation], gamma: float) -> Tensor:
+    """`y = r + γ max_a' Q(s', a')` `[N]`, where `table.row` gives `Q(s', ·)`.
+
+    `y = r` where `step.terminated`. A time limit is no termination: `s'` still has a value there.
+    After a termination the row may hold only `-inf`, and `0 × inf` is NaN.
+    """
     next_value = table.row(step.next_obs).amax(-1).masked_fill(step.terminated, 0)
-    return step.reward + gamma * next_value - table.values[state_of(step.obs), step.action.value]
+    return step.reward + gamma * next_value
 
 
 def env_arguments(config: Config) -> dict[str, Any]:
@@ -118,9 +121,10 @@ def train(config: Config) -> RunResult:
     counts = {"illegal_actions": 0} if config.mask else {}
 
     def update(step: Transitions[Action, Observation]) -> None:
-        error = td_error(table, step, config.gamma)
+        taken = state_of(step.obs), step.action.value
+        error = td_target(table, step, config.gamma) - table.values[taken]
         # Where environments took the same action in the same state, one of their updates counts.
-        table.values[state_of(step.obs), step.action.value] += config.lr * error
+        table.values[taken] += config.lr * error
         run.log(error=error.abs().mean())
 
     state: dict[str, Any] = {"counts": counts} if counts else {}

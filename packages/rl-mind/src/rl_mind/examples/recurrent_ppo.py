@@ -109,17 +109,23 @@ class Agent(RecurrentActor[StochasticAction, Memory]):
 
 @torch.no_grad()
 def estimate(rollout: Steps, agent: Agent, config: Config) -> tuple[Tensor, Tensor]:
-    """The standardised advantages and the critic's targets, both `[T, B]`."""
+    """The advantages `A` by `gae`, standardised, and the targets `V(s) + A`, both `[T, B]`.
+
+    `V` is `agent.critic` of the summary that `agent.observe` gives for the steps of
+    `rollout.flatten()`, from their `state`. For `next_obs`, `agent.remember` gives the state: the
+    next row's has been cleared at a time limit. Rewards are multiplied by `config.reward_scale`.
+
+    Until the goal is found, advantages are only the critic's small errors. Blown up to a spread
+    of 1, they would drive the policy into a corner, so the divisor has a floor of 0.1.
+    The targets take `A` as it was before that.
+    """
     steps = rollout.flatten()
     summary, rnn = agent.observe(steps.obs, steps.state)
-    # Not the next row's state: at a time limit, that one has already been cleared.
     next_summary, _ = agent.observe(steps.next_obs, agent.remember(rnn, steps.action.value))
     reward = rollout.reward * config.reward_scale
     value, next_value = (agent.critic(x).view_as(reward) for x in (summary, next_summary))
     ends = rollout.terminated, rollout.truncated
     advantage = gae(reward, value, next_value, *ends, config.gamma, config.lam)
-    # Until the goal is found, advantages are only the critic's small errors. Blown up to a spread
-    # of 1, they would drive the policy into a corner, so the divisor has a floor.
     spread = advantage.std(correction=0).clamp(min=0.1)
     return (advantage - advantage.mean()) / spread, advantage + value
 
@@ -127,7 +133,11 @@ def estimate(rollout: Steps, agent: Agent, config: Config) -> tuple[Tensor, Tens
 def policy_loss(
     distribution: Categorical, action: StochasticAction, advantage: Tensor, config: Config
 ) -> Tensor:
-    """The mean of `-min(r A, clip(r, 1 - ε, 1 + ε) A) - c H`. All are `[T, B]`."""
+    """The mean of `-min(r A, clip(r, 1 - ε, 1 + ε) A) - c H`, where `r = π(a|s) / π_old(a|s)`.
+
+    `π` is `distribution`, and `H` its entropy. `a` is `action.value`, and `log π_old(a|s)` is
+    `action.log_prob`. All are `[T, B]`. `ε` is `config.clip`, and `c` is `config.entropy_bonus`.
+    """
     ratio: Tensor = (distribution.log_prob(action.value) - action.log_prob).exp()
     clipped = ratio.clamp(1 - config.clip, 1 + config.clip)
     objective = torch.min(ratio * advantage, clipped * advantage)
@@ -136,7 +146,7 @@ def policy_loss(
 
 
 def value_loss(agent: Agent, summary: Tensor, target: Tensor) -> Tensor:
-    """The critic's mean squared error, given the summaries `[T, B, hidden]`."""
+    """The mean of `(V - target)²`. `agent.critic` gives `V` `[T, B, 1]` from the summaries."""
     return nn.functional.mse_loss(agent.critic(summary).squeeze(-1), target)
 
 

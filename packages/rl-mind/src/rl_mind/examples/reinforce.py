@@ -52,9 +52,13 @@ class Policy(Actor[Action]):
 
 
 def policy_loss(policy: Policy, episodes: list[Episode], gamma: float) -> Tensor:
-    """The mean of `-log π(a | s) G`, where `G` is the standardised return from that step."""
+    """The mean of `-log π(a | s) G`, where `G` is the standardised return from that step.
+
+    `Transitions.cat` joins each `episode.transitions()` into steps with `obs` and `action.value`.
+    `discounted_returns` gives an episode's returns, which are then standardised over all the steps.
+    With no critic, what would have followed a time limit has to count as zero.
+    """
     steps = Transitions.cat([episode.transitions() for episode in episodes])
-    # With no critic, what would have followed a time limit has to count as zero.
     returns = torch.cat([discounted_returns(episode.reward, gamma) for episode in episodes])
     advantage = (returns - returns.mean()) / (returns.std(correction=0) + 1e-8)
     log_prob: Tensor = policy.distribution(steps.obs).log_prob(steps.action.value)

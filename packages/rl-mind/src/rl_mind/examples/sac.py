@@ -78,26 +78,32 @@ class Critic(nn.Module):
 def td_target(
     batch: Transitions, policy: Policy, critic: Critic, alpha: Tensor, config: Config
 ) -> Tensor:
-    """`y = r + γ (min_i Q_i'(s', a') - α log π(a' | s'))` `[N]`, where `a' ~ π(· | s')`."""
+    """`y = r + γ (min_i Q_i'(s', a') - α log π(a' | s'))` `[N]`, where `a' ~ π(· | s')`.
+
+    `policy.distribution(s').rsample_with_log_prob()` gives `a'` and `log π`. `alpha` is `[N]`.
+    `y = r` where `batch.terminated`. A time limit is no termination: `s'` still has a value there.
+    """
     action, log_prob = policy.distribution(batch.next_obs).rsample_with_log_prob()
     next_value = critic.value(batch.next_obs, action) - alpha * log_prob
-    # A time limit is no termination: the state still has a value there.
     return batch.reward + config.gamma * next_value * ~batch.terminated
 
 
 def value_loss(critic: Critic, batch: Transitions, target: Tensor) -> Tensor:
-    """The mean of `(Q_i(s, a) - y)²`, over the batch and both critics."""
-    values = critic(batch.obs, batch.action.value)  # `value` is the tensor of the actions.
+    """The mean of `(Q_i(s, a) - y)²` over the batch and critics. `a` is `batch.action.value`."""
+    values = critic(batch.obs, batch.action.value)
     return nn.functional.mse_loss(values, target.expand_as(values))
 
 
 def policy_loss(value: Tensor, log_prob: Tensor, alpha: Tensor) -> Tensor:
-    """The mean of `α log π(a | s) - Q(s, a)`, where `a ~ π(· | s)`. All are `[N]`."""
+    """The mean of `α log π(a | s) - Q(s, a)`, for `a ~ π(· | s)`. `value` is `Q`. All are `[N]`."""
     return (alpha * log_prob - value).mean()
 
 
 def temperature_loss(log_alpha: Tensor, entropy: Tensor, target_entropy: float) -> Tensor:
-    """`log α (H - H_target)`. The paper multiplies by α, which would shrink the steps with it."""
+    """The mean of `log α (H - H_target)`, which has one term for each seed.
+
+    The paper multiplies by α, which would shrink the steps with it.
+    """
     return (log_alpha * (entropy - target_entropy)).mean()
 
 

@@ -72,23 +72,26 @@ class Critic(nn.Module):
 
 @torch.no_grad()
 def td_target(batch: Transitions, policy: nn.Module, critic: Critic, config: Config) -> Tensor:
-    """`y = r + γ min_i Q_i(s', μ(s') + clip(N(0, σ), -c, c))` `[N]`, by the target networks."""
+    """`y = r + γ min_i Q_i(s', μ(s') + clip(N(0, σ), -c, c))` `[N]`, by the target networks.
+
+    `policy` is `μ`. The noisy action is clipped to [-1, 1], and `r` is scaled by `reward_scale`.
+    `y = r` where `batch.terminated`. A time limit is no termination: `s'` still has a value there.
+    """
     action = policy(batch.next_obs)
     noise = config.target_noise * torch.randn_like(action)
     noise = noise.clamp(-config.target_noise_clip, config.target_noise_clip)
     next_value: Tensor = critic(batch.next_obs, (action + noise).clamp(-1, 1)).amin(0)
-    # A time limit is no termination: the state still has a value there.
     return config.reward_scale * batch.reward + config.gamma * next_value * ~batch.terminated
 
 
 def value_loss(critic: Critic, batch: Transitions, target: Tensor) -> Tensor:
-    """The mean of `(Q_i(s, a) - y)²`, over the batch and both critics."""
-    values = critic(batch.obs, batch.action.value)  # `value` is the tensor of the actions.
+    """The mean of `(Q_i(s, a) - y)²` over the batch and critics. `a` is `batch.action.value`."""
+    values = critic(batch.obs, batch.action.value)
     return nn.functional.mse_loss(values, target.expand_as(values))
 
 
 def policy_loss(policy: nn.Module, critic: Critic, obs: Tensor) -> Tensor:
-    """The mean of `-Q1(s, μ(s))`."""
+    """The mean of `-Q1(s, μ(s))`, where `policy` is `μ`."""
     values: Tensor = critic(obs, policy(obs))
     return -values[0].mean()
 

@@ -51,17 +51,25 @@ class Critic(nn.Module):
 def td_target(
     batch: Transitions, policy: sac.Policy, critic: Critic, alpha: Tensor, config: Config
 ) -> Tensor:
-    """`y_j = r + γ (z_j(s', a') - α log π(a' | s'))` `[N, kept]`, for the lowest quantiles `z`."""
+    """`y_j = r + γ (z_j(s', a') - α log π(a' | s'))` `[N, kept]`, for the lowest quantiles `z`.
+
+    For each step, `z` are the `config.kept` lowest of all the critics' quantiles together.
+    `policy.distribution(s').rsample_with_log_prob()` gives `a'` and `log π`. `alpha` is `[N]`.
+    `y = r` where `batch.terminated`. A time limit is no termination: `s'` still has a value there.
+    """
     action, log_prob = policy.distribution(batch.next_obs).rsample_with_log_prob()
     pooled: Tensor = critic(batch.next_obs, action).transpose(0, 1).flatten(1)
     next_values = pooled.sort(-1).values[:, : config.kept] - (alpha * log_prob)[:, None]
-    # A time limit is no termination: the state still has a value there.
     discount = config.gamma * ~batch.terminated
     return batch.reward[:, None] + discount[:, None] * next_values
 
 
 def value_loss(critic: Critic, batch: Transitions, target: Tensor) -> Tensor:
-    """The mean of `|τ - 1(y < z)| Huber(y - z)`, over each target `y` and each τ-quantile `z`."""
+    """The mean of `|τ - 1(y < z)| Huber(y - z)`, over each target `y` and each τ-quantile `z`.
+
+    `z` is `[critics, N, M]`, for the actions `batch.action.value`, and `y` is `[N, kept]`. Each of
+    a step's quantiles meets each of its targets. Quantile `m`, from 0, has `τ = (m + 0.5) / M`.
+    """
     quantiles = critic(batch.obs, batch.action.value)
     count = quantiles.shape[-1]
     levels = (torch.arange(count, device=quantiles.device)[:, None] + 0.5) / count
