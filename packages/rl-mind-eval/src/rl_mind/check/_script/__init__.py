@@ -1,0 +1,1 @@
+"""Running an unedited script or notebook, in a process made for the purpose."""
