@@ -174,6 +174,7 @@ import argparse, os, time, gymnasium, imageio.v2, seaborn, tensorboardX, wandb
 import matplotlib, matplotlib.pyplot as plt
 from google.colab import drive
 from IPython import display as shown
+from IPython.display import *
 from moviepy.editor import ImageSequenceClip
 from pyvirtualdisplay import Display
 from tqdm.notebook import tqdm, trange
@@ -202,8 +203,10 @@ except ModuleNotFoundError as error:
 assert missing == "not_installed"
 
 assert list(tqdm("ab")) == ["a", "b"] and list(trange(1, 3, desc="d")) == [1, 2]
+assert len(trange(4)) == 4 and len(axes) == 0 and axes
 time.sleep(1000)
-display(input("Go?"), get_ipython().system("touch ran"), shown.clear_output(), Display().start())
+display(input("Go?"), get_ipython().system("touch ran"), shown.HTML(), clear_output())
+display(Display().start())
 env = gymnasium.wrappers.RecordVideo(gymnasium.make("CartPole-v1"), "videos")
 assert len(gymnasium.wrappers.HumanRendering(env).reset()) == 2
 

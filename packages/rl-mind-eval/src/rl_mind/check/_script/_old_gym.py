@@ -410,7 +410,8 @@ class VectorEnv(Env):
 
     def _stack(self, obs: Iterable[Any]) -> Any:
         space = self.single_observation_space
-        return concatenate(space, obs, create_empty_array(space, self.num_envs))
+        out: Any = create_empty_array(space, self.num_envs)
+        return concatenate(space, obs, out)
 
     def _infos(self, infos: tuple[dict[str, Any], ...]) -> Any:
         if not _api.five:

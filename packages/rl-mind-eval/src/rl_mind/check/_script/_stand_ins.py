@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, module_from_spec
+from operator import length_hint
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
@@ -17,7 +18,7 @@ import gymnasium.wrappers.vector
 _LIBRARIES = (
     *("wandb", "torch.utils.tensorboard", "tensorboardX", "tqdm.notebook", "tqdm._tqdm_notebook"),
     *("matplotlib", "mpl_toolkits", "matplotlib_inline", "seaborn", "pandas.plotting._matplotlib"),
-    *("imageio", "moviepy", "IPython", "pyvirtualdisplay", "google.colab"),
+    *("pylab", "imageio", "moviepy", "IPython", "pyvirtualdisplay", "google.colab"),
 )
 
 
@@ -42,6 +43,12 @@ class Nothing:
         frame = sys._getframe(1)
         operation, count = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
         return iter([self] * (count if dis.opname[operation].startswith("UNPACK_") else 0))
+
+    def __len__(self) -> int:
+        return 0
+
+    def __bool__(self) -> bool:
+        return True
 
     def __exit__(self, *error: object) -> None: ...
 
@@ -77,6 +84,9 @@ class _Bar(Nothing):
         for item in () if self.iterable is None else self.iterable:
             yield item
             self.update()
+
+    def __len__(self) -> int:
+        return length_hint(self.iterable, int(self.total or 0))
 
     def update(self, n: float = 1) -> None:
         self.n += n
@@ -131,6 +141,8 @@ class _Finder:
         names.update(__getattr__=Nothing().__getattr__, __version__="99.0.0", SummaryWriter=_Writer)
         if module.__name__ == "wandb":
             names.update(init=_start_run, config=_Config(), run=None)
+        elif module.__name__ == "IPython.display":
+            names.update(__all__=["display", "clear_output", "HTML", "Image", "Video"])
         elif module.__name__.startswith("tqdm"):
             names.update(tqdm=_Bar, tqdm_notebook=_Bar, trange=_range_bar, tnrange=_range_bar)
 
