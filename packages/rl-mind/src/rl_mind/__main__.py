@@ -20,6 +20,11 @@ def main(args: Sequence[str] | None = None) -> None:
     if args and args[0] == "train":  # Its flags are the example's to read.
         _train(list(args[1:]))
         return
+    if args and args[0] == "check":
+        from rl_mind._check_command import check_command
+
+        check_command(list(args[1:]))
+        return
     parser = argparse.ArgumentParser("rl-mind", description="Train, copy, check and play.")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("train", help="run an example; by default, PPO on CartPole")
@@ -28,20 +33,7 @@ def main(args: Sequence[str] | None = None) -> None:
     copy.add_argument(
         "--exercise", action="store_true", help="leave out the bodies of its targets and losses"
     )
-    check = commands.add_parser(
-        "check",
-        help="look for bugs in the train function of a file",
-        description="Look for bugs in the train function of a file. This runs the file. The exit "
-        "status is 1 for a bug, 2 if the file cannot be checked, and 3 if the check is undecided.",
-    )
-    check.add_argument("file", type=Path, help="a copied example, or a file with train(task)")
-    kinds = ["discrete", "continuous"]
-    check.add_argument("--actions", choices=kinds, help="by default, each that the program takes")
-    check.add_argument("--seed", type=int, default=0, help="decides the runs (default: 0)")
-    check.add_argument("--steps", type=int, help="the first run's budget, for a slow learner")
-    check.add_argument(
-        "--patience", type=float, default=30, help="seconds without a step that count as a hang"
-    )
+    commands.add_parser("check", help="look for bugs in a script, or in those of a whole class")
     play = commands.add_parser(
         "play",
         help="test the best actor of a run",
@@ -60,8 +52,6 @@ def main(args: Sequence[str] | None = None) -> None:
     chosen = parser.parse_args(args or ["--help"])
     if chosen.command == "copy":
         _copy(chosen.name, chosen.exercise)
-    elif chosen.command == "check":
-        _check(chosen, check)
     else:
         _play(chosen)
 
@@ -101,21 +91,6 @@ def _copy(name: str, exercise: bool) -> None:
     except OSError as error:
         sys.exit(f"error: cannot write {target}: {error.strerror}.")
     print(f"Wrote {target}. {advice}")
-
-
-def _check(chosen: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
-    from rl_mind.check import check_file
-
-    print(f"Checking {chosen.file}, which may take a minute.", file=sys.stderr)
-    options = {name: getattr(chosen, name) for name in ("seed", "steps", "patience")}
-    try:
-        report = check_file(chosen.file, chosen.actions, **options)
-    except ValueError as error:  # The program's own errors are findings.
-        parser.exit(2, f"error: {error}\n")
-    encoding = sys.stdout.encoding or "utf-8"  # It may lack a character of the program's code.
-    print(report.encode(encoding, "backslashreplace").decode(encoding))
-    if not report.passed:
-        sys.exit(1 if report.findings else 3)
 
 
 def _play(chosen: argparse.Namespace) -> None:

@@ -1,17 +1,22 @@
-"""The order of a check: a short run seen from inside, then longer ones judged from outside."""
+"""The order of a check: a short run seen from inside, two whose targets are read, and longer
+ones that are judged by what the program learns."""
 
+import functools
 from typing import get_args
 
-from rl_mind._common import derive_seed
+from rl_mind._common import UsageError, derive_seed
 from rl_mind._shared_core import number_between, whole_number
 
+from ._choices import judge_choices
 from ._contract import Actions, Train
+from ._findings import finding
 from ._inside import Watch
 from ._ladder import Ladder, Outcome, first_budget
 from ._policy import judge_forks, judge_match
+from ._reading import Reading, read_targets
 from ._report import Finding, Report
 from ._tasks import Forks, Match, Values
-from ._trial import Program
+from ._trial import Program, Trial
 from ._values import judge_values
 
 # Findings from inside that may be the consequence of a bug that only shows outside.
@@ -21,7 +26,8 @@ _INSIDE = "None of the bugs that show from inside, such as wrong shapes, appeare
 _ACTIONS = "The policy learns which action suits which state."
 _VALUES = "The values follow the rewards, the discount, terminations and time limits."
 _FORKS = "The policy weighs a reward now against a later one as the discount says."
-_NO_VALUE = "Values, terminations and time limits, since `Learned` has no `value`."
+_OWN_REWARDS = "The policy, since the program learns from rewards of its own."
+_NO_ACTIONS = "What the policy learns, since it hardly acted. A shorter warm-up would show that."
 _LATER = "Whatever else a bug like this would disturb. Repair it, and check again."
 
 
@@ -48,42 +54,73 @@ def check(
             to hang, and is stopped.
     """
     program = program_of(train, actions, patience)
-    steps = None if steps is None else whole_number("steps", steps, 1)
+    return examine(program, seed, None if steps is None else whole_number("steps", steps, 1))
 
-    watch, seen = _look_inside(program, seed, steps)
+
+def examine(program: Program, seed: int, steps: int | None) -> Report:
+    """Check a `train` or a script."""
+    watch, first, seen = _look_inside(program, seed, steps)
     ladder = Ladder(program, watch, seed, steps or first_budget(watch))
-    if len(seen) == 1 and (cause := _MAY_COME_OF.get(seen[0].name)):
+    if misfit := first.setting.body.misfit:
+        doubt = f"The values and the policy were not judged, since {misfit}."
+        return _report(seen, [_INSIDE] if watch.rounds and not seen else [], [doubt], [])
+    cause = _MAY_COME_OF.get(seen[0].name) if len(seen) == 1 else None
+    if cause and program.is_script:
+        seen = [x for x in read_targets(program, watch, seed).findings if x.name == cause] or seen
+    elif cause:
         outside = ladder.climb(Match, judge_match).finding
         seen = [outside] if outside and outside.name == cause else seen
     if seen:
-        return Report(tuple(seen), unchecked=(_LATER,))
+        return _report(seen, [], [], [])
 
-    outcomes = _look_outside(ladder)
-    right = [subject for subject, each in outcomes.items() if not (each.finding or each.doubt)]
+    reading = read_targets(program, watch, seed) if watch.rounds else Reading()
+    if reading.findings:
+        return _report(reading.findings, [], [], [])
+    if program.is_script:
+        outcomes = {
+            _ACTIONS: judge_choices(ladder, first, reading.is_led, not reading.has_own_rewards)
+        }
+    else:
+        outcomes = _look_outside(ladder, reading)
+    right = [text for text, x in outcomes.items() if x.is_judged and not (x.finding or x.doubt)]
     if findings := [each.finding for each in outcomes.values() if each.finding]:
-        return Report((findings[0],), tuple(right), unchecked=(_LATER,))
-    doubts = tuple(each.doubt for each in outcomes.values() if each.doubt)
+        return _report(findings[:1], right, [], [])
+    doubts = [each.doubt for each in outcomes.values() if each.doubt]
     unchecked = [f"From inside, {each}, which could not be followed." for each in watch.blind_to]
+    if _VALUES not in outcomes:  # Learned values say all that the targets do.
+        right, unchecked = reading.right + right, unchecked + reading.unchecked
+    if not outcomes[_ACTIONS].is_judged:
+        why = _OWN_REWARDS if reading.has_own_rewards else _NO_ACTIONS
+        (unchecked if reading.is_led else doubts).append(why)
     if watch.rounds:
         right.insert(0, _INSIDE)
+    elif program.is_script:
+        doubts.append("No gradient step was seen, so nothing was checked from inside.")
     else:
         unchecked.append("All that shows only from inside, since no update was seen.")
-    if _VALUES not in outcomes:
-        unchecked.append(_NO_VALUE)
-    return Report((), tuple(right), doubts, tuple(unchecked))
+    return _report([], right, doubts, unchecked)
 
 
-def _look_outside(ladder: Ladder) -> dict[str, Outcome]:
+def _report(
+    found: list[Finding], right: list[str], doubts: list[str], unchecked: list[str]
+) -> Report:
+    if found:
+        return Report(tuple(found), tuple(right), unchecked=(_LATER,))
+    return Report((), tuple(right), tuple(doubts), tuple(unchecked))
+
+
+def _look_outside(ladder: Ladder, reading: Reading) -> dict[str, Outcome]:
     """What came of each task that was worth running, with causes before their consequences."""
+    judge = functools.partial(judge_values, has_right_targets=reading.is_whole)
     policy = ladder.climb(Match, judge_match)
     has_values = policy.last.values is not None
     if not policy.finding:
         if has_values:
-            return {_ACTIONS: policy, _VALUES: ladder.climb(Values, judge_values)}
+            return {_ACTIONS: policy, _VALUES: ladder.climb(Values, judge)}
         return {_ACTIONS: policy, _FORKS: ladder.climb(Forks, judge_forks)}
     # A policy that is updated, and yet learns nothing, may be following a wrong critic.
     if policy.finding.name == "not-trained" and has_values and not policy.last.is_untrained("act"):
-        values = ladder.climb(Values, judge_values)
+        values = ladder.climb(Values, judge)
         if values.finding:
             return {_VALUES: values}
     return {_ACTIONS: policy}
@@ -97,13 +134,30 @@ def program_of(train: Train, actions: Actions, patience: float) -> Program:
     return Program(train, actions, number_between("patience", patience, 0.1))
 
 
-def _look_inside(program: Program, seed: int, steps: int | None) -> tuple[Watch, list[Finding]]:
+def _look_inside(
+    program: Program, seed: int, steps: int | None
+) -> tuple[Watch, Trial, list[Finding]]:
     """Watch the first updates. A program that crashes or hardly updates gets a larger budget."""
-    for budget in (steps or 4096, 8 * (steps or 4096)):
+    budgets = [steps or 4096, 8 * (steps or 4096)]
+    for budget in [max(steps or 0, 65_536)] * 2 if program.is_script else budgets:
         watch = Watch()
-        trial = program.run(Match, derive_seed(seed, "inside", budget), budget, watch)
+
+        def enough(trial: Trial, watch: Watch = watch) -> bool:
+            return watch.has_seen_enough or (program.is_script and trial.taken > trial.steps)
+
+        trial = program.run(Match, derive_seed(seed, "inside", budget), budget, watch, enough)
+        if program.is_script and not trial.taken and not trial.failure:
+            raise UsageError("It steps no Gymnasium environment in its own process.")
         if seen := watch.findings():
-            return watch, seen
-        if not trial.may_be_unlucky and (trial.failure or watch.has_seen_some):
+            return watch, trial, seen
+        if program.is_script:
+            if not program.draws_out(trial):
+                break
+        elif not trial.may_be_unlucky and (trial.failure or watch.has_seen_some):
             break
-    return watch, [trial.failure] if trial.failure else []
+    if program.is_script and not trial.failure:
+        if not trial.updates.has_networks:
+            raise UsageError(f"It runs no PyTorch network in its first {trial.taken:,} steps.")
+        if trial.updates.has_changed_nothing() and not trial.updates.total:
+            return watch, trial, [finding("not-trained never", steps=trial.taken)]
+    return watch, trial, [trial.failure] if trial.failure else []

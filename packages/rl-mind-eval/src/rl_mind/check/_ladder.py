@@ -8,8 +8,8 @@ from rl_mind._common import derive_seed
 
 from ._findings import finding
 from ._inside import Watch
+from ._probe import Probe
 from ._report import Finding
-from ._tasks import Probe
 from ._trial import Program, Trial
 
 RUNS = 4
@@ -66,6 +66,7 @@ class Outcome:
     last: Trial
     finding: Finding | None = None
     doubt: str | None = None
+    is_judged: bool = True
 
 
 @dataclass(frozen=True)

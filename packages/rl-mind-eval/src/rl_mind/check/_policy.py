@@ -14,7 +14,7 @@ def judge_match(trial: Trial, watch: Watch) -> Suspicion | None:
     """None if the actions are right, and nothing was amiss while they were learned."""
     moves = trial.moves.mean(0)
     is_discrete = moves.shape[1] == 1
-    best, log = Match.best(is_discrete), _training_log(trial)
+    best, log = Match.best(trial.setting.body), _training_log(trial)
     facts: dict[str, object] = {"right": _words(best), "got": _words(moves), "steps": trial.steps}
     facts["answers"] = f"its actions in four states were {facts['got']}, for {facts['right']}"
 
@@ -74,7 +74,7 @@ def _wrong_scale(moves: Numbers, best: Numbers, facts: dict[str, object]) -> Sus
 
 def _training_log(trial: Trial) -> Numbers:
     """`[steps, 3 + action_dim]`, in order of time, without environments that only evaluated."""
-    logs = [env.log for env in trial.envs if isinstance(env, Match)]
+    logs = [env.log for env in trial.setting.envs if isinstance(env, Match)]
     longest = max(map(len, logs), default=0)
     rows = [row for rows in zip(*(x for x in logs if len(x) > 0.7 * longest)) for row in rows]  # noqa: B905
     return np.array(rows, np.float64).reshape(-1, 3 + trial.moves.shape[-1])

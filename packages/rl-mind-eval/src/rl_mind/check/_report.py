@@ -20,7 +20,9 @@ class Finding:
         cause: The likely cause.
         repair: The usual repair.
         file: The file in which it was seen, if that is known.
-        line: The line in that file.
+        line: The line in that file, or in its cell.
+        cell: The cell of a notebook, counted from 1 with the text cells.
+        code: The text of that line.
     """
 
     name: str
@@ -32,6 +34,19 @@ class Finding:
     repair: str
     file: str | None = None
     line: int | None = None
+    cell: int | None = None
+    code: str | None = None
+
+    @property
+    def where(self) -> str:
+        """Such as `dqn.py:42`, or nothing if that is not known."""
+        if not (self.file and self.line):
+            return ""
+        return (
+            f"{self.file}, cell {self.cell}, line {self.line}"
+            if self.cell
+            else f"{self.file}:{self.line}"
+        )
 
     def __str__(self) -> str:
         rows = [_wrapped(f"  {label + ':':<14}", text) for label, text in self._rows()]
@@ -40,8 +55,8 @@ class Finding:
     def _rows(self) -> list[tuple[str, str]]:
         rows = []
         if self.file and self.line:
-            code = linecache.getline(self.file, self.line).strip()
-            rows = [("Where", f"{self.file}:{self.line}"), *[("Code", code)] * bool(code)]
+            code = self.code or linecache.getline(self.file, self.line).strip()
+            rows = [("Where", self.where), *[("Code", code)] * bool(code)]
         return [
             *rows,
             ("Asked", self.asked),

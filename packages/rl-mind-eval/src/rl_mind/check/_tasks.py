@@ -1,112 +1,12 @@
-"""Three tiny environments whose right answers are known."""
+"""Three tiny tasks that a program can learn, and whose right answers are known."""
 
-import contextlib
-import random
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import NamedTuple
 
-import gymnasium as gym
 import numpy as np
-from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
 
-from ._contract import Actions
-
-GAMMA = 0.5
-Vector = NDArray[np.float32]
-
-
-class Step(NamedTuple):
-    """What an action led to."""
-
-    obs: Vector
-    reward: float
-    terminated: bool = False
-    truncated: bool = False
-
-
-@dataclass
-class Setting:
-    """What one trial's environments share. They do not hold it, since programs may pickle them."""
-
-    actions: Actions = "discrete"
-    seed: int = 0
-    on_step: Callable[["Probe"], None] = lambda env: None
-    envs: list["Probe"] = field(default_factory=list)
-
-
-class Probe(gym.Env[Vector, Any]):
-    """The part that the tasks share. It takes actions in any shape and clips them, and ignores
-    options such as `render_mode`.
-
-    Attributes:
-        steps: How many this environment has taken.
-        steps_past_the_end: How many of them, in a row, followed the end of an episode.
-    """
-
-    setting: ClassVar[Setting] = Setting()
-    size: ClassVar[int]
-    ROWS: ClassVar[Vector]
-    low: ClassVar[Vector] = -np.ones(1, np.float32)
-    high: ClassVar[Vector] = np.ones(1, np.float32)
-
-    def __init__(self, **options: object) -> None:
-        setting = Probe.setting
-        self.discrete = setting.actions == "discrete"
-        self.observation_space = Box(-2, 2, (self.size,))
-        self.action_space = Discrete(2) if self.discrete else Box(self.low, self.high)
-        self.action_space.seed(setting.seed + len(setting.envs))
-        self.steps = self.steps_past_the_end = 0
-        self._name = f"{setting.seed} {len(setting.envs)}"
-        self._rng = random.Random(self._name)
-        self._end: Step | None = None
-        setting.envs.append(self)
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Vector, dict[str, Any]]:
-        super().reset(seed=seed)
-        if not self.steps:  # A program that seeds every reset alike still gets every question.
-            self._rng.seed(f"{self._name} {seed}")
-        obs = self._begin(after_an_end=self._end is not None)
-        self._end, self.steps_past_the_end = None, 0
-        return obs.copy(), {}
-
-    def step(self, action: Any) -> tuple[Vector, float, bool, bool, dict[str, Any]]:
-        self.steps += 1
-        self.steps_past_the_end += self._end is not None
-        Probe.setting.on_step(self)
-        step = self._end or self._advance(self.moves(action, self.discrete)[0])
-        if step.terminated or step.truncated:
-            self._end = step._replace(reward=0.0)
-        return step.obs.copy(), step.reward, step.terminated, step.truncated, {}
-
-    @classmethod
-    def moves(cls, actions: Any, discrete: bool, rows: int = 1) -> list[list[float]]:
-        """`rows` actions as numbers from -1 to 1. Of discrete ones, 0 is -1."""
-        numbers = np.asarray(actions, np.float64)
-        width = 1 if discrete else len(cls.low)
-        if numbers.size != rows * width:
-            wanted = "one whole number" if discrete else f"{width} numbers"
-            raise ValueError(
-                f"an action is {wanted}, but the actions for {rows} observation(s) have the "
-                f"shape {list(numbers.shape)}"
-            )
-        if not np.isfinite(numbers).all():
-            raise FloatingPointError("an action is NaN or infinite")
-        if discrete and (wrong := [x for x in numbers.flat if x not in (0, 1)]):
-            raise ValueError(f"an action is 0 or 1, but got {wrong[0]:g}")
-        low, high = (0, 1) if discrete else (cls.low, cls.high)
-        units = 2 * (numbers.reshape(rows, width) - low) / (high - low) - 1
-        table: list[list[float]] = units.clip(-1, 1).tolist()
-        return table
-
-    def _begin(self, after_an_end: bool) -> Vector:
-        raise NotImplementedError
-
-    def _advance(self, move: list[float]) -> Step:
-        raise NotImplementedError
+from ._body import Body, Vector
+from ._probe import Probe, Step
 
 
 class Leg(NamedTuple):
@@ -196,35 +96,40 @@ class Match(Probe):
     # was trained on standardised observations leans on them, and then fails on raw ones.
     ROWS = np.hstack([np.eye(4), [[1 + 0.02 * sign] * 3 for sign, _ in SIGNS]]).astype(np.float32)
 
-    def __init__(self, **options: object) -> None:
-        super().__init__()
+    def __init__(self, body: Body | None = None, **options: object) -> None:
+        super().__init__(body)
         self.log: list[tuple[float, ...]] = []
         self._state = 0
+        self._rows = body.rows(4)[:: -1 if self.setting.is_mirrored else 1] if body else self.ROWS
+        self._best = self.best(self.body).tolist()
 
     @classmethod
-    def best(cls, discrete: bool) -> NDArray[np.float64]:
+    def best(cls, body: Body) -> NDArray[np.float64]:
         """The best move `[4, action_dim]` in each state."""
         signs = np.array(cls.SIGNS, np.float64)
-        return signs[:, :1] if discrete else signs / 2
+        return signs[:, :1] if body.discrete else signs[:, np.arange(body.width) % 2] / 2
 
     def _begin(self, after_an_end: bool) -> Vector:
         self._stale, self._state = self._state, self._rng.randrange(4)
         # Some are long, so that a target that is copied after each episode is seen to lag.
-        self._left, self._is_first = self._rng.choice([*range(5, 10)] * 3 + [30]), True
-        row: Vector = self.ROWS[self._state]
+        self._left = self._episode_length(self._rng.choice([*range(5, 10)] * 3 + [30]))
+        self._is_first = True
+        row: Vector = self._rows[self._state]
         return row
 
     def _advance(self, move: list[float]) -> Step:
         self.log.append((self._state, self._stale, self._is_first, *move))
-        signs = self.SIGNS[self._state]
-        if self.discrete:
-            reward = 0.25 if move[0] == signs[0] else -0.75
+        if self.is_asked and self.setting.has_updated:
+            self.setting.choices.append((self._state, *move))
+        best = self._best[self._state]
+        if self.body.discrete:
+            reward = 0.25 if move == best else -0.75
         else:
-            reward = -sum((x - sign / 2) ** 2 for x, sign in zip(move, signs, strict=True))
+            reward = -sum((x - aim) ** 2 for x, aim in zip(move, best, strict=True))
         if self._is_first:
             self._stale, self._is_first = self._state, False
         self._state, self._left = self._rng.randrange(4), self._left - 1
-        return Step(self.ROWS[self._state], reward, terminated=not self._left)
+        return Step(self._rows[self._state], reward, terminated=not self._left)
 
 
 class Forks(Probe):
@@ -257,17 +162,3 @@ class Forks(Probe):
             return Step(self.ROWS[-2] + self._owed * self.ROWS[-1], now * move[0])
         reward, self._left = self._owed, self._left - 1
         return Step(self._next_fork(), reward, terminated=not self._left)
-
-
-@contextlib.contextmanager
-def registered(task: type[Probe], setting: Setting) -> Iterator[str]:
-    """Give `task` a Gymnasium id for the length of the block."""
-    name = f"Check{task.__name__}-v0"
-    before, Probe.setting = Probe.setting, setting
-    # No episode is that long. Some programs read the limit.
-    gym.register(name, task, max_episode_steps=100, disable_env_checker=True)
-    try:
-        yield name
-    finally:
-        Probe.setting = before
-        gym.registry.pop(name, None)

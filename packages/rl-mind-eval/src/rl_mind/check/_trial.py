@@ -1,23 +1,26 @@
-"""One call of the program's `train`, which ends whatever the program does."""
+"""One run of the program, which ends whatever the program does."""
 
 import contextlib
-import io
+import os
 import re
 import traceback
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from rl_mind._common import isolated
+from rl_mind._common import UsageError, isolated
 
-from ._contract import Actions, Learned, Task, Train
+from ._contract import Actions, Learned, Task
 from ._findings import Place, finding, place_in_program
-from ._inside import Updates, Watch
+from ._inside import Updates
+from ._probe import GAMMA, Probe, Setting, registered
 from ._report import Finding
-from ._tasks import GAMMA, Probe, Setting, registered
 from ._watchdog import Stalled, watchdog
 
 Numbers = NDArray[np.float64]
@@ -31,14 +34,25 @@ class Stop(BaseException):
         self.key, self.facts = key, facts
 
 
+class Watcher(Protocol):
+    """Follows a run from inside."""
+
+    def watching(self) -> AbstractContextManager[None]: ...
+
+    def on_env_step(self, env: Probe) -> None: ...
+
+
 @dataclass
 class Trial:
-    """What came of one call.
+    """What came of one run.
 
     Attributes:
         steps: Its budget.
-        envs: The environments that it made.
+        setting: Its task, and the environments that it made.
         updates: What its optimisers did.
+        taken: How many steps it took.
+        warm_up: How many of them came before the first update.
+        is_stopped: Whether the check ended it.
         failure: Why it gave no answers, if it crashed or had to be stopped.
         moves: `[REPEATS, states, action_dim]`, what `act` gave for the task's states, from -1 to 1.
         values: `[REPEATS, states]`, what `value` gave, if there is one.
@@ -47,8 +61,11 @@ class Trial:
     """
 
     steps: int
-    envs: list[Probe]
-    updates: Updates
+    setting: Setting
+    updates: Updates = field(default_factory=Updates)
+    taken: int = 0
+    warm_up: int = 0
+    is_stopped: bool = False
     failure: Finding | None = None
     moves: Numbers = field(default_factory=lambda: np.empty(0))
     values: Numbers | None = None
@@ -67,78 +84,130 @@ class Trial:
         return self.failure is not None and self.failure.name in ("crash", "not-finite")
 
 
+Enough = Callable[[Trial], bool]
+
+
 @dataclass
 class _Referee:
-    """Is told of each step, and raises `Stop` when the trial must end."""
+    """Is told of each step and each update, and raises `Stop` when the trial must end."""
 
-    budget: int
-    watch: Watch | None
-    until: int
-    taken: int = 0
+    trial: Trial
+    watcher: Watcher | None
+    enough: Enough | None
+    is_script: bool
     stops: list[Stop] = field(default_factory=list)
+    _next_look: float = 0
 
     def on_step(self, env: Probe) -> None:
-        if stop := Stop() if self.stops else self._reason(env):
-            self.stops.append(stop)
-            raise stop
-
-    def _reason(self, env: Probe) -> Stop | None:
-        self.taken += 1
-        if env.steps_past_the_end > 50:
-            return Stop("missing-reset")
+        trial = self.trial
+        trial.taken += 1
+        trial.setting.has_updated = trial.updates.total > 0
+        if not trial.updates.total:
+            trial.warm_up = trial.taken
+        if self.watcher:
+            self.watcher.on_env_step(env)
+        if env.steps_past_the_end > 50 and (trial.updates.has_networks or not self.is_script):
+            self._stop(Stop("missing-reset"))
         # With room for evaluations, and for a last rollout that overshoots.
-        if env.steps > 3 * self.budget + 8192 or self.taken > 8 * self.budget + 131_072:
-            return Stop("ignores-budget", budget=self.budget, taken=self.taken)
-        has_seen_enough = self.watch and self.watch.has_seen_enough(self.taken)
-        return Stop() if has_seen_enough or self.taken == self.until else None
+        if env.steps > 3 * trial.steps + 8192 or trial.taken > 8 * trial.steps + 131_072:
+            facts = {"budget": trial.steps, "taken": trial.taken}
+            self._stop(Stop() if self.is_script else Stop("ignores-budget", **facts))
+        self.look()
+
+    def look(self) -> None:
+        """Ask whether enough has been seen, but less often as the run grows long."""
+        progress = self.trial.taken + 4 * self.trial.updates.total
+        if self.stops:
+            self._stop(Stop())
+        if self.enough and progress >= self._next_look:
+            self._next_look = progress + min(progress / 16, 256)
+            if self.enough(self.trial):
+                self._stop(Stop())
+
+    def _stop(self, stop: Stop) -> None:
+        self.stops.append(stop)
+        raise stop
 
 
-@dataclass(frozen=True)
+@dataclass
 class Program:
-    """A `train` under test."""
+    """A `train` under test.
 
-    train: Train
-    actions: Actions
+    Attributes:
+        actions: None for a script, which brings its own spaces. It reads no `Task` and gives no
+            `Learned`, so it runs until enough has been seen.
+    """
+
+    train: Callable[[Task], Learned | None]
+    actions: Actions | None
     patience: float
+    _is_drawn_out: bool = False
+
+    @property
+    def is_script(self) -> bool:
+        return self.actions is None
 
     def run(
-        self, task: type[Probe], seed: int, steps: int, watch: Watch | None = None, until: int = 0
+        self,
+        task: type[Probe],
+        seed: int,
+        steps: int,
+        watcher: Watcher | None = None,
+        enough: Enough | None = None,
+        *,
+        is_mirrored: bool = False,
+        is_muted: bool = False,
     ) -> Trial:
-        """Train on `task`, and ask about its states.
-
-        Training ends early, with no answers, when `watch` has seen enough or at step `until`.
-        """
-        referee, updates = _Referee(steps, watch, until), Updates()
-        setting = Setting(self.actions, seed, referee.on_step)
-        trial = Trial(steps, setting.envs, updates)
+        """Train on `task`, and ask about its states, unless training ended as `enough` said."""
+        body = task.own_body(self.actions)
+        trial = Trial(steps, Setting(task, body, seed, self._is_drawn_out, is_mirrored, is_muted))
+        referee = _Referee(trial, watcher, enough, self.is_script)
+        trial.setting.on_step = referee.on_step
 
         def progress() -> int | None:
             """Updates count too, up to a point, for a program that learns after collecting."""
             if len(referee.stops) > 100:  # The program swallows them.
                 return None
-            return referee.taken + min(updates.total, 2 * steps)
+            return trial.taken + min(trial.updates.total, 2 * steps)
 
         learned = None
         try:
-            with _undisturbed(seed), registered(task, setting) as name, updates.counted():
-                watching = watch.watching() if watch else contextlib.nullcontext()
+            with (
+                undisturbed(seed),
+                registered(trial.setting) as name,
+                trial.updates.counted(referee.look),
+            ):
+                watching = watcher.watching() if watcher else contextlib.nullcontext()
                 with watching, watchdog(progress, self.patience):
                     learned = self.train(Task(name, seed, steps, GAMMA))
-                if not referee.stops:
+                if not (referee.stops or self.is_script):
                     with watchdog(progress, self.patience):
                         self._question(learned, task, trial)
         except Stop as stop:
             referee.stops.append(stop)
         except Stalled as stall:
-            trial.failure = finding("hang", _place(stall), seconds=self.patience)
+            trial.failure = finding("hang", place_of(stall), seconds=self.patience)
         except (Exception, SystemExit) as error:
-            is_elsewhere = learned and not setting.envs and isinstance(error, RuntimeError)
-            trial.failure = finding("crash env") if is_elsewhere else _crash(error)
+            if self.is_script and isinstance(error, UsageError):
+                raise
+            is_elsewhere = learned and not trial.setting.envs and isinstance(error, RuntimeError)
+            trial.failure = finding("crash env") if is_elsewhere else crash(error, self.is_script)
         for first in referee.stops[:1]:  # Whatever the program then made of it.
-            trial.failure = finding(first.key, _place(first), **first.facts) if first.key else None
+            trial.failure = (
+                finding(first.key, place_of(first), **first.facts) if first.key else None
+            )
+        trial.is_stopped = bool(referee.stops)
         return trial
 
-    def _question(self, learned: Learned, task: type[Probe], trial: Trial) -> None:
+    def draws_out(self, trial: Trial) -> bool:
+        """Whether a script that ended too soon is worth another run, with longer episodes."""
+        has_ended = not trial.is_stopped and (trial.may_be_unlucky or not trial.failure)
+        if self.is_script and trial.taken and has_ended and not self._is_drawn_out:
+            self._is_drawn_out = True
+            return True
+        return False
+
+    def _question(self, learned: Learned | None, task: type[Probe], trial: Trial) -> None:
         if not isinstance(learned, Learned):
             raise Stop("crash result", kind=type(learned).__name__)
         states = torch.tensor(task.ROWS)
@@ -146,7 +215,7 @@ class Program:
         def act(obs: torch.Tensor) -> Numbers:
             actions = learned.act(obs.clone())
             try:
-                return np.array(task.moves(_numbers(actions), self.actions == "discrete", len(obs)))
+                return np.array(trial.setting.body.moves(_numbers(actions), len(obs)))
             except (TypeError, ValueError) as error:
                 kind = type(actions).__name__
                 raise Stop("crash act", rows=len(obs), kind=kind, error=error) from None
@@ -190,24 +259,35 @@ def _mixes_rows(
 
 
 @contextlib.contextmanager
-def _undisturbed(seed: int) -> Iterator[None]:
+def undisturbed(seed: int) -> Iterator[None]:
     """Seeded, silent, uncompiled and on one thread, which is the quickest for tiny tasks."""
     with (
         isolated(seed),
-        contextlib.redirect_stdout(io.StringIO()),
-        contextlib.redirect_stderr(io.StringIO()),
+        Path(os.devnull).open("w", encoding="utf-8", errors="replace") as nowhere,
+        contextlib.redirect_stdout(nowhere),
+        contextlib.redirect_stderr(nowhere),
         torch.compiler.set_stance("force_eager"),
         torch.enable_grad(),
     ):
         yield
 
 
-def _place(error: BaseException) -> Place | None:
+def place_of(error: BaseException) -> Place | None:
     return place_in_program(reversed(list(traceback.walk_tb(error.__traceback__))))
 
 
-def _crash(error: BaseException) -> Finding:
+def crash(error: BaseException, is_script: bool) -> Finding:
+    """What to call an error that the program raised."""
+    if isinstance(error, SyntaxError):
+        place = error.filename or "", error.lineno or 1
+        return finding("syntax-error", place, error=f"{type(error).__name__}: {error.msg}")
+    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
+    if isinstance(error, NotImplementedError) and place_in_program([(frame, line)]):
+        name = frame.f_code.co_qualname.rpartition("<locals>.")[2]
+        what = "A part of the program" if name == "<module>" else f"`{name}`"
+        return finding("not-written", place_of(error), function=what)
     is_nan = isinstance(error, FloatingPointError) or re.search(r"\b(nan|NaN)\b", str(error))
     message = f"{type(error).__name__}: {' '.join(str(error).split())}"
     message = message if len(message) <= 400 else f"{message[:400]}…"
-    return finding("not-finite" if is_nan else "crash", _place(error), error=message)
+    key = "not-finite" if is_nan else "crash script" if is_script else "crash"
+    return finding(key, place_of(error), error=message)

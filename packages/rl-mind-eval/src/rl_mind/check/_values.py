@@ -6,7 +6,8 @@ import numpy as np
 
 from ._inside import Watch
 from ._ladder import Suspicion, runs_for_nothing
-from ._tasks import GAMMA, Values
+from ._probe import GAMMA
+from ._tasks import Values
 from ._trial import Trial
 
 TOLERANCE = 0.15
@@ -30,8 +31,17 @@ RIGHT = {
 BOOTSTRAPPED = {"pays first", "before prize", "cut at prize", "pays at cut"}
 
 
-def judge_values(trial: Trial, watch: Watch) -> Suspicion | None:
+def judge_values(trial: Trial, watch: Watch, has_right_targets: bool) -> Suspicion | None:
     """None if all values are right."""
+    suspicion = _suspicion(trial)
+    # A learner that is on its way can stay with one wrong answer for some short runs.
+    is_early = has_right_targets or trial.updates.total < 1000
+    if suspicion and suspicion.key == "wrong-target" and is_early:
+        return replace(suspicion, key=None)
+    return suspicion
+
+
+def _suspicion(trial: Trial) -> Suspicion | None:
     assert trial.values is not None
     twins = trial.values.mean(0)[:-1].reshape(-1, 2)
     gaps = dict(zip(Values.TWINS, (twins[:, 0] - twins[:, 1]) / 2, strict=True))

@@ -4,9 +4,7 @@ import torch
 from torch.distributions import Normal
 
 from .._findings import Place
-from .._tasks import Match
 from ._observer import Call, Observer, made_by
-from ._shapes import ACTIONS
 
 
 class StoredActions(Observer):
@@ -21,15 +19,21 @@ class StoredActions(Observer):
         self._fed_a_tanh: set[Place | None] = set()
 
     def on_call(self, call: Call) -> None:
-        if not call.tensors or call.tensors[-1].shape[-1:] != (ACTIONS,):
+        if (
+            self.body.discrete
+            or not call.tensors
+            or call.tensors[-1].shape[-1:] != (self.body.width,)
+        ):
             return
         action = call.tensors[-1]
         if call.name == "log_prob":
             if isinstance(call.args[0], Normal) and call.result.grad_fn and not action.grad_fn:
-                low, high = action.new_tensor(Match.low), action.new_tensor(Match.high)
+                low, high = map(action.new_tensor, self.body.bounds)
                 if ((action.abs() == 1) | (action == low) | (action == high)).any():
                     self.sighted("wrong-stored-action clipped", call.place, times=5)
-        elif len(call.tensors) == 2 and action.ndim == 2 and call.result.shape[-1] > ACTIONS:
+        elif (
+            len(call.tensors) == 2 and action.ndim == 2 and call.result.shape[-1] > self.body.width
+        ):
             if made_by(action) == "Tanh":
                 self._fed_a_tanh.add(call.place)
             elif not action.requires_grad and torch.is_grad_enabled():
@@ -37,7 +41,8 @@ class StoredActions(Observer):
                 self._lowest[call.place] = min(lowest, action.min().item())
 
     def conclude(self) -> None:
+        # No exploration noise takes an action from [-1, 1] that far.
+        too_low = min(max(-3, 0.97 * self.body.bounds[0].min()), -1.9)
         for place in self._fed_a_tanh:
-            # No exploration noise takes an action from [-1, 1] that far.
-            if (lowest := self._lowest.get(place, 0)) < -3:
+            if (lowest := self._lowest.get(place, 0)) < too_low:
                 self.sighted("wrong-stored-action scale", place, lowest=lowest)

@@ -11,7 +11,6 @@ from torch.optim import Optimizer
 
 from .._findings import Place
 from ._observer import Call, Observer, graph, made_by, on_gradient
-from ._shapes import ACTIONS
 
 _PRODUCT_NODES = ("Addmm", "Mm", "Bmm", "Baddbmm", "Mv", "Linear")
 
@@ -35,7 +34,7 @@ class Entropy(Observer):
         if call.name == "entropy":
             self._follow(call, 1)
         elif call.name == "mul":
-            if _is_p_log_p(call.tensors):
+            if _is_p_log_p(call.tensors, self.body.width):
                 self._follow(call, -1)
         elif isinstance(call.args[0], Normal) and call.tensors[0].requires_grad:
             self._follow(call, -1)
@@ -73,10 +72,10 @@ class Entropy(Observer):
             self.sighted("wrong-sign entropy", next(x for x in self._slopes if self._slopes[x]))
 
 
-def _is_p_log_p(factors: list[Tensor]) -> bool:
+def _is_p_log_p(factors: list[Tensor], actions: int) -> bool:
     if len(factors) != 2 or factors[0].shape != factors[1].shape:
         return False
-    if factors[0].shape[-1:] != (ACTIONS,) or not all(x.requires_grad for x in factors):
+    if factors[0].shape[-1:] != (actions,) or not all(x.requires_grad for x in factors):
         return False
     log_p, p = sorted((x.detach() for x in factors), key=lambda x: x.sum().item())
     return torch.allclose(log_p.exp(), p, atol=1e-4)
@@ -111,7 +110,7 @@ class Squashing(Observer):
         result = call.result
         if self._looks >= 5 or not getattr(result, "grad_fn", None) or result.ndim < 2:
             return
-        if result.shape[-1] != ACTIONS:
+        if self.body.discrete or result.shape[-1] != self.body.width:
             return
         if call.name == "log_prob":
             self._has_density |= call.tensors[0] in self._draws
@@ -151,8 +150,9 @@ class Squashing(Observer):
             if self._has_density:
                 self.sighted("wrong-tanh-correction missing", squashed.place, times=3)
             return
-        # Compared within rows, which prioritised replay weighs unequally.
-        gap = ((weight[:, 0] - weight[:, 1]).abs() / weight.abs().sum(-1)).nanmedian().item()
+        # Compared within rows if possible, since prioritised replay weighs them unequally.
+        pairs = weight[:, :2] if self.body.width > 1 else torch.cat([weight[1:], weight[:-1]], 1)
+        gap = (pairs.diff().abs()[:, 0] / pairs.abs().sum(-1)).nanmedian().item()
         if gap > 0.05:
             self.sighted("wrong-tanh-correction", squashed.place, gap=2 * gap)
         elif (weight < 0).all():

@@ -1,17 +1,22 @@
 """What the observers of a program share."""
 
+import contextlib
 import sys
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar
+from unittest import mock
 
 from torch import Tensor
 from torch.autograd.graph import Node
+from torch.distributions import Beta, Categorical, MultivariateNormal, Normal
 from torch.optim import Optimizer
 
+from .._body import Body
 from .._findings import Place, finding, place_in_program
+from .._probe import Probe
 from .._report import Finding
 
 PRODUCTS = frozenset({"linear", "matmul", "mm", "bmm", "addmm", "baddbmm", "einsum"})
@@ -58,6 +63,11 @@ class Observer:
         self.found: dict[str, Finding] = {}
         self._sightings: Counter[tuple[str, Place | None]] = Counter()
 
+    @property
+    def body(self) -> Body:
+        """The sizes and bounds of the task."""
+        return Probe.setting.body
+
     def on_call(self, call: Call) -> None:
         """After a call whose name is in `calls`, outside the optimisers' steps."""
 
@@ -81,6 +91,25 @@ class Observer:
         self._sightings[key, place] += 1
         if self._sightings[key, place] >= times and key not in self.found:
             self.found[key] = finding(key, place, **facts)
+
+
+@contextlib.contextmanager
+def distributions_shown(show: Callable[[Call], None]) -> Iterator[None]:
+    """Show each call of `log_prob` and `entropy`, which are no torch functions."""
+
+    def shown(name: str, method: Callable[..., Tensor]) -> Callable[..., Tensor]:
+        def call(*args: Any, **kwargs: Any) -> Tensor:
+            result = method(*args, **kwargs)
+            show(Call(name, args, kwargs, result, in_place=False))
+            return result
+
+        return call
+
+    with contextlib.ExitStack() as stack:
+        for kind in (Beta, Categorical, MultivariateNormal, Normal):
+            for name in ("log_prob", "entropy"):
+                stack.enter_context(mock.patch.object(kind, name, shown(name, getattr(kind, name))))
+        yield
 
 
 def here() -> Place | None:
@@ -132,3 +161,13 @@ def made_by(tensor: Tensor) -> str:
 
 def is_uniform(tensor: Tensor) -> bool:
     return bool(tensor.max() - tensor.min() <= 1e-5 * tensor.abs().max())
+
+
+@cache
+def plain_name(name: str) -> tuple[str, bool]:
+    """A call's plain name, and whether it writes into its first argument."""
+    in_place = name.endswith("_") and not name.endswith("__")
+    name = name.strip("_").removeprefix("foreach_")
+    if name[1:] in ("add", "sub", "mul", "div", "truediv", "matmul") and name[0] in "ir":
+        name, in_place = name[1:], name[0] == "i"
+    return {"truediv": "div", "clip": "clamp", "concat": "cat"}.get(name, name), in_place

@@ -7,7 +7,6 @@ from torch.optim import Optimizer
 
 from .._findings import Place
 from ._observer import Call, Observer, made_by, matrices, on_gradient
-from ._shapes import ACTIONS
 
 
 class Ratios(Observer):
@@ -26,7 +25,8 @@ class Ratios(Observer):
 
     def on_call(self, call: Call) -> None:
         if call.name == "log_prob":
-            if isinstance(call.args[0], Normal) and call.result.shape[1:] == (ACTIONS,):
+            is_unsummed = call.result.shape[1:] == (self.body.width,) != (1,)
+            if isinstance(call.args[0], Normal) and is_unsummed:
                 self._unsummed = call.result.shape
             return
         ratio, *bounds = *call.args, *call.kwargs.values()

@@ -9,12 +9,10 @@ from torch.utils.weak import WeakIdKeyDictionary
 from .._findings import Place
 from ._observer import Call, Observer, is_uniform, made_by, on_gradient
 
-_LOSSES = {"mse_loss", "smooth_l1_loss", "huber_loss", "l1_loss"}
-_PAIRWISE = {"add", "sub", "mul", "div", "min", "max", "minimum", "maximum", "where", *_LOSSES}
+LOSSES = {"mse_loss", "smooth_l1_loss", "huber_loss", "l1_loss"}
+_PAIRWISE = {"add", "sub", "mul", "div", "min", "max", "minimum", "maximum", "where", *LOSSES}
 _CARRIERS = {"view", "reshape", "squeeze", "unsqueeze", "flatten", "float", "to", "detach", "neg"}
 _CARRIERS |= {"clamp", "clone", "mean", "sum", *_PAIRWISE}
-ACTIONS = 2
-"""How many discrete actions `Match` has, and how many numbers a continuous one has."""
 
 
 class Shapes(Observer):
@@ -35,10 +33,10 @@ class Shapes(Observer):
             self._suspect(indices, "wrong-target argmax", call)
         elif call.name in ("softmax", "log_softmax"):
             dim, shape = call.kwargs.get("dim", [*call.args, None][1]), call.result.shape
-            if len(shape) == 2 and shape[0] != ACTIONS == shape[1] and dim in (0, -2):
+            if len(shape) == 2 and shape[0] != self.body.width == shape[1] and dim in (0, -2):
                 self.sighted("mixes-rows softmax", call.place, times=3, shape=list(shape))
         elif call.name == "log_prob":
-            if call.result.shape[-1:] == (ACTIONS,) and call.tensors[0].is_floating_point():
+            if self._has_dimensions(call.result.shape[-1:]) and call.tensors[0].is_floating_point():
                 self._unsummed = call.result.shape
         elif isinstance(call.result, Tensor):
             self._follow(call)
@@ -58,17 +56,30 @@ class Shapes(Observer):
         first, second = call.tensors[0], call.tensors[-1]
         small, large = sorted((first, second), key=lambda x: (x.ndim, x.numel()))
         shapes = {"first": list(first.shape), "second": list(second.shape)}
-        is_per_dimension = (small.shape[1:], large.shape[1:]) == ((1,), (ACTIONS,))
+        is_per_dimension = small.shape[1:] == (1,) and self._has_dimensions(large.shape[1:])
         if small.numel() > 1 and large.shape == (*small.shape, 1) and len(set(small.shape)) == 1:
             # A constant, such as the atoms of a distributional critic, may fit a batch by chance.
             if self._varies(call, 0, first) & self._varies(call, 1, second):
                 self._suspect(call.result, "broadcast", call, **shapes)
+        elif call.name == "sub" and self._is_centred_over_rows(first, second):
+            self._suspect(call.result, "mixes-rows mean", call, shape=list(first.shape))
         elif large.requires_grad or large.numel() == 1:
             return
         elif call.name == "mul" and _is_average(small) and self._varies(call, 1, large):
             self._suspect(call.result, "broadcast averaged", call, size=large.numel())
-        elif call.name in {"sub", *_LOSSES} and small.requires_grad and is_per_dimension:
+        elif call.name in {"sub", *LOSSES} and small.requires_grad and is_per_dimension:
             self._suspect(call.result, "broadcast log-prob", call, shape=list(large.shape))
+
+    def _has_dimensions(self, shape: tuple[int, ...]) -> bool:
+        """Whether `shape` is that of a continuous action of several numbers."""
+        return not self.body.discrete and shape == (self.body.width,) != (1,)
+
+    def _is_centred_over_rows(self, values: Tensor, mean: Tensor) -> bool:
+        """Is a mean over the batch taken from a value for each action, as in a duelling head?"""
+        is_per_action = self.body.discrete and values.shape[1:] == (self.body.width,)
+        is_over_rows = made_by(mean) == "Mean" and mean.shape[:-1] in ((), (1,))
+        is_head = is_over_rows and is_per_action and made_by(values) in ("Add", "Addmm")
+        return is_head and len(values) > self.body.width
 
     def _varies(self, call: Call, position: int, tensor: Tensor) -> bool:
         sums = self._sums[call.place, position]

@@ -8,9 +8,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from .._findings import Place
-from .._tasks import Match
 from ._observer import PRODUCTS, Call, Observer, weights_of
-from ._shapes import ACTIONS
 
 
 @dataclass
@@ -121,7 +119,9 @@ class Targets(Observer):
         if frozen and any(target.changes >= 10 for target, _ in targets):
             self.sighted("no-bootstrap one", frozen[0].place)
         # An actor's copy may be for acting. A layer that takes a state and an action is a critic's.
-        targets = [x for x in targets if Match.size + ACTIONS in x[0].first.shape] or targets
+        targets = [
+            x for x in targets if self.body.size + self.body.width in x[0].first.shape
+        ] or targets
         # In units of one update.
         lag = max(target.lag * twin.changes / twin.stride for target, twin in targets)
         if lag < 1:

@@ -3,7 +3,7 @@
 import contextlib
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any
 from unittest import mock
 
@@ -16,6 +16,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from .._findings import finding
+from .._probe import Probe
 from .._report import Finding
 from ._observer import here, tensors_in, weights_of
 
@@ -34,11 +35,12 @@ class Updates:
         self.total = self.matrices = 0
         self.wrong_copies: list[Finding] = []
         self._counts = WeakIdKeyDictionary()
+        self._acting: set[Tensor] = set()
         self._runs: Counter[nn.Module] = Counter()
         self._first_values: dict[Tensor, Tensor] = {}
 
     @contextlib.contextmanager
-    def counted(self) -> Iterator[None]:
+    def counted(self, on_update: Callable[[], None]) -> Iterator[None]:
         load = nn.Module.load_state_dict
 
         def loading(module: nn.Module, state_dict: Any, *args: Any, **kwargs: Any) -> Any:
@@ -46,6 +48,7 @@ class Updates:
             return load(module, state_dict, *args, **kwargs)
 
         with (
+            register_optimizer_step_pre_hook(lambda *_: on_update()),
             register_optimizer_step_pre_hook(self._count),
             register_module_forward_pre_hook(self._note),
             mock.patch.object(nn.Module, "load_state_dict", loading),
@@ -60,10 +63,25 @@ class Updates:
         if "share all their weights" in str(message) and self.total:
             self.wrong_copies.append(finding("target-not-delayed same", here()))
 
-    def has_still_target(self) -> bool:
-        """Whether a matrix never changed, though one of its shape was trained."""
-        trained = {weight.shape for weight in self._counts}
+    @property
+    def has_networks(self) -> bool:
+        return bool(self._runs or self.total)
+
+    def has_trained(self, weight: Tensor) -> bool:
+        return weight in self._counts
+
+    def has_still_target(self, widths: Container[int] | None = None) -> bool:
+        """Whether a matrix never changed, though one of its shape was trained.
+
+        Only those count that give one of `widths`, since a program may keep a random network.
+        """
+        trained = {x.shape for x in self._counts if widths is None or len(x) in widths}
         return any(weight.shape in trained for weight in self._still())
+
+    def has_still_actor(self, width: int) -> bool:
+        """Whether a layer that ran for acting, and gives `width` numbers, never changed."""
+        acting = [(x, first) for x, first in self._first_values.items() if x in self._acting]
+        return any(len(x) == width and torch.equal(x, first) for x, first in acting)
 
     def has_changed_nothing(self) -> bool:
         """Whether matrices ran, and all are as they were."""
@@ -72,12 +90,17 @@ class Updates:
 
     def _still(self) -> list[Tensor]:
         """Those that ran about as often as updates were made, unlike a copy that was evaluated."""
-        busy = [module for module, runs in self._runs.items() if runs >= max(self.total / 4, 20)]
+        busy = [module for module, runs in self._runs.items() if runs >= max(self.total / 6, 20)]
         weights = (x for module in busy for x in module.parameters(recurse=False))
         untrained = (x for x in weights if x in self._first_values and x not in self._counts)
         return [x for x in untrained if torch.equal(x, self._first_values[x])]
 
-    def _note(self, module: nn.Module, _: object) -> None:
+    def _note(self, module: nn.Module, inputs: tuple[Any, ...]) -> None:
+        if isinstance(module, nn.Linear) and inputs:
+            setting = Probe.setting
+            if inputs[0].numel() <= len(setting.envs) * module.in_features:
+                setting.decisions += 1
+                self._acting.add(module.weight)
         if module in self._runs:
             self._runs[module] += 1
         elif len(self._runs) < 500:  # A program may build networks without end.

@@ -1,13 +1,11 @@
 """Showing a program's torch calls, backward passes and optimiser steps to the observers."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 from unittest import mock
 
 import torch
-from torch.distributions import Beta, Categorical, MultivariateNormal, Normal
 from torch.optim import Optimizer
 from torch.optim.optimizer import (
     register_optimizer_step_post_hook,
@@ -15,11 +13,12 @@ from torch.optim.optimizer import (
 )
 from torch.overrides import TorchFunctionMode
 
+from .._probe import Probe
 from .._report import Finding
 from ._actions import StoredActions
 from ._entropy import Entropy, Squashing
 from ._gradients import Gradients
-from ._observer import Call, Observer, tensors_in
+from ._observer import Call, Observer, distributions_shown, plain_name, tensors_in
 from ._ratios import Ratios
 from ._shapes import Shapes
 from ._targets import Targets
@@ -70,18 +69,19 @@ class Watch(TorchFunctionMode):
             stack.enter_context(mock.patch.object(torch.autograd, "backward", watched_backward))
             stack.enter_context(register_optimizer_step_pre_hook(self._before_step))
             stack.enter_context(register_optimizer_step_post_hook(self._after_step))
-            for kind in (Beta, Categorical, MultivariateNormal, Normal):
-                for name in ("log_prob", "entropy"):
-                    method = self._watched_method(name, getattr(kind, name))
-                    stack.enter_context(mock.patch.object(kind, name, method))
+            stack.enter_context(distributions_shown(self._called))
             stack.enter_context(self)
             yield
 
-    def has_seen_enough(self, steps: int) -> bool:
-        """Call at each step of the environment, with the number so far."""
-        self.steps = steps
+    def on_env_step(self, env: Probe) -> None:
+        self.steps += 1
         self._tell(self._observers, lambda x: x.on_env_step())
-        return len(self.rounds) > 1 and self._updates >= ENOUGH_UPDATES
+
+    @property
+    def has_seen_enough(self) -> bool:
+        if len(self.rounds) > 4 and self.steps - self.rounds[0].steps > 4096:
+            return True
+        return self._updates >= ENOUGH_UPDATES * (1 if len(self.rounds) > 1 else 20)
 
     @property
     def has_seen_some(self) -> bool:
@@ -98,7 +98,7 @@ class Watch(TorchFunctionMode):
         kwargs = kwargs or {}
         if self._is_observing:
             return func(*args, **kwargs)
-        name, in_place = _plain(getattr(func, "__name__", ""))
+        name, in_place = plain_name(getattr(func, "__name__", ""))
         self._calls += name != "get"  # An attribute, such as `shape`, costs next to nothing.
         if self._is_stepping:
             return func(*args, **kwargs)
@@ -108,22 +108,13 @@ class Watch(TorchFunctionMode):
             call = Call(name, args, kwargs, error, in_place)
             self._tell(self._observers, lambda x: x.on_error(call))
             raise
-        self._called(name, args, kwargs, result, in_place)
+        self._called(Call(name, args, kwargs, result, in_place))
         return result
 
-    def _called(self, name: str, args: Any, kwargs: Any, result: Any, in_place: bool) -> None:
-        self.draws_actions |= name in _DRAWS
-        if wanting := [x for x in self._observers if name in x.calls]:
-            call = Call(name, args, kwargs, result, in_place)
+    def _called(self, call: Call) -> None:
+        self.draws_actions |= call.name in _DRAWS
+        if wanting := [x for x in self._observers if call.name in x.calls]:
             self._tell(wanting, lambda x: x.on_call(call))
-
-    def _watched_method(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
-        def watched(*args: Any, **kwargs: Any) -> Any:
-            result = method(*args, **kwargs)
-            self._called(name, args, kwargs, result, in_place=False)
-            return result
-
-        return watched
 
     def _count_update(self) -> None:
         if not self.rounds or self.rounds[-1].steps != self.steps:
@@ -155,13 +146,3 @@ class Watch(TorchFunctionMode):
                         tell(observer)
                 except Exception:  # Unusual tensors, such as vmap's, are no bug of the program.
                     self.blind_to.append(observer.subject)
-
-
-@functools.cache
-def _plain(name: str) -> tuple[str, bool]:
-    """A call's plain name, and whether it writes into its first argument."""
-    in_place = name.endswith("_") and not name.endswith("__")
-    name = name.strip("_").removeprefix("foreach_")
-    if name[1:] in ("add", "sub", "mul", "div", "truediv", "matmul") and name[0] in "ir":
-        name, in_place = name[1:], name[0] == "i"
-    return {"truediv": "div", "clip": "clamp", "concat": "cat"}.get(name, name), in_place

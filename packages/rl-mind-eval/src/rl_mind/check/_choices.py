@@ -1,0 +1,93 @@
+"""Judging a script's policy, which cannot be asked, from the actions that it takes on `Match`."""
+
+import numpy as np
+
+from rl_mind._common import derive_seed
+
+from ._findings import finding
+from ._ladder import LONGEST_TARGET_PERIOD, Ladder, Outcome
+from ._tasks import Match
+from ._trial import Trial
+
+SURE = 4
+"""The standard errors by which the actions must lean to one side."""
+
+
+def leaning(trial: Trial) -> int | None:
+    """1 if the late actions suit every state, -1 if they suit none, and None if they are few."""
+    choices = trial.setting.choices
+    late = np.array(choices[max(len(choices) // 2, len(choices) - 2048) :])
+    if len(late) < 64 or len(np.unique(late[:, 0])) < 4:
+        return None
+    states = late[:, 0].astype(int)
+    moves = late[:, 1:] - late[:, 1:].mean(0)
+    fits = (moves * np.sign(Match.best(trial.setting.body))[states]).mean(1)
+    by_state = np.bincount(states, fits) / np.bincount(states)
+    is_sure = abs(fits.mean()) > max(SURE * fits.std() / len(fits) ** 0.5, 0.03)
+    return int(np.sign(fits.mean())) if is_sure and (by_state / fits.mean() > 0.3).all() else 0
+
+
+def _waits_for_target(trial: Trial) -> bool:
+    return trial.updates.has_still_target((1, trial.setting.body.width))
+
+
+def _target_period(trial: Trial) -> int:
+    """Hard copies, which DQN makes, can lie far apart."""
+    return LONGEST_TARGET_PERIOD * 5 // 4 if trial.setting.body.discrete else 2000
+
+
+def is_settled(trial: Trial) -> bool:
+    """Whether the policy has been seen to learn, and any target network to follow."""
+    return trial.updates.total >= 60 and leaning(trial) == 1 and not _waits_for_target(trial)
+
+
+def judge_choices(ladder: Ladder, first: Trial, is_led: bool, is_wanted: bool) -> Outcome:
+    """Untrained weights may lean the right way by chance, but not also in a mirrored run.
+
+    Args:
+        ladder: Gives the program, the seed and the budget.
+        first: A run that has been made already.
+        is_led: Whether the policy is known to be pushed towards what pays, so that one run will do.
+        is_wanted: Whether the policy could learn the task at all.
+    """
+
+    def enough(trial: Trial) -> bool:
+        if len(trial.updates.wrong_copies) > 1 or is_settled(trial):
+            return True
+        if _waits_for_target(trial):
+            return trial.taken > trial.warm_up + _target_period(trial)
+        is_opposed = trial.updates.total > 400 and leaning(trial) == -1
+        return is_opposed or trial.taken >= (2 if is_wanted else 1) * ladder.steps
+
+    leanings: list[int | None] = []
+    trial = first
+    while len(leanings) < (1 if is_led and leanings != [-1] else 2):
+        if leanings or not is_settled(trial):
+            seed = derive_seed(ladder.seed, "choices", len(leanings))
+            trial = ladder.program.run(
+                Match, seed, 65_536, None, enough, is_mirrored=bool(leanings)
+            )
+            if ladder.program.draws_out(trial):
+                continue
+        if len(trial.updates.wrong_copies) > 1:
+            return Outcome(trial, trial.updates.wrong_copies[0])
+        if trial.failure:
+            return Outcome(trial, trial.failure)
+        if _waits_for_target(trial):
+            return Outcome(trial, finding("no-bootstrap still", steps=trial.taken - trial.warm_up))
+        if trial.updates.matrices > 100:
+            return Outcome(trial, finding("not-trained anew", matrices=trial.updates.matrices))
+        if not is_wanted or (lean := leaning(trial)) is None:
+            return Outcome(trial, is_judged=False)
+        leanings.append(lean)
+    if set(leanings) == {1}:
+        return Outcome(trial)
+    if leanings == [-1, -1]:
+        return Outcome(trial, finding("wrong-sign choices"))
+    if not is_led and trial.updates.has_still_actor(trial.setting.body.width):
+        return Outcome(trial, finding("not-trained choices", total=trial.updates.total))
+    doubt = (
+        f"After {trial.taken:,} steps, the actions did not suit the states of a small task. The "
+        "program may only be slow: `--steps` gives it longer."
+    )
+    return Outcome(trial, doubt=doubt)

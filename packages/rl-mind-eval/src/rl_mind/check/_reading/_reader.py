@@ -1,0 +1,265 @@
+"""Answering in the place of a program's networks, and noting the targets that it makes of that.
+
+A head is a layer with one output, or one for each action. Its output for a state is replaced by a
+number that stands for that state alone. So a tensor of such numbers is a prediction, whatever was
+done to its shape, and what it is compared with is its target. The learning rate is set to 0.
+"""
+
+import contextlib
+import sys
+import traceback
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+from torch.optim.optimizer import register_optimizer_step_pre_hook
+from torch.overrides import TorchFunctionMode
+
+from .._body import Body
+from .._findings import Place, place_in_program
+from .._inside import (
+    LOSSES,
+    Call,
+    distributions_shown,
+    is_uniform,
+    matrices,
+    on_gradient,
+    plain_name,
+)
+from .._probe import Probe
+from .._trial import Numbers
+from ._states import States, inherited, mark, recognised
+from ._walk import Walk
+
+Heads = frozenset[int]
+Rows = list[tuple[int, float]]
+"""States, each with a number that the program computed for it."""
+
+
+@dataclass
+class Head:
+    """A last layer.
+
+    Attributes:
+        name: A hash of its first weights, which its copies share, in this run and in the next.
+        place: Where it first ran.
+        acts: Whether it ran on so few observations that it may be acting.
+        learns: Whether a loss reached it.
+        gives_logits: Whether its output went into a softmax.
+        shifts: How many rows of its gradient did and did not move all of its outputs together.
+    """
+
+    name: int
+    place: Place | None
+    acts: bool = False
+    learns: bool = False
+    gives_logits: bool = False
+    shifts: tuple[int, int] = 0, 0
+
+
+class Regression(NamedTuple):
+    """A line at which the output of some heads is compared with a target."""
+
+    place: Place | None
+    heads: Heads
+
+
+Plant = Callable[[Head, int, Body], Numbers | None]
+"""Gives a head of some width its outputs `[states, width]`, or None to leave it alone."""
+
+
+class Reader(TorchFunctionMode):
+    """Watches one run on a task with a `state`.
+
+    Attributes:
+        targets: What each regression's predictions were pulled towards.
+        weights: How hard the loss pushed up log-probabilities, by the call that gave them.
+        scored: The matrices behind those log-probabilities.
+        climbs: Where a loss moved a critic's input so as to raise (True) or lower its output, and
+            the matrices that it reached.
+        shown: How often the network that acted was given the "current" observation, the "first" of
+            the episode, or the "last" of the one before, out of "all" steps or of all "starts".
+        discounts: The numbers that the program calls its discount.
+    """
+
+    def __init__(self, plant: Plant) -> None:
+        self.heads: dict[Tensor, Head] = {}
+        self.targets: dict[Regression, Rows] = defaultdict(list)
+        self.weights: dict[tuple[str, Place | None], Rows] = defaultdict(list)
+        self.scored: set[Tensor] = set()
+        self.climbs: list[tuple[bool, Place | None, set[Tensor]]] = []
+        self.shown: Counter[str] = Counter()
+        self.discounts: set[float] = set()
+        self.is_unaltered = self.is_lost = False
+        self._plant = plant
+        self._tables: dict[Tensor, Tensor | None] = {}
+        self._codes: dict[float, int] = {}
+        self._pushed: Counter[Regression] = Counter()
+        self._regressed: set[Tensor] = set()
+        self._inputs: list[States] = []
+        self._stepped: list[Any] = []
+        self._is_busy = False
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        def stand_still(optimizer: Optimizer, *_: object) -> None:
+            for group in optimizer.param_groups:
+                group["lr"] = 0.0
+
+        with register_optimizer_step_pre_hook(stand_still), distributions_shown(self._see), self:
+            yield
+
+    def regressions(self) -> dict[Regression, Rows]:
+        """Without differences that the loss does not shrink, such as those in a density."""
+        return {x: rows for x, rows in self.targets.items() if self._pushed[x] <= len(rows) / 50}
+
+    def on_env_step(self, env: Probe) -> None:
+        """Compare what the networks were last given with what the environments show."""
+        if isinstance(env, Walk) and env.is_asked and self._inputs:
+            self._stepped.append(env.sights())
+            if fitting := [x for x in self._inputs if len(x) == len(self._stepped)]:
+                for row, sights in enumerate(self._stepped):
+                    given = {x[row] for x in fitting}
+                    self.shown.update(name for name, x in sights.items() if x is None or x in given)
+                self._inputs, self._stepped = [], []
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs := kwargs or {}))
+        if self._is_busy or not isinstance(result, Tensor | tuple):
+            return result
+        name, in_place = plain_name(getattr(func, "__name__", ""))
+        return self._see(Call(name, args, kwargs, result, in_place))
+
+    def _see(self, call: Call) -> Any:
+        self._is_busy = True
+        try:
+            return call.result if self.is_lost else self._follow(call, Probe.setting.body)
+        except Exception:  # Unusual tensors, such as vmap's, are no bug of the program.
+            self.is_lost = True
+            return call.result
+        finally:
+            self._is_busy = False
+
+    def _follow(self, call: Call, body: Body) -> Any:
+        result = call.result
+        if call.name == "sub" or call.name in LOSSES:
+            self._look_at_difference(call)
+        if seen := recognised(call, body):
+            states, self.is_unaltered = seen[0], self.is_unaltered or seen[1]
+            if len(states) <= len(Probe.setting.envs):
+                self._inputs, self._stepped = [*self._inputs[-3:], states], []
+        elif (known := inherited(call)) is None:
+            return result
+        else:
+            states = known
+        if call.name == "linear" and result.shape[-1] in (1, body.width):
+            result = self._planted(call, states, body)
+        elif head := getattr(call.args[0], "_head_of_a_check", None):
+            head.gives_logits |= call.name in ("softmax", "log_softmax", "logsumexp")
+        mark(result, states)
+        if call.name in ("log_prob", "log", "log_softmax", "cross_entropy"):
+            self._look_at_log(call, states, body)
+        return result
+
+    def _planted(self, call: Call, states: States, body: Body) -> Any:
+        output, weight = call.result, call.tensors[1]
+        if weight not in self.heads:
+            if len(self.heads) > 64 or output.element_size() < 4:
+                return output
+            head = self.heads[weight] = Head(hash(weight.detach().numpy().tobytes()), call.place)
+            table = self._plant(head, output.shape[-1], body)
+            if table is not None:
+                self._codes |= {x: state for state, row in enumerate(table) for x in row if x}
+                table = np.pad(table, ((0, 1), (0, 0)))  # For states that are not known.
+            self._tables[weight] = None if table is None else output.new_tensor(table)
+        head, outputs = self.heads[weight], self._tables[weight]
+        head.acts |= len(states) <= len(Probe.setting.envs)
+        if outputs is None:
+            return output
+        result = output - output.detach() + outputs[states].reshape(output.shape)
+        result._head_of_a_check = head
+        if result.requires_grad:
+            place = call.place
+            on_gradient(result, lambda grad: self._look_at_gradient(head, output, grad, place))
+        return result
+
+    def _look_at_gradient(
+        self, head: Head, output: Tensor, grad: Tensor, place: Place | None
+    ) -> None:
+        head.learns = True
+        if grad.shape[-1] > 1:
+            size, shift = grad.abs().sum(-1), grad.sum(-1).abs()
+            together = int((shift > size / 2).sum())
+            head.shifts = (
+                head.shifts[0] + together,
+                head.shifts[1] + int((size > 0).sum()) - together,
+            )
+        elif len(self.climbs) < 8 and grad.numel() >= 8 and grad.any() and is_uniform(grad):
+            behind = matrices(output)
+            if behind & self._regressed and (actor := behind - self._regressed):
+                self.climbs.append((bool(grad.sum() < 0), place, actor))
+
+    def _look_at_difference(self, call: Call) -> None:
+        if len(call.tensors) != 2 or not call.result.requires_grad:
+            return
+        for sign, (prediction, target) in zip(
+            (1, -1), (call.tensors, call.tensors[::-1]), strict=True
+        ):
+            if not prediction.requires_grad or prediction.numel() < target.numel():
+                continue
+            pair = torch.broadcast_tensors(prediction.detach(), target.detach())
+            said, wanted = (x.reshape(-1).double().numpy() for x in pair)
+            states = np.array([self._codes.get(x, -1) for x in said.tolist()])
+            if len(said) == prediction.numel() and (states >= 0).mean() > 0.5:
+                behind = matrices(prediction)
+                heads = frozenset(self.heads[x].name for x in behind if x in self.heads)
+                regression, is_loss = Regression(call.place, heads), call.name in LOSSES
+                self.discounts = self.discounts or _discounts()
+                break
+        else:
+            return
+
+        def note(grad: Tensor) -> None:
+            slope = np.broadcast_to(grad.reshape(-1).numpy(), said.shape)
+            pull = np.abs(slope * (said - wanted)) if is_loss else sign * slope * (said - wanted)
+            self._pushed[regression] += int((pull < 0).sum())
+            counts = (pull > 0) & (states >= 0)
+            rows = zip(states[counts].tolist(), wanted[counts].tolist(), strict=True)
+            self.targets[regression].extend(rows)
+            self._regressed |= behind
+
+        on_gradient(call.result, note)
+
+    def _look_at_log(self, call: Call, states: States, body: Body) -> None:
+        is_score = not call.tensors[0].requires_grad if call.name == "log_prob" else body.discrete
+        if is_score and call.result.requires_grad and not call.result.numel() % len(states):
+            key, sign = (call.name, call.place), 1 if call.name == "cross_entropy" else -1
+            self.scored = self.scored or matrices(call.result)
+
+            def note(grad: Tensor) -> None:
+                pushes = sign * grad.reshape(len(states), -1).sum(1)
+                rows = zip(states.tolist(), pushes.tolist(), strict=True)
+                self.weights[key].extend(x for x in rows if x[0] >= 0)
+
+            on_gradient(call.result, note)
+
+
+def _discounts() -> set[float]:
+    """From the variables of the running program, and from the attributes or items of those."""
+    found: set[float] = set()
+    for frame, line in traceback.walk_stack(sys._getframe()):
+        if place_in_program([(frame, line)]):
+            names = frame.f_globals | dict(frame.f_locals)
+            owners = [
+                x if isinstance(x, dict) else getattr(x, "__dict__", {}) for x in names.values()
+            ]
+            for name, value in (item for each in (names, *owners) for item in list(each.items())):
+                is_discount = str(name).lower().strip("_").startswith(("gamma", "discount"))
+                if is_discount and isinstance(value, float | int):
+                    found.add(float(value))
+    return found

@@ -1,0 +1,211 @@
+"""Which rewards a step gets the credit for, in the critic's target and in the policy's loss."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from .._body import MOST_STATES, Body, Vector
+from .._findings import finding
+from .._probe import Step
+from .._report import Finding
+from .._trial import Numbers, Trial
+from ._reader import Head, Reader, Regression, Rows
+from ._walk import Walk
+
+REWARD = 4.0
+SURE = 5
+"""The standard errors by which a weight must differ from another."""
+MOST_ROWS = 4000
+
+
+class Rewards(Walk):
+    """Pays at random. A state's three bits are the signs of the last, this and the next reward."""
+
+    def _begin(self, after_an_end: bool) -> Vector:
+        self._left = self._episode_length(self._rng.randrange(5, 10)) * (1 if self._is_worn else 2)
+        return self._start(self._rng.randrange(MOST_STATES))
+
+    def _advance(self, move: list[float]) -> Step:
+        self._left -= 1
+        state = self.state >> 1 | self._rng.choice((0, 4))
+        return self._go(move, state, REWARD if self.state & 2 else -REWARD, not self._left)
+
+
+def plant_names(head: Head, width: int, body: Body) -> Numbers:
+    """Values that are too small to matter. They are odd multiples, so that no sum passes for one."""
+    return np.tile(np.arange(1, 2 * MOST_STATES, 2)[:, None] / 2**14, width)
+
+
+class Credit(NamedTuple):
+    """The weights of three rewards in a number that the program computed for each step."""
+
+    last: float
+    own: float
+    next: float
+    error: float
+    spread: float
+    rows: int
+    is_for_whole_episodes: bool
+
+    @property
+    def is_right(self) -> bool:
+        """Weighting every step with its episode's whole return is noisy, but not wrong."""
+        is_causal = self.last < self.own / 4 and self.own - self.last > SURE * self.error
+        return self.own > SURE * self.error and (is_causal or self.is_for_whole_episodes)
+
+    @property
+    def is_late(self) -> bool:
+        is_large = self.last > max(self.own / 2, SURE * self.error)
+        return is_large and not self.is_for_whole_episodes
+
+    @property
+    def is_negative(self) -> bool:
+        return self.own < -SURE * self.error
+
+
+def credit_in(rows: Rows, steps: int) -> Credit | None:
+    """By least squares. A step that is replayed again and again counts only once."""
+    if len(rows) < 64 or len({state for state, _ in rows}) < MOST_STATES:
+        return None
+    states, numbers = np.array(rows).T
+    signs = 2 * (states.astype(int)[:, None] >> np.arange(3) & 1) - 1
+    inputs = np.column_stack([signs, np.ones(len(rows))])
+    if not np.isfinite(numbers).all():
+        return None
+    weights = np.linalg.lstsq(inputs, numbers, rcond=None)[0]
+    count = min(len(rows), max(steps, 1))
+    error = (numbers - inputs @ weights).std() / count**0.5 + 1e-4 * np.abs(numbers).max()
+    is_for_whole_episodes = np.isclose(numbers[1:], numbers[:-1], 1e-4, 0).mean() > 0.7
+    last, own, later = weights[:3]
+    return Credit(last, own, later, error, numbers.std(), count, bool(is_for_whole_episodes))
+
+
+@dataclass
+class Answer:
+    """What a run on `Rewards` has shown so far.
+
+    Attributes:
+        critics: The regressions whose targets follow the rewards.
+        is_led: Whether the policy is pushed towards what pays, or is that of such a critic.
+        bug: One that stands however the program shapes its rewards.
+        suspicion: One that stands only if the rewards are the environment's.
+        spread: That of the numbers on which the suspicion rests.
+        is_open: Whether a longer run may tell more.
+    """
+
+    critics: dict[Regression, Credit] = field(default_factory=dict)
+    is_led: bool = False
+    bug: Finding | None = None
+    suspicion: Finding | None = None
+    spread: float = 0.0
+    is_open: bool = False
+
+
+def judge_rewards(trial: Trial, reader: Reader) -> Answer:
+    answer = Answer(bug=_stale_observation(reader))
+    shown = reader.shown
+    is_verified = shown["current"] > 0.8 * shown["all"] and shown["all"] >= 20
+    if reader.is_lost or answer.bug or not (reader.is_unaltered or is_verified):
+        answer.is_open = not (reader.is_lost or answer.bug) and trial.updates.total < 100
+        return answer
+    _judge_critics(answer, trial, reader)
+    _judge_policy(answer, trial, reader)
+    return answer
+
+
+def _stale_observation(reader: Reader) -> Finding | None:
+    shown = reader.shown
+    place = next((head.place for head in reader.heads.values() if head.acts), None)
+    if shown["first"] > 0.9 * shown["all"] > max(2 * shown["current"], 100):
+        return finding("stale-observation", place)
+    if shown["last"] > 0.9 * shown["starts"] > 10 and shown["start"] < shown["starts"] / 2:
+        return finding("stale-observation reset", place)
+    return None
+
+
+def _judge_critics(answer: Answer, trial: Trial, reader: Reader) -> None:
+    regressions = reader.regressions()
+    credits = {x: y for x, rows in regressions.items() if (y := credit_in(rows, trial.taken))}
+    answer.critics = {x: credit for x, credit in credits.items() if credit.is_right}
+    # SAC's first form has a critic whose target is another critic's output, so one right will do.
+    for regression, credit in credits.items() if not answer.critics else ():
+        is_empty = max(abs(x) for _, x in regressions[regression]) < 2e-3
+        key = "wrong-target late" if credit.is_late else "wrong-target unrelated"
+        if credit.is_late or credit.is_negative or is_empty:
+            answer.suspicion, answer.spread = finding(key, regression.place), credit.spread
+    answer.is_open = bool(regressions) and not answer.critics
+    for regression in answer.critics:
+        weights = [x for x, head in reader.heads.items() if head.name in regression.heads]
+        if not any(map(trial.updates.has_trained, weights)):
+            answer.is_open = True
+            if trial.updates.total > 100:
+                answer.bug = finding("not-trained regression", regression.place)
+
+
+def _judge_policy(answer: Answer, trial: Trial, reader: Reader) -> None:
+    has_trained = trial.updates.has_trained
+    regressed = {name for regression in reader.regressions() for name in regression.heads}
+    for weight, head in reader.heads.items():
+        if head.name in regressed:
+            answer.is_led |= len(weight) > 1 and bool(answer.critics) and not reader.weights
+        elif head.gives_logits and head.shifts[0] > max(head.shifts[1], 20):
+            answer.bug = finding("wrong-log-prob", head.place)
+    if len(reader.climbs) >= 2:
+        raises, place, actor = reader.climbs[-1]
+        answer.is_led |= raises and any(map(has_trained, actor))
+        if not any(x[0] for x in reader.climbs):
+            answer.bug = finding("wrong-sign critic", place)
+    # A distribution takes logarithms of its own, which say nothing more.
+    weights = {x: y for x, y in reader.weights.items() if x[0] == "log_prob"} or reader.weights
+    credits = {x[1]: y for x, rows in weights.items() if (y := credit_in(rows, trial.taken))}
+    heads = [x for x in reader.scored if x in reader.heads]
+    is_alone = bool(heads) and len(reader.scored) == trial.updates.matrices and not regressed
+    verdicts = {place: _wrong_weights(x, is_alone, trial) for place, x in credits.items()}
+    if "right" in verdicts.values():
+        answer.is_led |= any(map(has_trained, heads or reader.scored))
+    elif not answer.is_led and not answer.suspicion:
+        for place, key in verdicts.items():
+            if key:
+                answer.suspicion, answer.spread = finding(key, place), credits[place].spread
+    answer.is_open |= not answer.is_led
+
+
+def _wrong_weights(credit: Credit, is_alone: bool, trial: Trial) -> str | None:
+    """The bug that the weights of log-probabilities show, or "right", or None for neither yet."""
+    if credit.is_negative:
+        return "wrong-sign weights"
+    if credit.is_late:
+        return "wrong-target late weights"
+    if credit.is_right:
+        # With no critic to look ahead, the next reward must count.
+        if not is_alone or credit.next > 3 * credit.error:
+            return "right"
+        is_short_sighted = credit.own / 5 - credit.next > SURE * credit.error
+        return "wrong-target own reward" if is_short_sighted else None
+    # In long episodes, even right weights are mostly noise.
+    is_short = trial.setting.body.terminates and not trial.setting.is_drawn_out
+    is_noise = credit.rows >= MOST_ROWS and credit.own - credit.last < 0.07 * credit.spread
+    return "wrong-target weights" if is_short and is_noise else None
+
+
+def largest_spread(reader: Reader) -> float:
+    """Of any targets or weights."""
+    every = [*reader.regressions().values(), *reader.weights.values()]
+    return max((float(np.std([x for _, x in rows])) for rows in every if rows), default=0.0)
+
+
+def exploration_trend(trial: Trial) -> float:
+    """By how many standard errors random actions grew more frequent, if they were rare at first.
+
+    All actions have the same value, so a greedy agent takes the first.
+    """
+    strays = np.array([move != -1 for _, move in trial.setting.choices])
+    if len(strays) < 150:
+        return 2.0
+    if strays[:150].mean() > 0.25:
+        return 0.0
+    first, *_, last = np.array_split(strays, 3)
+    error = (2 * (strays.mean() + 1e-9) / len(first)) ** 0.5
+    trend = float((last.mean() - first.mean()) / error)
+    return trend if len(strays) > 1000 or trend > SURE or strays[:150].mean() > 0.15 else 2.0

@@ -1,0 +1,104 @@
+"""Putting a task inside each environment that a script makes.
+
+The real environment is made, and keeps its spaces, its attributes and all its wrappers. Only its
+`step` and `reset` are replaced. Nothing here is undone, since the process serves one script.
+"""
+
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import load_env_creator
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers import TimeLimit
+
+from .._body import Body, surveyed
+from .._probe import Probe
+
+Env = gym.Env[Any, Any]
+
+
+def install() -> None:
+    def new(cls: type[Env], *args: object, **kwargs: object) -> Env:
+        env = object.__new__(cls)
+        if not isinstance(env, gym.Wrapper | Probe):
+            worn = _Worn(env)
+            vars(env).update(reset=worn.reset, step=worn.step, render=_blank_frame, _worn=worn)
+        return env
+
+    def limit(wrapper: TimeLimit[Any, Any], env: Env, max_episode_steps: int) -> None:
+        limited(wrapper, env, max_episode_steps)
+        if worn := vars(env.unwrapped).get("_worn"):
+            worn.limit = min(worn.limit or max_episode_steps, max_episode_steps)
+
+    limited = TimeLimit.__init__
+    setattr(gym.Env, "__new__", staticmethod(new))
+    setattr(TimeLimit, "__init__", limit)
+    # Other processes and batched simulators would have no task in them.
+    for module in (gym.vector, gym.vector.async_vector_env):
+        setattr(module, "AsyncVectorEnv", _InThisProcess)
+    for spec in gym.registry.values():
+        spec.vector_entry_point = None
+        if isinstance(spec.entry_point, str):
+            spec.entry_point = functools.partial(_create, spec.entry_point)
+
+
+def _create(entry_point: str, **kwargs: Any) -> Env:
+    env: Env = load_env_creator(entry_point)(**kwargs)
+    return env
+
+
+def _blank_frame(*args: object, **kwargs: object) -> np.ndarray[Any, Any]:
+    return np.zeros((400, 600, 3), np.uint8)
+
+
+class _InThisProcess(SyncVectorEnv):
+    def __init__(
+        self,
+        env_fns: Iterable[Callable[[], Env]],
+        *args: object,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **kwargs: object,
+    ) -> None:
+        super().__init__(list(env_fns), autoreset_mode=autoreset_mode)
+
+
+class _Worn:
+    """The `step` and `reset` of one environment."""
+
+    _bodies: ClassVar[dict[str, Body]] = {}
+
+    def __init__(self, env: Env) -> None:
+        self.env = env
+        self.limit: int | None = None
+        self._probe: Probe | None = None
+
+    def reset(self, *args: Any, **kwargs: Any) -> Any:
+        real = functools.partial(type(self.env).reset, self.env, *args, **kwargs)
+        if self._probe is None:
+            self._probe = self._new_probe()
+            real()  # The first calls are also real, so that wrong arguments raise their errors.
+        return real() if self._probe.body.misfit else self._probe.reset(seed=kwargs.get("seed"))
+
+    def step(self, action: Any) -> Any:
+        if self._probe is None:
+            return type(self.env).step(self.env, action)
+        if self._probe.body.misfit:
+            self._probe.count_step()
+            return type(self.env).step(self.env, action)
+        if not self._probe.steps:
+            type(self.env).step(self.env, action)
+        return self._probe.step(action)
+
+    def _new_probe(self) -> Probe:
+        env = self.env
+        name = f"{type(env)} {env.spec} {env.observation_space} {env.action_space}"
+        if name not in self._bodies:
+            self._bodies[name] = surveyed(env)
+        body = self._bodies[name]
+        limits = [x for x in (body.limit, self.limit) if x]
+        body = replace(body, actions=env.action_space, limit=min(limits, default=None))
+        return Probe(body) if body.misfit else Probe.setting.task(body)
