@@ -78,6 +78,10 @@ class Body:
         rows: Vector = (signs / (1 + (states >> min(self.size, bits)))).astype(np.float32)
         return rows
 
+    @cached_property
+    def all_rows(self) -> Vector:
+        return self.rows(MOST_STATES)
+
     def observation(self, row: Vector) -> Any:
         if isinstance(self.observations, Discrete):
             return int(row.argmax())

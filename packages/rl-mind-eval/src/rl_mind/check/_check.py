@@ -60,7 +60,7 @@ def check(
 def examine(program: Program, seed: int, steps: int | None) -> Report:
     """Check a `train` or a script."""
     watch, first, seen = _look_inside(program, seed, steps)
-    ladder = Ladder(program, watch, seed, steps or first_budget(watch))
+    ladder = Ladder(program, watch, seed, steps or first_budget(watch, program.is_script))
     if misfit := first.setting.body.misfit:
         doubt = f"The values and the policy were not judged, since {misfit}."
         return _report(seen, [_INSIDE] if watch.rounds and not seen else [], [doubt], [])
@@ -143,7 +143,9 @@ def _look_inside(
         watch = Watch()
 
         def enough(trial: Trial, watch: Watch = watch) -> bool:
-            return watch.has_seen_enough or (program.is_script and trial.taken > trial.steps)
+            if program.is_script:
+                return watch.has_seen_enough(1) or trial.taken > trial.steps
+            return watch.has_seen_enough(2)  # The second round tells what budget it needs.
 
         trial = program.run(Match, derive_seed(seed, "inside", budget), budget, watch, enough)
         if program.is_script and not trial.taken and not trial.failure:

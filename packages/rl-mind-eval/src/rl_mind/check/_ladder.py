@@ -111,11 +111,13 @@ class Ladder:
         return Outcome(trial, doubt=doubt or slow)
 
 
-def first_budget(watch: Watch) -> int:
+def first_budget(watch: Watch, is_script: bool) -> int:
     """Steps for some hundreds of updates, or for about a second's work if that comes first.
 
     Work is counted in torch calls and not in seconds, so that a check always gives one result.
     """
+    if is_script and len(watch.rounds) == 1:
+        return 6 * max(watch.steps, 256)
     if len(watch.rounds) < 2:  # Its warm-up or its rollouts are long, or it never learns.
         return 32_768 if watch.steps else 4096
     first, last = watch.rounds[0], watch.rounds[-1]

@@ -36,11 +36,14 @@ class Call:
     ) -> None:
         self.name, self.args, self.kwargs = name, args, kwargs
         self.result, self.in_place = result, in_place
+        self._tensors: list[Tensor] | None = None
 
-    @cached_property
+    @property
     def tensors(self) -> list[Tensor]:
         """Those among the arguments."""
-        return tensors_in([*self.args, *self.kwargs.values()])
+        if self._tensors is None:
+            self._tensors = tensors_in([*self.args, *self.kwargs.values()])
+        return self._tensors
 
     @cached_property
     def place(self) -> Place | None:
@@ -137,9 +140,9 @@ def on_gradient(tensor: Tensor, take: Callable[[Tensor], object]) -> None:
     tensor.register_hook(hook)
 
 
-def graph(*tensors: Tensor) -> Iterator[Node]:
+def graph(*tensors: Tensor | Node) -> Iterator[Node]:
     """Every node of the autograd graph that led to `tensors`."""
-    waiting = [x.grad_fn for x in tensors if x.grad_fn]
+    waiting = [node for x in tensors if (node := x.grad_fn if isinstance(x, Tensor) else x)]
     seen = set(waiting)
     while waiting:
         yield (node := waiting.pop())
@@ -148,7 +151,7 @@ def graph(*tensors: Tensor) -> Iterator[Node]:
         waiting += new
 
 
-def matrices(tensor: Tensor) -> set[Tensor]:
+def matrices(tensor: Tensor | Node) -> set[Tensor]:
     """The weight matrices that `tensor` was computed from, with a gradient."""
     leaves = (getattr(node, "variable", None) for node in graph(tensor))
     return {leaf for leaf in leaves if leaf is not None and leaf.ndim > 1}

@@ -51,6 +51,7 @@ class Watch(TorchFunctionMode):
         self.blind_to: list[str] = []
         kinds = Shapes, Gradients, Squashing, Entropy, Ratios, StoredActions, Targets
         self._observers: list[Observer] = [kind() for kind in kinds]
+        self._wanted = _DRAWS.union(*(kind.calls for kind in kinds))
         self.steps = self._updates = self._calls = 0
         self._is_observing = self._is_stepping = self._uses_backward = False
 
@@ -77,11 +78,11 @@ class Watch(TorchFunctionMode):
         self.steps += 1
         self._tell(self._observers, lambda x: x.on_env_step())
 
-    @property
-    def has_seen_enough(self) -> bool:
-        if len(self.rounds) > 4 and self.steps - self.rounds[0].steps > 4096:
+    def has_seen_enough(self, rounds: int) -> bool:
+        """Whether there were many updates in at least `rounds` rounds, or some in many steps."""
+        if len(self.rounds) > 3 and self.steps - self.rounds[0].steps > 4096:
             return True
-        return self._updates >= ENOUGH_UPDATES * (1 if len(self.rounds) > 1 else 20)
+        return len(self.rounds) >= rounds and self._updates >= ENOUGH_UPDATES
 
     @property
     def has_seen_some(self) -> bool:
@@ -108,7 +109,8 @@ class Watch(TorchFunctionMode):
             call = Call(name, args, kwargs, error, in_place)
             self._tell(self._observers, lambda x: x.on_error(call))
             raise
-        self._called(Call(name, args, kwargs, result, in_place))
+        if name in self._wanted:
+            self._called(Call(name, args, kwargs, result, in_place))
         return result
 
     def _called(self, call: Call) -> None:

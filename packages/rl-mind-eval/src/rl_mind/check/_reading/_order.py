@@ -18,8 +18,8 @@ from ._rewards import (
     Rewards,
     exploration_trend,
     judge_rewards,
-    largest_spread,
     plant_names,
+    spread_at,
 )
 
 _REWARDS = "The critic's targets hold each step's own reward, and no earlier one."
@@ -67,8 +67,9 @@ def read_targets(program: Program, watch: Watch, seed: int) -> Reading:
             lambda x: (x.taken, x.updates.total) >= until,
             is_muted=True,
         )
-        reading.has_own_rewards = largest_spread(muted) > answer.spread / 2 + 1e-3
-        answer.bug = None if reading.has_own_rewards else answer.suspicion
+        is_own = spread_at(muted, answer.suspect) > spread_at(reader, answer.suspect) / 2
+        answer.bug = None if is_own else answer.suspicion
+        reading.has_own_rewards = is_own and not answer.critics
     if answer.bug:
         return Reading([answer.bug])
     reading.right += [_WEIGHTS] * answer.is_led
@@ -97,7 +98,7 @@ def _run_rewards(
         if _is_greedy(reader, answer, watch) and 1.5 < exploration_trend(trial) <= SURE:
             return False
         if answer.is_open:
-            return updates > 200 and not reader.weights or trial.taken > MOST_ROWS < updates
+            return (updates > 200 and not reader.scores()) or min(trial.taken, updates) > MOST_ROWS
         # The policy's updates may come before the critic's.
         return bool(answer.critics) or trial.taken > trial.warm_up
 
@@ -178,11 +179,11 @@ def _read_ends(
     must_bootstrap = has_target or (is_in_units and is_one_step)
     place, middle = regression.place, read[ends.MIDDLE]
     found = ends.judge_ends(read, place, trial, must_bootstrap)
-    bootstraps = middle.max() > ends.ZERO or ends.CUT in read and read[ends.CUT].max() > ends.ZERO
+    bootstraps = middle.max() > ends.ZERO or (ends.CUT in read and read[ends.CUT].max() > ends.ZERO)
     if bootstraps and not found:
         discount = np.median(middle if is_one_step else read.get(ends.CUT, [np.nan]))
         found += filter(
-            None, [ends.wrong_discount(float(discount), known.discounts, is_one_step, place)]
+            None, [ends.wrong_discount(float(discount), known.discounts or (), is_one_step, place)]
         )
         if _is_greedy(known, answer, watch) and np.median(middle) > ends.ZERO:
             found += filter(None, [ends.wrong_choice(middle, body.width, place)])

@@ -6,12 +6,11 @@ done to its shape, and what it is compared with is its target. The learning rate
 """
 
 import contextlib
-import sys
-import traceback
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 import torch
@@ -21,7 +20,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.overrides import TorchFunctionMode
 
 from .._body import Body
-from .._findings import Place, place_in_program
+from .._findings import Place
 from .._inside import (
     LOSSES,
     Call,
@@ -33,6 +32,7 @@ from .._inside import (
 )
 from .._probe import Probe
 from .._trial import Numbers
+from ._discounts import declared_discounts
 from ._states import States, inherited, mark, recognised
 from ._walk import Walk
 
@@ -78,8 +78,7 @@ class Reader(TorchFunctionMode):
 
     Attributes:
         targets: What each regression's predictions were pulled towards.
-        weights: How hard the loss pushed up log-probabilities, by the call that gave them.
-        scored: The matrices behind those log-probabilities.
+        scored: The matrices behind the log-probabilities in a loss.
         climbs: Where a loss moved a critic's input so as to raise (True) or lower its output, and
             the matrices that it reached.
         shown: How often the network that acted was given the "current" observation, the "first" of
@@ -90,11 +89,11 @@ class Reader(TorchFunctionMode):
     def __init__(self, plant: Plant) -> None:
         self.heads: dict[Tensor, Head] = {}
         self.targets: dict[Regression, Rows] = defaultdict(list)
-        self.weights: dict[tuple[str, Place | None], Rows] = defaultdict(list)
+        self._weights: dict[tuple[str, Place | None], Rows] = defaultdict(list)
         self.scored: set[Tensor] = set()
         self.climbs: list[tuple[bool, Place | None, set[Tensor]]] = []
         self.shown: Counter[str] = Counter()
-        self.discounts: set[float] = set()
+        self.discounts: set[float] | None = None
         self.is_unaltered = self.is_lost = False
         self._plant = plant
         self._tables: dict[Tensor, Tensor | None] = {}
@@ -111,12 +110,24 @@ class Reader(TorchFunctionMode):
             for group in optimizer.param_groups:
                 group["lr"] = 0.0
 
-        with register_optimizer_step_pre_hook(stand_still), distributions_shown(self._see), self:
+        with (
+            register_optimizer_step_pre_hook(stand_still),
+            mock.patch.object(torch.distributions.Distribution, "_validate_args", False),  # Slow.
+            distributions_shown(self._see),
+            self,
+        ):
             yield
 
     def regressions(self) -> dict[Regression, Rows]:
         """Without differences that the loss does not shrink, such as those in a density."""
         return {x: rows for x, rows in self.targets.items() if self._pushed[x] <= len(rows) / 50}
+
+    def scores(self) -> dict[Place | None, Rows]:
+        """The weights of log-probabilities, without those of an entropy bonus, which are equal."""
+        varied = {x: y for x, y in self._weights.items() if len({w for _, w in y[:64]}) > 1}
+        # A distribution takes logarithms of its own, which say nothing more.
+        best = {x: y for x, y in varied.items() if x[0] == "log_prob"} or varied
+        return {place: rows for (_, place), rows in best.items()}
 
     def on_env_step(self, env: Probe) -> None:
         """Compare what the networks were last given with what the environments show."""
@@ -200,33 +211,37 @@ class Reader(TorchFunctionMode):
                 head.shifts[1] + int((size > 0).sum()) - together,
             )
         elif len(self.climbs) < 8 and grad.numel() >= 8 and grad.any() and is_uniform(grad):
-            behind = matrices(output)
-            if behind & self._regressed and (actor := behind - self._regressed):
+            is_critic = any(head.name in x.heads for x in self.targets)
+            if is_critic and (actor := matrices(output) - self._regressed):
                 self.climbs.append((bool(grad.sum() < 0), place, actor))
 
     def _look_at_difference(self, call: Call) -> None:
-        if len(call.tensors) != 2 or not call.result.requires_grad:
-            return
-        for sign, (prediction, target) in zip(
-            (1, -1), (call.tensors, call.tensors[::-1]), strict=True
-        ):
-            if not prediction.requires_grad or prediction.numel() < target.numel():
-                continue
-            pair = torch.broadcast_tensors(prediction.detach(), target.detach())
-            said, wanted = (x.reshape(-1).double().numpy() for x in pair)
-            states = np.array([self._codes.get(x, -1) for x in said.tolist()])
-            if len(said) == prediction.numel() and (states >= 0).mean() > 0.5:
-                behind = matrices(prediction)
-                heads = frozenset(self.heads[x].name for x in behind if x in self.heads)
-                regression, is_loss = Regression(call.place, heads), call.name in LOSSES
-                self.discounts = self.discounts or _discounts()
-                break
-        else:
-            return
+        if len(call.tensors) == 2 and call.result.requires_grad:
+            first, second = call.tensors
+            if not self._is_prediction(call, first, second, 1):
+                self._is_prediction(call, second, first, -1)
+
+    def _is_prediction(self, call: Call, prediction: Tensor, target: Tensor, sign: int) -> bool:
+        """If so, its targets are noted once a loss is seen to pull it towards them."""
+        pair = torch.broadcast_tensors(prediction.detach(), target.detach())
+        if not prediction.requires_grad or pair[0].numel() > prediction.numel():
+            return False
+        said, wanted = (x.reshape(-1).double().numpy() for x in pair)
+        states = np.array([self._codes.get(x, -1) for x in said.tolist()])
+        if (states >= 0).mean() <= 0.5:
+            return False
+        behind, is_loss = matrices(prediction), call.name in LOSSES
+        heads = frozenset(self.heads[x].name for x in behind if x in self.heads)
+        regression = Regression(call.place, heads)
+        if self.discounts is None:
+            self.discounts = declared_discounts()
 
         def note(grad: Tensor) -> None:
-            slope = np.broadcast_to(grad.reshape(-1).numpy(), said.shape)
-            pull = np.abs(slope * (said - wanted)) if is_loss else sign * slope * (said - wanted)
+            pull = sign * grad.reshape(-1).numpy() * (said - wanted)
+            if is_loss:
+                pull = np.abs(pull)
+            elif len(said) >= 8 and is_uniform(grad):  # An actor's loss, such as `α log π - Q`.
+                return
             self._pushed[regression] += int((pull < 0).sum())
             counts = (pull > 0) & (states >= 0)
             rows = zip(states[counts].tolist(), wanted[counts].tolist(), strict=True)
@@ -234,32 +249,20 @@ class Reader(TorchFunctionMode):
             self._regressed |= behind
 
         on_gradient(call.result, note)
+        return True
 
     def _look_at_log(self, call: Call, states: States, body: Body) -> None:
         is_score = not call.tensors[0].requires_grad if call.name == "log_prob" else body.discrete
         if is_score and call.result.requires_grad and not call.result.numel() % len(states):
             key, sign = (call.name, call.place), 1 if call.name == "cross_entropy" else -1
-            self.scored = self.scored or matrices(call.result)
+            # Some are only printed, so the graph is walked once a gradient has come.
+            node = None if self.scored else call.result.grad_fn
 
             def note(grad: Tensor) -> None:
+                if node and not self.scored:
+                    self.scored = matrices(node)
                 pushes = sign * grad.reshape(len(states), -1).sum(1)
                 rows = zip(states.tolist(), pushes.tolist(), strict=True)
-                self.weights[key].extend(x for x in rows if x[0] >= 0)
+                self._weights[key].extend(x for x in rows if x[0] >= 0)
 
             on_gradient(call.result, note)
-
-
-def _discounts() -> set[float]:
-    """From the variables of the running program, and from the attributes or items of those."""
-    found: set[float] = set()
-    for frame, line in traceback.walk_stack(sys._getframe()):
-        if place_in_program([(frame, line)]):
-            names = frame.f_globals | dict(frame.f_locals)
-            owners = [
-                x if isinstance(x, dict) else getattr(x, "__dict__", {}) for x in names.values()
-            ]
-            for name, value in (item for each in (names, *owners) for item in list(each.items())):
-                is_discount = str(name).lower().strip("_").startswith(("gamma", "discount"))
-                if is_discount and isinstance(value, float | int):
-                    found.add(float(value))
-    return found

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._body import MOST_STATES, Body, Vector
-from .._findings import finding
+from .._findings import Place, finding
 from .._probe import Step
 from .._report import Finding
 from .._trial import Numbers, Trial
@@ -33,7 +33,7 @@ class Rewards(Walk):
 
 
 def plant_names(head: Head, width: int, body: Body) -> Numbers:
-    """Values that are too small to matter. They are odd multiples, so that no sum passes for one."""
+    """Values too small to matter. They are odd multiples, so that no sum passes for one."""
     return np.tile(np.arange(1, 2 * MOST_STATES, 2)[:, None] / 2**14, width)
 
 
@@ -89,8 +89,8 @@ class Answer:
         critics: The regressions whose targets follow the rewards.
         is_led: Whether the policy is pushed towards what pays, or is that of such a critic.
         bug: One that stands however the program shapes its rewards.
-        suspicion: One that stands only if the rewards are the environment's.
-        spread: That of the numbers on which the suspicion rests.
+        suspicion: One that stands only if the numbers came of the environment's rewards.
+        suspect: The regression or the log-probability that gave those numbers.
         is_open: Whether a longer run may tell more.
     """
 
@@ -98,7 +98,7 @@ class Answer:
     is_led: bool = False
     bug: Finding | None = None
     suspicion: Finding | None = None
-    spread: float = 0.0
+    suspect: Regression | Place | None = None
     is_open: bool = False
 
 
@@ -130,10 +130,13 @@ def _judge_critics(answer: Answer, trial: Trial, reader: Reader) -> None:
     answer.critics = {x: credit for x, credit in credits.items() if credit.is_right}
     # SAC's first form has a critic whose target is another critic's output, so one right will do.
     for regression, credit in credits.items() if not answer.critics else ():
-        is_empty = max(abs(x) for _, x in regressions[regression]) < 2e-3
-        key = "wrong-target late" if credit.is_late else "wrong-target unrelated"
-        if credit.is_late or credit.is_negative or is_empty:
-            answer.suspicion, answer.spread = finding(key, regression.place), credit.spread
+        rows = regressions[regression]
+        if max(abs(x) for _, x in rows) < 2e-3:
+            if min(len(rows) / 4, trial.taken) > 200:
+                answer.bug = finding("wrong-target read unpaid", regression.place)
+        elif credit.is_late or credit.is_negative:
+            key = "wrong-target late" if credit.is_late else "wrong-target read negative"
+            answer.suspicion, answer.suspect = finding(key, regression.place), regression
     answer.is_open = bool(regressions) and not answer.critics
     for regression in answer.critics:
         weights = [x for x, head in reader.heads.items() if head.name in regression.heads]
@@ -148,7 +151,7 @@ def _judge_policy(answer: Answer, trial: Trial, reader: Reader) -> None:
     regressed = {name for regression in reader.regressions() for name in regression.heads}
     for weight, head in reader.heads.items():
         if head.name in regressed:
-            answer.is_led |= len(weight) > 1 and bool(answer.critics) and not reader.weights
+            answer.is_led |= len(weight) > 1 and bool(answer.critics) and not reader.scored
         elif head.gives_logits and head.shifts[0] > max(head.shifts[1], 20):
             answer.bug = finding("wrong-log-prob", head.place)
     if len(reader.climbs) >= 2:
@@ -156,9 +159,7 @@ def _judge_policy(answer: Answer, trial: Trial, reader: Reader) -> None:
         answer.is_led |= raises and any(map(has_trained, actor))
         if not any(x[0] for x in reader.climbs):
             answer.bug = finding("wrong-sign critic", place)
-    # A distribution takes logarithms of its own, which say nothing more.
-    weights = {x: y for x, y in reader.weights.items() if x[0] == "log_prob"} or reader.weights
-    credits = {x[1]: y for x, rows in weights.items() if (y := credit_in(rows, trial.taken))}
+    credits = {x: y for x, rows in reader.scores().items() if (y := credit_in(rows, trial.taken))}
     heads = [x for x in reader.scored if x in reader.heads]
     is_alone = bool(heads) and len(reader.scored) == trial.updates.matrices and not regressed
     verdicts = {place: _wrong_weights(x, is_alone, trial) for place, x in credits.items()}
@@ -167,7 +168,7 @@ def _judge_policy(answer: Answer, trial: Trial, reader: Reader) -> None:
     elif not answer.is_led and not answer.suspicion:
         for place, key in verdicts.items():
             if key:
-                answer.suspicion, answer.spread = finding(key, place), credits[place].spread
+                answer.suspicion, answer.suspect = finding(key, place), place
     answer.is_open |= not answer.is_led
 
 
@@ -189,10 +190,12 @@ def _wrong_weights(credit: Credit, is_alone: bool, trial: Trial) -> str | None:
     return "wrong-target weights" if is_short and is_noise else None
 
 
-def largest_spread(reader: Reader) -> float:
-    """Of any targets or weights."""
-    every = [*reader.regressions().values(), *reader.weights.values()]
-    return max((float(np.std([x for _, x in rows])) for rows in every if rows), default=0.0)
+def spread_at(reader: Reader, where: Regression | Place | None) -> float:
+    """Of the targets of a regression, or of the weights of a log-probability."""
+    rows = (
+        reader.targets.get(where) if isinstance(where, Regression) else reader.scores().get(where)
+    )
+    return float(np.nan_to_num(np.std([x for _, x in rows or [(0, 0)]])))
 
 
 def exploration_trend(trial: Trial) -> float:

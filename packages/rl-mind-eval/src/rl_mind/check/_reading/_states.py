@@ -1,5 +1,6 @@
 """Knowing which state each row of a tensor was computed from."""
 
+import functools
 import itertools
 import operator
 from typing import Any
@@ -17,7 +18,7 @@ States = NDArray[np.intp]
 _MARK = "_states_of_a_check"
 _ENTRIES = {"linear", "cat", "batch_norm", "layer_norm", "lstm", "gru", "lstm_cell", "gru_cell"}
 _REORDERING = {"t", "T", "mT", "get", "transpose", "permute", "flip", "roll", "index_select"}
-_REORDERING |= {"repeat", "repeat_interleave", "tile", "expand", "sort", "matmul", "bmm", "einsum"}
+_REORDERING |= {"repeat", "repeat_interleave", "tile", "sort", "matmul", "bmm", "einsum"}
 
 
 def states_of(tensor: object) -> States | None:
@@ -40,7 +41,7 @@ def recognised(call: Call, body: Body) -> tuple[States, bool] | None:
 
 
 def _nearest(inputs: NDArray[np.float32], body: Body) -> tuple[States, bool]:
-    inputs, rows = inputs[:, None, :MOST_STATES], body.rows(MOST_STATES)[:, :MOST_STATES]
+    inputs, rows = inputs[:, None, :MOST_STATES], body.all_rows[:, :MOST_STATES]
     same = (np.abs(inputs - rows) < 1e-3).all(-1)
     is_unaltered = bool(same.any())
     if not is_unaltered and body.size >= 3:
@@ -51,7 +52,8 @@ def _nearest(inputs: NDArray[np.float32], body: Body) -> tuple[States, bool]:
 def inherited(call: Call) -> States | None:
     """The states of a call's arguments, if its result keeps their rows in order."""
     if call.name in ("log_prob", "entropy"):
-        return next((x for x in map(states_of, vars(call.args[0]).values()) if x is not None), None)
+        parts = vars(getattr(call.args[0], "_dirichlet", call.args[0]))  # Beta is made of one.
+        return next((x for x in map(states_of, parts.values()) if x is not None), None)
     if call.name in ("cat", "stack"):
         pieces = [states_of(x) for x in call.tensors]
         known = [x for x in pieces if x is not None]
@@ -73,6 +75,10 @@ def inherited(call: Call) -> States | None:
 def mark(result: Any, states: States) -> None:
     """Note the states on each tensor of `result` that has as many rows."""
     for tensor in result if isinstance(result, tuple) else [result]:
-        if isinstance(tensor, Tensor):
-            if len(states) in itertools.accumulate(tensor.shape, operator.mul, initial=1):
-                setattr(tensor, _MARK, states)
+        if isinstance(tensor, Tensor) and len(states) in _row_counts(tensor.shape):
+            setattr(tensor, _MARK, states)
+
+
+@functools.lru_cache
+def _row_counts(shape: tuple[int, ...]) -> set[int]:
+    return set(itertools.accumulate(shape, operator.mul, initial=1))

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from .._body import MOST_STATES, Body, Vector
+from .._body import Body, Vector
 from .._probe import Probe, Step
 
 
@@ -18,7 +18,7 @@ class Walk(Probe):
     def __init__(self, body: Body | None = None, **options: object) -> None:
         super().__init__(body)
         self.state = self._first = self._last = 0
-        self._rows = self.body.rows(MOST_STATES)
+        self._rows = self.body.all_rows
 
     def sights(self) -> dict[str, int | None]:
         """What the program may have seen before this step. None only counts the occasions."""
@@ -33,7 +33,7 @@ class Walk(Probe):
         return row
 
     def _go(self, move: list[float], state: int, reward: float, *flags: bool) -> Step:
-        if self.is_asked or self.setting.choices and self.body.discrete:
+        if self.is_asked or (self.setting.choices and self.body.discrete):
             self.setting.choices.append((self.state, *move))
         self.state = state
         return Step(self._rows[state], reward, *flags)

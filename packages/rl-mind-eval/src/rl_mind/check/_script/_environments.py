@@ -8,6 +8,7 @@ import functools
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, ClassVar
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -35,11 +36,11 @@ def install() -> None:
             worn.limit = min(worn.limit or max_episode_steps, max_episode_steps)
 
     limited = TimeLimit.__init__
-    setattr(gym.Env, "__new__", staticmethod(new))
-    setattr(TimeLimit, "__init__", limit)
+    mock.patch.object(gym.Env, "__new__", staticmethod(new)).start()
+    mock.patch.object(TimeLimit, "__init__", limit).start()
     # Other processes and batched simulators would have no task in them.
     for module in (gym.vector, gym.vector.async_vector_env):
-        setattr(module, "AsyncVectorEnv", _InThisProcess)
+        vars(module).update(AsyncVectorEnv=_InThisProcess)
     for spec in gym.registry.values():
         spec.vector_entry_point = None
         if isinstance(spec.entry_point, str):
@@ -79,8 +80,9 @@ class _Worn:
     def reset(self, *args: Any, **kwargs: Any) -> Any:
         real = functools.partial(type(self.env).reset, self.env, *args, **kwargs)
         if self._probe is None:
-            self._probe = self._new_probe()
+            probe = self._new_probe()
             real()  # The first calls are also real, so that wrong arguments raise their errors.
+            self._probe = probe  # Only now, since Box2D's `reset` takes a step.
         return real() if self._probe.body.misfit else self._probe.reset(seed=kwargs.get("seed"))
 
     def step(self, action: Any) -> Any:
