@@ -104,6 +104,7 @@ class Squashing(Observer):
         self._draws: dict[Tensor, Tensor] = {}
         self._squashed: list[Squashed] = []
         self._has_density = False
+        self._pulls: list[float] = []
         self._looks = 0
 
     def on_call(self, call: Call) -> None:
@@ -113,7 +114,9 @@ class Squashing(Observer):
         if self.body.discrete or result.shape[-1] != self.body.width:
             return
         if call.name == "log_prob":
-            self._has_density |= call.tensors[0] in self._draws
+            if call.tensors[0] in self._draws:
+                self._has_density = True
+                on_gradient(result, lambda grad: self._pulls.append(grad.sum().item()))
         elif call.name == "tanh":
             if (mean := self._draws.get(call.tensors[0])) is not None:
                 self._squashed.append(Squashed(mean, result, call.place))
@@ -156,7 +159,9 @@ class Squashing(Observer):
         if gap > 0.05:
             self.sighted("wrong-tanh-correction", squashed.place, gap=2 * gap)
         elif (weight < 0).all():
-            self.sighted("wrong-sign squashed", squashed.place, times=3)
+            is_density_right = self._pulls and min(self._pulls) > 0
+            key = "wrong-tanh-correction sign" if is_density_right else "wrong-sign squashed"
+            self.sighted(key, squashed.place, times=3)
 
 
 def _block(gradients: tuple[Tensor | None, ...], _: object) -> tuple[Tensor | None, ...]:

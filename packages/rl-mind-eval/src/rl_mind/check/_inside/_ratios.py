@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.distributions import Normal
+from torch.distributions import Beta, Normal
 from torch.optim import Optimizer
 
 from .._findings import Place
@@ -26,7 +26,7 @@ class Ratios(Observer):
     def on_call(self, call: Call) -> None:
         if call.name == "log_prob":
             is_unsummed = call.result.shape[1:] == (self.body.width,) != (1,)
-            if isinstance(call.args[0], Normal) and is_unsummed:
+            if isinstance(call.args[0], Normal | Beta) and is_unsummed:
                 self._unsummed = call.result.shape
             return
         ratio, *bounds = *call.args, *call.kwargs.values()

@@ -23,6 +23,7 @@ class Layer:
         stride: The sum of those differences.
         uses: How often it met a batch since its twin was first trained.
         lag: The furthest that it then lay from its twin.
+        gap: The furthest that it lay from its twin after a change, as a share of that change.
         twin: The trained matrix that it began as a copy of.
     """
 
@@ -33,6 +34,7 @@ class Layer:
     stride: float = 0.0
     uses: int = 0
     lag: float = 0.0
+    gap: float = 0.0
     twin: Tensor | None = None
 
 
@@ -74,7 +76,8 @@ class Targets(Observer):
             layer.stride += moved
         if layer.twin is not None:
             layer.uses += 1
-            layer.lag = max(layer.lag, torch.dist(value, layer.twin.detach()).item())
+            lag = torch.dist(value, layer.twin.detach()).item()
+            layer.lag, layer.gap = max(layer.lag, lag), max(layer.gap, moved and lag / moved)
 
     def _look_at_write(self, call: Call) -> None:
         """Is a trained matrix being blended with itself, or with its target?"""
@@ -124,8 +127,9 @@ class Targets(Observer):
         ] or targets
         # In units of one update.
         lag = max(target.lag * twin.changes / twin.stride for target, twin in targets)
-        if lag < 1:
-            self.sighted("target-not-delayed", targets[0][0].place, lag=lag)
+        is_swapped = all(0 < target.gap < 0.1 and target.changes >= 10 for target, _ in targets)
+        if lag < 1 or is_swapped:
+            self.sighted("target-not-delayed", targets[0][0].place)
 
 
 def _is_parallel(first: Tensor, second: Tensor) -> bool:

@@ -9,26 +9,18 @@ from .._findings import finding
 from .._inside import Watch
 from .._report import Finding
 from .._trial import Numbers, Program, Trial
-from . import _ends as ends
+from ._ends import CUT, MIDDLE, UNIT, Ends, cuts_in, planted_actions, planted_values, wanted_states
+from ._ends_rules import Critic, Targets, has_wide_actions, judge_ends, wrong_reach
 from ._reader import Head, Reader
-from ._rewards import (
-    MOST_ROWS,
-    SURE,
-    Answer,
-    Rewards,
-    exploration_trend,
-    judge_rewards,
-    plant_names,
-    spread_at,
-)
+from ._rewards import Rewards, plant_names
+from ._rewards_rules import MOST_ROWS, SURE, Answer, exploration_trend, judge_rewards
 
 _REWARDS = "The critic's targets hold each step's own reward, and no earlier one."
-_WEIGHTS = "The policy is pushed towards the actions that pay."
-_ENDS = {
-    ends.TERMINATES: "Nothing is bootstrapped after a termination.",
-    ends.CUT: "At a time limit, the final observation is valued.",
-}
-_UNREAD = {ends.TERMINATES: "Terminations", ends.CUT: "Time limits"}
+_LED = "The policy is pushed towards the actions that pay."
+_NO_CRITIC = (
+    "Values, terminations and time limits, since no critic was seen to learn from the rewards. "
+    "One that is distributional, noisy or an ensemble cannot be read."
+)
 
 
 @dataclass
@@ -38,7 +30,7 @@ class Reading:
     Attributes:
         is_led: Whether the policy is pushed towards what pays.
         has_own_rewards: Whether the program learns from rewards that are not the environment's.
-        is_whole: Whether the critic's targets were read in full.
+        is_whole: Whether the critic's targets were read at every kind of end.
     """
 
     findings: list[Finding] = field(default_factory=list)
@@ -51,49 +43,39 @@ class Reading:
 
 def read_targets(program: Program, watch: Watch, seed: int) -> Reading:
     """All runs have one seed, so that a head is known again by its first weights."""
-    steps = watch.rounds[0].steps + 2 * MOST_ROWS
-    trial, reader, answer = _run_rewards(program, watch, seed, steps)
-    reading = Reading(is_led=answer.is_led, right=[_REWARDS] * bool(answer.critics))
+    trial, reader, answer = _run_rewards(program, watch, seed)
     if _is_greedy(reader, answer, watch) and exploration_trend(trial) > SURE:
         answer.bug = answer.bug or finding("wrong-exploration read")
-    if answer.suspicion and not answer.bug:
-        muted = Reader(plant_names)
-        until = trial.taken, trial.updates.total
-        program.run(
-            Rewards,
-            seed,
-            steps,
-            muted,
-            lambda x: (x.taken, x.updates.total) >= until,
-            is_muted=True,
-        )
-        is_own = spread_at(muted, answer.suspect) > spread_at(reader, answer.suspect) / 2
-        answer.bug = None if is_own else answer.suspicion
-        reading.has_own_rewards = is_own and not answer.critics
-    if answer.bug:
-        return Reading([answer.bug])
-    reading.right += [_WEIGHTS] * answer.is_led
-    body = trial.setting.body
-    if answer.critics or (not body.discrete and ends.is_wide(*body.bounds).any()):
-        _read_ends(reading, program, watch, seed, trial, reader, answer)
-    if not answer.critics:
-        reading.unchecked.append(
-            "Values, terminations and time limits, since no critic was seen to learn from the "
-            "rewards. A distributional critic or an ensemble in one layer cannot be read."
-        )
+    is_own = bool(answer.suspicion and not answer.bug and _comes_unpaid(program, seed, trial))
+    if bug := answer.bug or (None if is_own else answer.suspicion):
+        return Reading([bug])
+    reading = Reading(
+        right=[_REWARDS] * bool(answer.critics) + [_LED] * answer.is_led,
+        unchecked=[] if answer.critics else [_NO_CRITIC],
+        is_led=answer.is_led,
+        has_own_rewards=(is_own or answer.is_unpaid) and not (answer.critics or answer.is_led),
+    )
+    if not (answer.critics or has_wide_actions(trial.setting.body)):
+        return reading
+    trial, targets = _run_ends(program, seed, trial, reader, answer)
+    if trial.failure:
+        return Reading([trial.failure])
+    reading.findings += filter(None, [wrong_reach(trial)])
+    if answer.critics:
+        verdict = judge_ends(targets, _critic(reader, answer, watch), trial)
+        reading.findings += verdict.findings
+        reading.right += verdict.right
+        reading.unchecked += verdict.unchecked
+        reading.is_whole = not verdict.unchecked
     return reading
 
 
-def _run_rewards(
-    program: Program, watch: Watch, seed: int, steps: int
-) -> tuple[Trial, Reader, Answer]:
+def _run_rewards(program: Program, watch: Watch, seed: int) -> tuple[Trial, Reader, Answer]:
     reader = Reader(plant_names)
 
     def enough(trial: Trial) -> bool:
-        if trial.taken >= steps:
-            return True
         answer, updates = judge_rewards(trial, reader), trial.updates.total
-        if answer.bug or answer.suspicion:
+        if answer.bug or answer.suspicion or trial.taken >= trial.steps:
             return True
         if _is_greedy(reader, answer, watch) and 1.5 < exploration_trend(trial) <= SURE:
             return False
@@ -102,10 +84,21 @@ def _run_rewards(
         # The policy's updates may come before the critic's.
         return bool(answer.critics) or trial.taken > trial.warm_up
 
-    trial = program.run(Rewards, seed, steps, reader, enough)
+    trial = program.run(Rewards, seed, watch.rounds[0].steps + 2 * MOST_ROWS, reader, enough)
     if program.draws_out(trial):
-        return _run_rewards(program, watch, seed, steps)
+        return _run_rewards(program, watch, seed)
     return trial, reader, judge_rewards(trial, reader)
+
+
+def _comes_unpaid(program: Program, seed: int, paid: Trial) -> bool:
+    """Is there a suspicion with no rewards at all? Then the program makes its own."""
+    reader = Reader(plant_names)
+
+    def enough(trial: Trial) -> bool:
+        return trial.taken >= paid.taken and trial.updates.total >= 1.2 * paid.updates.total
+
+    trial = program.run(Rewards, seed, paid.steps, reader, enough, is_muted=True)
+    return judge_rewards(trial, reader).suspicion is not None
 
 
 def _is_greedy(reader: Reader, answer: Answer, watch: Watch) -> bool:
@@ -115,90 +108,61 @@ def _is_greedy(reader: Reader, answer: Answer, watch: Watch) -> bool:
     return has_values and not watch.draws_actions
 
 
-def _read_ends(
-    reading: Reading,
-    program: Program,
-    watch: Watch,
-    seed: int,
-    before: Trial,
-    known: Reader,
-    answer: Answer,
-) -> None:
-    body, critics = before.setting.body, answer.critics
+def _critic(reader: Reader, answer: Answer, watch: Watch) -> Critic:
+    regression, credit = next(iter(answer.critics.items()))
+    is_greedy = _is_greedy(reader, answer, watch)
+    has_target = any(not (head.acts or head.learns) for head in reader.heads.values())
+    return Critic(
+        regression.place,
+        reader.discounts or set(),
+        is_greedy,
+        is_one_step=abs(credit.next) + 3 * credit.error < credit.own / 10,
+        is_off_policy=has_target and (is_greedy or bool(reader.climbs)),
+    )
+
+
+def _run_ends(
+    program: Program, seed: int, before: Trial, known: Reader, answer: Answer
+) -> tuple[Trial, Targets]:
+    body, names = before.setting.body, {head.name for head in known.heads.values()}
     regressed = {name for regression in known.regressions() for name in regression.heads}
-    actors = {x.name for x in known.heads.values() if x.acts or x.learns} - regressed
-    names = {head.name for head in known.heads.values()}
+    actors = {head.name for head in known.heads.values() if head.acts or head.learns} - regressed
+    updates_before_cut = 0
 
     def plant(head: Head, width: int, body: Body) -> Numbers | None:
         if head.name in actors:
-            return None if body.discrete else ends.planted_actions(width)
-        return ends.planted_values(width) if critics and head.name in names else None
+            return None if body.discrete else planted_actions(width)
+        return planted_values(width) if answer.critics and head.name in names else None
 
-    def targets() -> dict[int, Numbers]:
-        rows = [row for x, rows in reader.targets.items() if x in critics for row in rows]
-        states, numbers = np.array(rows).reshape(-1, 2).T
-        return {int(x): numbers[states == x] / ends.UNIT for x in np.unique(states)}
+    def targets() -> Targets:
+        rows = [row for x, rows in reader.targets.items() if x in answer.critics for row in rows]
+        states, numbers = np.array([] if reader.is_lost else rows).reshape(-1, 2).T
+        return {int(x): numbers[states == x] / UNIT for x in np.unique(states)}
 
     def enough(trial: Trial) -> bool:
-        is_cut = any(isinstance(x, ends.Ends) and x.cuts for x in trial.setting.envs)
-        updates_when_cut[0] = updates_when_cut[0] if is_cut else trial.updates.total
-        if trial.taken >= steps or trial.updates.total > updates_when_cut[0] + 600:
+        nonlocal updates_before_cut
+        is_waiting = CUT in wanted_states(trial) and not cuts_in(trial)
+        if is_waiting:
+            updates_before_cut = trial.updates.total
+        if trial.taken >= trial.steps or trial.updates.total > updates_before_cut + 800:
             return True
-        if not body.discrete and 0 < len(trial.setting.choices) < 200:
+        choices = len(trial.setting.choices)
+        if (
+            has_wide_actions(body)
+            and choices < 150
+            and (choices or trial.taken < trial.warm_up + 20)
+        ):
             return False
-        if not critics:
-            return trial.taken > trial.warm_up or len(trial.setting.choices) >= 200
+        if not answer.critics:
+            return True
         read = targets()
-        has_all = all(len(read.get(x, ())) >= 2 for x in ends.wanted_states(trial))
-        return has_all and len(read[ends.MIDDLE]) >= 200
+        has_all = all(len(read.get(x, ())) >= 2 for x in wanted_states(trial))
+        return has_all and not is_waiting and len(read[MIDDLE]) >= 200
 
-    reader, updates_when_cut = Reader(plant), [0]
-    steps = (
-        watch.rounds[0].steps + 4096 + 2 * min(body.limit or 500, 2000) * len(before.setting.envs)
-    )
-    trial = program.run(ends.Ends, seed, steps, reader, enough)
+    reader = Reader(plant)
+    steps = before.steps + 2 * min(body.limit or 500, 2000) * len(before.setting.envs)
+    trial = program.run(Ends, seed, steps, reader, enough)
     if trial.failure:  # It is the program's own only if it also comes with nothing planted.
-        until = trial.taken + 64
-        plain = program.run(ends.Ends, seed, steps, None, lambda x: x.taken > until).failure
-        if plain and plain.name != "not-finite":
-            reading.findings.append(plain)
-            return
-    if not body.discrete and (short := ends.wrong_reach(trial)):
-        reading.findings.append(short)
-    if not critics:
-        return
-    read = targets()
-    if reader.is_lost or len(read.get(ends.MIDDLE, ())) < 8 or ends.FIRST not in read:
-        reading.unchecked.append("Terminations and time limits, whose targets could not be read.")
-        return
-    regression, credit = next(iter(critics.items()))
-    is_one_step = abs(credit.next) + 3 * credit.error < credit.own / 10
-    # Whole-episode returns rightly hold no value. Standardised ones hide it.
-    has_target = any(not (x.acts or x.learns) for x in known.heads.values())
-    is_in_units = abs(np.median(read[ends.FIRST])) > ends.ZERO
-    must_bootstrap = has_target or (is_in_units and is_one_step)
-    place, middle = regression.place, read[ends.MIDDLE]
-    found = ends.judge_ends(read, place, trial, must_bootstrap)
-    bootstraps = middle.max() > ends.ZERO or (ends.CUT in read and read[ends.CUT].max() > ends.ZERO)
-    if bootstraps and not found:
-        discount = np.median(middle if is_one_step else read.get(ends.CUT, [np.nan]))
-        found += filter(
-            None, [ends.wrong_discount(float(discount), known.discounts or (), is_one_step, place)]
-        )
-        if _is_greedy(known, answer, watch) and np.median(middle) > ends.ZERO:
-            found += filter(None, [ends.wrong_choice(middle, body.width, place)])
-    reading.findings += found
-    if not bootstraps:
-        reading.unchecked.append(
-            "Time limits and the discount, since the targets are whole-episode or standardised "
-            "returns, which hold no value."
-        )
-        return
-    is_cut = any(isinstance(x, ends.Ends) and x.cuts for x in trial.setting.envs)
-    seen = {x for x in _ENDS if x in read and (is_cut or x != ends.CUT)}
-    reading.right += [_ENDS[x] for x in _ENDS if x in seen]
-    for state in sorted(set(_ENDS) - seen):
-        is_posed = state in ends.wanted_states(trial)
-        why = "no such step was learned from" if is_posed else "the program's episodes have none"
-        reading.unchecked.append(f"{_UNREAD[state]}, since {why}.")
-    reading.is_whole = len(seen) == len(_ENDS)
+        plain = program.run(Ends, seed, steps, None, lambda x: x.taken > trial.taken + 64).failure
+        trial.failure = plain if plain and plain.name != "not-finite" else None
+    return trial, targets()

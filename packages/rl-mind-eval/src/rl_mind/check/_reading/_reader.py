@@ -1,6 +1,6 @@
 """Answering in the place of a program's networks, and noting the targets that it makes of that.
 
-A head is a layer with one output, or one for each action. Its output for a state is replaced by a
+A head is a layer with one output, or with one for each action. Its output for a state is replaced by a
 number that stands for that state alone. So a tensor of such numbers is a prediction, whatever was
 done to its shape, and what it is compared with is its target. The learning rate is set to 0.
 """
@@ -15,6 +15,7 @@ from unittest import mock
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 from torch.optim import Optimizer
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.overrides import TorchFunctionMode
@@ -32,8 +33,8 @@ from .._inside import (
 )
 from .._probe import Probe
 from .._trial import Numbers
-from ._discounts import declared_discounts
 from ._states import States, inherited, mark, recognised
+from ._variables import declared_discounts, trained_target
 from ._walk import Walk
 
 Heads = frozenset[int]
@@ -81,9 +82,10 @@ class Reader(TorchFunctionMode):
         scored: The matrices behind the log-probabilities in a loss.
         climbs: Where a loss moved a critic's input so as to raise (True) or lower its output, and
             the matrices that it reached.
-        shown: How often the network that acted was given the "current" observation, the "first" of
-            the episode, or the "last" of the one before, out of "all" steps or of all "starts".
+        shown: How often the network that acted was given each of `Walk.sights`, or the "same" as
+            a step before.
         discounts: The numbers that the program calls its discount.
+        trained_target: The name of a target network that is itself trained.
     """
 
     def __init__(self, plant: Plant) -> None:
@@ -94,12 +96,14 @@ class Reader(TorchFunctionMode):
         self.climbs: list[tuple[bool, Place | None, set[Tensor]]] = []
         self.shown: Counter[str] = Counter()
         self.discounts: set[float] | None = None
+        self.trained_target: str | None = None
         self.is_unaltered = self.is_lost = False
         self._plant = plant
         self._tables: dict[Tensor, Tensor | None] = {}
         self._codes: dict[float, int] = {}
         self._pushed: Counter[Regression] = Counter()
         self._regressed: set[Tensor] = set()
+        self._given: dict[int, set[int]] = {}
         self._inputs: list[States] = []
         self._stepped: list[Any] = []
         self._is_busy = False
@@ -109,6 +113,7 @@ class Reader(TorchFunctionMode):
         def stand_still(optimizer: Optimizer, *_: object) -> None:
             for group in optimizer.param_groups:
                 group["lr"] = 0.0
+                self.is_lost |= bool(group.get("maximize"))
 
         with (
             register_optimizer_step_pre_hook(stand_still),
@@ -124,7 +129,7 @@ class Reader(TorchFunctionMode):
 
     def scores(self) -> dict[Place | None, Rows]:
         """The weights of log-probabilities, without those of an entropy bonus, which are equal."""
-        varied = {x: y for x, y in self._weights.items() if len({w for _, w in y[:64]}) > 1}
+        varied = {x: y for x, y in self._weights.items() if _varies([w for _, w in y[:256]])}
         # A distribution takes logarithms of its own, which say nothing more.
         best = {x: y for x, y in varied.items() if x[0] == "log_prob"} or varied
         return {place: rows for (_, place), rows in best.items()}
@@ -137,6 +142,8 @@ class Reader(TorchFunctionMode):
                 for row, sights in enumerate(self._stepped):
                     given = {x[row] for x in fitting}
                     self.shown.update(name for name, x in sights.items() if x is None or x in given)
+                    self.shown["same"] += "all" in sights and given == self._given.get(row)
+                    self._given[row] = given
                 self._inputs, self._stepped = [], []
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -168,7 +175,9 @@ class Reader(TorchFunctionMode):
             return result
         else:
             states = known
-        if call.name == "linear" and result.shape[-1] in (1, body.width):
+        # A Gaussian's means and deviations may come from one layer.
+        widths = 1, body.width, body.width * (1 if body.discrete else 2)
+        if call.name == "linear" and result.shape[-1] in widths:
             result = self._planted(call, states, body)
         elif head := getattr(call.args[0], "_head_of_a_check", None):
             head.gives_logits |= call.name in ("softmax", "log_softmax", "logsumexp")
@@ -180,7 +189,11 @@ class Reader(TorchFunctionMode):
     def _planted(self, call: Call, states: States, body: Body) -> Any:
         output, weight = call.result, call.tensors[1]
         if weight not in self.heads:
-            if len(self.heads) > 64 or output.element_size() < 4:
+            if (
+                len(self.heads) > 64
+                or output.element_size() < 4
+                or not isinstance(weight, Parameter)
+            ):
                 return output
             head = self.heads[weight] = Head(hash(weight.detach().numpy().tobytes()), call.place)
             table = self._plant(head, output.shape[-1], body)
@@ -234,7 +247,7 @@ class Reader(TorchFunctionMode):
         heads = frozenset(self.heads[x].name for x in behind if x in self.heads)
         regression = Regression(call.place, heads)
         if self.discounts is None:
-            self.discounts = declared_discounts()
+            self.discounts, self.trained_target = declared_discounts(), trained_target(behind)
 
         def note(grad: Tensor) -> None:
             pull = sign * grad.reshape(-1).numpy() * (said - wanted)
@@ -252,7 +265,10 @@ class Reader(TorchFunctionMode):
         return True
 
     def _look_at_log(self, call: Call, states: States, body: Body) -> None:
-        is_score = not call.tensors[0].requires_grad if call.name == "log_prob" else body.discrete
+        if call.name == "log_prob":
+            is_score = not call.tensors[0].requires_grad
+        else:  # A distributional critic takes logarithms too, of more numbers.
+            is_score = body.discrete and call.result.numel() // len(states) in (1, body.width)
         if is_score and call.result.requires_grad and not call.result.numel() % len(states):
             key, sign = (call.name, call.place), 1 if call.name == "cross_entropy" else -1
             # Some are only printed, so the graph is walked once a gradient has come.
@@ -266,3 +282,7 @@ class Reader(TorchFunctionMode):
                 self._weights[key].extend(x for x in rows if x[0] >= 0)
 
             on_gradient(call.result, note)
+
+
+def _varies(numbers: list[float]) -> bool:
+    return bool(numbers) and bool(np.ptp(numbers) > 0.01 * np.abs(numbers).max())

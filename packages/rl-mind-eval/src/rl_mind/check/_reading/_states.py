@@ -60,15 +60,16 @@ def inherited(call: Call) -> States | None:
         if [*call.args, call.kwargs.get("dim", 0)][1] == 0:
             return np.concatenate(known) if len(known) == len(pieces) else None
         return known[0] if known else None
-    states = next((x for x in map(states_of, call.args[:2]) if x is not None), None)
+    given = call.args[: 1 if call.name == "getitem" else 2]
+    states = next((x for x in map(states_of, given) if x is not None), None)
     if states is None or len(states) == 1:
         return states
-    if call.name == "getitem":  # As in `q[:, 0]` or `q[range(len(q)), actions]`.
-        return (
-            states
-            if isinstance(call.args[1], tuple) and states_of(call.args[0]) is states
-            else None
-        )
+    if call.name == "getitem":
+        source, index = call.args[0], call.args[1]
+        index = index[0] if isinstance(index, tuple) else index
+        if index is None or index is Ellipsis or len(source) != len(states):
+            return states if index is None or index is Ellipsis or len(source) == 1 else None
+        return states[index.numpy() if isinstance(index, Tensor) else index].reshape(-1)
     return None if call.name in _REORDERING else states
 
 

@@ -342,7 +342,12 @@ def _wrapper(name: str) -> Any:
         return importlib.import_module(f"gym.wrappers.{name}")
     modern = getattr(gymnasium.wrappers, _RENAMED.get(name, name))
 
-    class BuiltIn(_Lowered):
+    class Kind(type):
+        def __instancecheck__(cls, env: object) -> bool:
+            """What `gym.make` gives is a `TimeLimit`, and programs rely on that."""
+            return isinstance(vars(env).get("_inner"), modern)
+
+    class BuiltIn(_Lowered, metaclass=Kind):
         def __new__(cls, env: Any = None, *args: Any, **kwargs: Any) -> Any:
             if not isinstance(env, VectorEnv):
                 return super().__new__(cls)
