@@ -26,7 +26,10 @@ _INSIDE = "None of the bugs that show from inside, such as wrong shapes, appeare
 _ACTIONS = "The policy learns which action suits which state."
 _VALUES = "The values follow the rewards, the discount, terminations and time limits."
 _FORKS = "The policy weighs a reward now against a later one as the discount says."
-_OWN_REWARDS = "The policy, since the program does not learn from the environment's rewards. It may make its own, or leave them out of its target."
+_OWN_REWARDS = (
+    "The policy, since the program does not learn from the environment's rewards. It may make its "
+    "own, or leave them out of its target."
+)
 _NO_ACTIONS = "What the policy learns, since it hardly acted. A shorter warm-up would show that."
 _LATER = "Whatever else a bug like this would disturb. Repair it, and check again."
 

@@ -56,8 +56,9 @@ def judge_choices(ladder: Ladder, first: Trial, is_led: bool, is_wanted: bool) -
             return True
         if _waits_for_target(trial):
             return trial.taken > trial.warm_up + _target_period(trial)
+        has_updated = trial.updates.total >= 60
         is_opposed = trial.updates.total > 400 and leaning(trial) == -1
-        return is_opposed or trial.taken >= (2 if is_wanted else 1) * ladder.steps
+        return is_opposed or (trial.taken >= 2 * ladder.steps if is_wanted else has_updated)
 
     leanings: list[int | None] = []
     trial = first

@@ -50,8 +50,8 @@ def check_file(
         UsageError: If the file cannot be checked, as when it needs a module that is missing.
         TimeoutError: If `timeout` ran out.
     """
-    job = {"path": str(path), "actions": actions, "args": list(args), "seed": checked_seed(seed)}
-    job |= {"steps": steps, "patience": patience}
+    job: dict[str, object] = {"path": str(path), "actions": actions, "args": [*map(str, args)]}
+    job |= {"seed": checked_seed(seed), "steps": steps, "patience": patience}
     refuse_bad_options(actions, steps, patience, timeout)
     try:
         Path(path).open("rb").close()

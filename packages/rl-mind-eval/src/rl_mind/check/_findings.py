@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 from ._report import Finding
 
@@ -26,7 +27,7 @@ def finding(key: str, place: Place | None = None, /, **facts: object) -> Finding
     """The finding under `key`, which is its name and maybe a variant: `"wrong-sign entropy"`."""
     texts = {field: " ".join(text.split()) for field, text in texts_of(key).items()}
     file, line = place or (None, None)
-    filled = {field: text.format(**facts) for field, text in texts.items()}
+    filled: dict[str, Any] = {field: text.format(**facts) for field, text in texts.items()}
     return Finding(key.split()[0], **filled, file=file, line=line)
 
 

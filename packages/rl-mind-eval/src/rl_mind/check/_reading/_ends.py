@@ -1,4 +1,4 @@
-"""A task that shows which values a target holds, in the middle of an episode and at each kind of end."""
+"""A task that shows which values a target holds, within an episode and at each kind of end."""
 
 import numpy as np
 

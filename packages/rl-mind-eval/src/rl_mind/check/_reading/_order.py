@@ -46,7 +46,9 @@ def read_targets(program: Program, watch: Watch, seed: int) -> Reading:
     trial, reader, answer = _run_rewards(program, watch, seed)
     if _is_greedy(reader, answer, watch) and exploration_trend(trial) > SURE:
         answer.bug = answer.bug or finding("wrong-exploration read")
-    is_own = bool(answer.suspicion and not answer.bug and _comes_unpaid(program, seed, trial))
+    is_own = bool(
+        answer.suspicion and not answer.bug and _comes_unpaid(program, seed, trial, answer)
+    )
     if bug := answer.bug or (None if is_own else answer.suspicion):
         return Reading([bug])
     reading = Reading(
@@ -90,15 +92,18 @@ def _run_rewards(program: Program, watch: Watch, seed: int) -> tuple[Trial, Read
     return trial, reader, judge_rewards(trial, reader)
 
 
-def _comes_unpaid(program: Program, seed: int, paid: Trial) -> bool:
-    """Is there a suspicion with no rewards at all? Then the program makes its own."""
+def _comes_unpaid(program: Program, seed: int, paid: Trial, answer: Answer) -> bool:
+    """Does the same show with no rewards at all? Then the program made it from the states."""
     reader = Reader(plant_names)
 
     def enough(trial: Trial) -> bool:
         return trial.taken >= paid.taken and trial.updates.total >= 1.2 * paid.updates.total
 
     trial = program.run(Rewards, seed, paid.steps, reader, enough, is_muted=True)
-    return judge_rewards(trial, reader).suspicion is not None
+    unpaid = judge_rewards(trial, reader)
+    if unpaid.suspicion or (credit := unpaid.credits.get(answer.suspect)) is None:
+        return bool(unpaid.suspicion)
+    return credit.signal - 3 * credit.error > answer.credits[answer.suspect].signal / 2
 
 
 def _is_greedy(reader: Reader, answer: Answer, watch: Watch) -> bool:

@@ -1,8 +1,8 @@
 """Answering in the place of a program's networks, and noting the targets that it makes of that.
 
-A head is a layer with one output, or with one for each action. Its output for a state is replaced by a
-number that stands for that state alone. So a tensor of such numbers is a prediction, whatever was
-done to its shape, and what it is compared with is its target. The learning rate is set to 0.
+A head is a layer with one output, or with one for each action. Its output for a state is replaced
+by a number that stands for that state alone. So a tensor of such numbers is a prediction, whatever
+was done to its shape, and what it is compared with is its target. The learning rate is set to 0.
 """
 
 import contextlib

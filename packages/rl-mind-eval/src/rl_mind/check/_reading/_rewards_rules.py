@@ -39,6 +39,10 @@ class Credit(NamedTuple):
         return is_large and not self.is_for_whole_episodes
 
     @property
+    def signal(self) -> float:
+        return max(abs(self.last), abs(self.own))
+
+    @property
     def is_negative(self) -> bool:
         return self.own < -SURE * self.error
 
@@ -56,8 +60,10 @@ def credit_in(rows: Rows, steps: int) -> Credit | None:
     count = min(len(rows), max(steps, 1))
     error = (numbers - inputs @ weights).std() / count**0.5 + 1e-4 * np.abs(numbers).max()
     is_for_whole_episodes = np.isclose(numbers[1:], numbers[:-1], 1e-4, 0).mean() > 0.7
-    last, own, later = weights[:3]
-    return Credit(last, own, later, error, numbers.std(), count, bool(is_for_whole_episodes))
+    last, own, later = weights[:3].tolist()
+    return Credit(
+        last, own, later, float(error), float(numbers.std()), count, bool(is_for_whole_episodes)
+    )
 
 
 @dataclass
@@ -69,6 +75,8 @@ class Answer:
         is_led: Whether the policy is pushed towards what pays, or is that of such a critic.
         bug: One that stands however the program shapes its rewards.
         suspicion: One that stands only if the numbers came of the environment's rewards.
+        suspect: The regression or the log-probability that gave those numbers.
+        credits: Those of all regressions and log-probabilities.
         is_unpaid: Whether there are targets, none of which follows the rewards.
         is_open: Whether a longer run may tell more.
     """
@@ -77,6 +85,8 @@ class Answer:
     is_led: bool = False
     bug: Finding | None = None
     suspicion: Finding | None = None
+    suspect: Regression | Place | None = None
+    credits: dict[Regression | Place | None, Credit] = field(default_factory=dict)
     is_unpaid: bool = False
     is_open: bool = False
 
@@ -106,6 +116,7 @@ def _stale_observation(reader: Reader) -> Finding | None:
 def _judge_critics(answer: Answer, trial: Trial, reader: Reader) -> None:
     regressions = reader.regressions()
     credits = {x: y for x, rows in regressions.items() if (y := credit_in(rows, trial.taken))}
+    answer.credits.update(credits.items())
     answer.critics = {x: credit for x, credit in credits.items() if credit.is_right}
     # SAC's first form has a critic whose target is another critic's output, so one right will do.
     for regression, credit in credits.items() if not answer.critics else ():
@@ -115,7 +126,7 @@ def _judge_critics(answer: Answer, trial: Trial, reader: Reader) -> None:
                 answer.bug = finding("wrong-target read unpaid", regression.place)
         elif credit.is_late or credit.is_negative:
             key = "wrong-target late" if credit.is_late else "wrong-target read negative"
-            answer.suspicion = finding(key, regression.place)
+            answer.suspicion, answer.suspect = finding(key, regression.place), regression
     answer.is_open = bool(regressions) and not answer.critics
     is_flat = [abs(x.own) + SURE * x.error < max(x.spread / 4, 0.01) for x in credits.values()]
     answer.is_unpaid = bool(is_flat) and all(is_flat) and not answer.critics
@@ -150,8 +161,10 @@ def _judge_policy(answer: Answer, trial: Trial, reader: Reader) -> None:
     credits = {x: y for x, rows in scores.items() if (y := credit_in(rows, trial.taken))}
     verdicts = {place: _wrong_weights(x, is_alone, trial) for place, x in credits.items()}
     answer.is_led |= "right" in verdicts.values()
-    if not (answer.is_led or answer.suspicion):
-        answer.suspicion = next((finding(key, x) for x, key in verdicts.items() if key), None)
+    answer.credits.update(credits.items())
+    for place, key in verdicts.items():
+        if key and not (answer.is_led or answer.suspicion):
+            answer.suspicion, answer.suspect = finding(key, place), place
     answer.is_open |= not answer.is_led
 
 

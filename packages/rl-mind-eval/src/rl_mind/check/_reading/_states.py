@@ -69,7 +69,7 @@ def inherited(call: Call) -> States | None:
         index = index[0] if isinstance(index, tuple) else index
         if index is None or index is Ellipsis or len(source) != len(states):
             return states if index is None or index is Ellipsis or len(source) == 1 else None
-        return states[index.numpy() if isinstance(index, Tensor) else index].reshape(-1)
+        return np.ravel(states[index.numpy() if isinstance(index, Tensor) else index])
     return None if call.name in _REORDERING else states
 
 

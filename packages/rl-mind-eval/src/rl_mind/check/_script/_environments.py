@@ -47,9 +47,8 @@ def install() -> None:
             spec.entry_point = functools.partial(_create, spec.entry_point)
 
 
-def _create(entry_point: str, **kwargs: Any) -> Env:
-    env: Env = load_env_creator(entry_point)(**kwargs)
-    return env
+def _create(entry_point: str, **kwargs: Any) -> Any:
+    return load_env_creator(entry_point)(**kwargs)
 
 
 def _blank_frame(*args: object, **kwargs: object) -> np.ndarray[Any, Any]:

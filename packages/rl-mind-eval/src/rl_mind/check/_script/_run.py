@@ -8,6 +8,7 @@ import sys
 import traceback
 from types import ModuleType
 from typing import Any
+from unittest import mock
 
 import gymnasium as gym
 import torch
@@ -52,9 +53,9 @@ class Script:
         _environments.install()
         _old_gym.install(files_of(self._place.file))
         # They may be called only once in a process.
-        torch.set_num_interop_threads = torch.multiprocessing.set_start_method = lambda *_, **__: (
-            None
-        )
+        mock.patch("torch.set_num_interop_threads").start()
+        for module in ("multiprocessing", "torch.multiprocessing"):
+            mock.patch(f"{module}.set_start_method").start()
 
     def run(self, task: Task) -> None:
         """The task is in the script's environments, so it is not needed here."""
