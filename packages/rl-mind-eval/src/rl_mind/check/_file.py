@@ -63,6 +63,9 @@ def check_file(
         except subprocess.TimeoutExpired:
             message = f"{path} was stopped after {timeout:g} seconds. Raise the timeout."
             raise TimeoutError(message) from None
+        if not Path(folder, "work").exists() and not Path(folder, "report.json").exists():
+            command = f"python -c 'import {__package__}._worker'"
+            raise UsageError(f"The check's process did not start. To see why, run: {command}")
         if not (result := Path(folder, "report.json")).exists():
             return Report((finding("crash process", status=status),))
         fields = json.loads(result.read_bytes())

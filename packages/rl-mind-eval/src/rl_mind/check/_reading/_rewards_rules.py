@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._body import MOST_STATES
-from .._findings import finding
+from .._findings import Place, finding
 from .._report import Finding
 from .._trial import Trial
 from ._reader import Reader, Regression, Rows
