@@ -101,9 +101,9 @@ def _comes_unpaid(program: Program, seed: int, paid: Trial, answer: Answer) -> b
 
     trial = program.run(Rewards, seed, paid.steps, reader, enough, is_muted=True)
     unpaid = judge_rewards(trial, reader)
-    if unpaid.suspicion or (credit := unpaid.credits.get(answer.suspect)) is None:
-        return bool(unpaid.suspicion)
-    return credit.signal - 3 * credit.error > answer.credits[answer.suspect].signal / 2
+    credit, signal = unpaid.credits.get(answer.suspect), answer.credits[answer.suspect].signal
+    is_as_strong = credit is not None and credit.signal - 3 * credit.error > signal / 2
+    return is_as_strong or unpaid.suspicion == answer.suspicion
 
 
 def _is_greedy(reader: Reader, answer: Answer, watch: Watch) -> bool:

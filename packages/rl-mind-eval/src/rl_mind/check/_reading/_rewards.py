@@ -25,5 +25,8 @@ class Rewards(Walk):
 
 
 def plant_names(head: Head, width: int, body: Body) -> Numbers:
-    """Values too small to matter. They are odd multiples, so that no sum passes for one."""
-    return np.tile(np.arange(1, 2 * MOST_STATES, 2)[:, None] / 2**14, width)
+    """Values too small to matter, which follow none of the three rewards.
+
+    They are odd multiples, so that no sum of two passes for one.
+    """
+    return np.tile(np.array([1, 15, 13, 3, 11, 5, 7, 9])[:, None] / 2**14, width)

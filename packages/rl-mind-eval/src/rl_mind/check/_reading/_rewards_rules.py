@@ -144,10 +144,12 @@ def _judge_critics(answer: Answer, trial: Trial, reader: Reader) -> None:
 def _judge_policy(answer: Answer, trial: Trial, reader: Reader) -> None:
     has_trained = trial.updates.has_trained
     regressed = {name for regression in reader.regressions() for name in regression.heads}
-    for weight, head in reader.heads.items():
-        if head.name in regressed:
-            answer.is_led |= len(weight) > 1 and bool(answer.critics) and not reader.scored
-        elif head.gives_logits and head.shifts[0] > max(head.shifts[1], 20):
+    if any(len(x) > 1 and head.name in regressed for x, head in reader.heads.items()):
+        # An actor that follows a value for each action is not weighted by rewards.
+        answer.is_led = bool(answer.critics) and not reader.scored
+        return
+    for head in reader.heads.values():
+        if head.gives_logits and head.shifts[0] > max(head.shifts[1], 20):
             answer.bug = finding("wrong-log-prob", head.place)
     # A gradient that no optimiser follows, such as TRPO's, may be meant to be climbed.
     climbs = [(raises, place) for raises, place, x in reader.climbs if any(map(has_trained, x))]
