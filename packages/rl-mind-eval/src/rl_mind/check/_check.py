@@ -141,8 +141,8 @@ def _look_inside(
     program: Program, seed: int, steps: int | None
 ) -> tuple[Watch, Trial, list[Finding]]:
     """Watch the first updates. A program that crashes or hardly updates gets a larger budget."""
-    budgets = [steps or 4096, 8 * (steps or 4096)]
-    for budget in [max(steps or 0, 65_536)] * 2 if program.is_script else budgets:
+    for least in (65_536, 65_536) if program.is_script else (4096, 32_768):
+        budget = max(steps or 0, least)
         watch = Watch()
 
         def enough(trial: Trial, watch: Watch = watch) -> bool:

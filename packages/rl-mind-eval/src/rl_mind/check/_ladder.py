@@ -98,6 +98,8 @@ class Ladder:
             suspicion = judge(trial, self.watch)
             if suspicion is None:
                 return Outcome(trial, doubt=doubt)
+            if suspicion.runs > 1 and steps < first_budget(self.watch, is_script=False):
+                suspicion = replace(suspicion, key=None)  # A right program is wrong this early too.
             suspicions.append(suspicion)
             if found := _confirmed(suspicions):
                 if suspicion.runs > 1:

@@ -34,10 +34,8 @@ BOOTSTRAPPED = {"pays first", "before prize", "cut at prize", "pays at cut"}
 def judge_values(trial: Trial, watch: Watch, has_right_targets: bool) -> Suspicion | None:
     """None if all values are right."""
     suspicion = _suspicion(trial)
-    # A learner that is on its way can stay with one wrong answer for some short runs.
-    is_early = has_right_targets or trial.updates.total < 1000
-    if suspicion and suspicion.key == "wrong-target" and is_early:
-        return replace(suspicion, key=None)
+    if suspicion and suspicion.key == "wrong-target" and has_right_targets:
+        return replace(suspicion, key=None)  # So it is only slow.
     return suspicion
 
 
