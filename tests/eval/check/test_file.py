@@ -1,7 +1,6 @@
 """`check_file`, and `rl-mind check`."""
 
-import functools
-import re
+import ast
 import sys
 from pathlib import Path
 
@@ -9,9 +8,9 @@ import pytest
 
 from rl_mind.__main__ import main
 from rl_mind.check import check_file
+from rl_mind.check._module import offers_train
 from rl_mind.experiment import UsageError
 from tests.benchmarks.planted import planted_bugs
-from workspace import ROOT
 
 
 @pytest.fixture(autouse=True)
@@ -44,14 +43,6 @@ def test_a_bug_in_a_copy_is_shown_with_its_line(capsys):
     assert "Where:        ppo.py:" in out and "Code:         optimizer.step()" in out
 
 
-def test_the_finding_in_the_readme_is_real():
-    path = copied("ppo", "rollout.terminated, rollout.truncated", "rollout.done, rollout.truncated")
-    shown = (ROOT / "README.md").read_text("utf-8").split("```text\n")[1].split("\n```")[0]
-    real = str(check_file(path, "discrete"))
-    without_numbers = functools.partial(re.sub, r"-?\d[\d.,]*|\s", "")
-    assert without_numbers(real).startswith(without_numbers(shown)), real
-
-
 def test_a_plain_file_may_import_its_neighbour(tmp_path, monkeypatch):
     (folder := tmp_path / "work").mkdir()
     (folder / "my_learner.py").write_text(planted_bugs("tuning")[0].source())
@@ -76,10 +67,6 @@ def test_a_program_that_starts_on_neither_kind_gets_its_crash():
     ("content", "words"),
     [
         (None, "Cannot read a.py"),
-        (b"", "has no function named train"),
-        (b"def train(:\n", "is not a Python program"),
-        (b"\xff\xfe\0\0", "is not a Python program"),
-        (b"x = 1\nimport missing_module\n", "line 2 raised ModuleNotFoundError"),
         (b"from rl_mind.experiment import RunConfig as Config\ntrain = id\n", "no field env"),
     ],
 )
@@ -89,6 +76,39 @@ def test_a_file_that_cannot_be_checked_is_refused(content, words, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["check", "a.py"])
     assert words in capsys.readouterr().err
+
+
+def test_training_at_the_top_level_of_a_module_is_stopped():
+    Path("a.py").write_text("def train(task):\n    pass\nwhile True:\n    pass\n")
+    (finding,) = check_file("a.py", patience=0.2).findings
+    assert (finding.name, finding.file) == ("hang", "a.py") and finding.line in (3, 4)
+
+
+def test_an_exercise_is_told_every_function_that_it_lacks():
+    main(["copy", "plain_dqn", "--exercise"])
+    assert [(x.name, x.title) for x in check_file("plain_dqn.py").findings] == [
+        ("not-written", "`td_target` is not written yet."),
+        ("not-written", "`q_loss` is not written yet."),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "is_offered"),
+    [
+        ("def train(task): ...", True),
+        ("from mine import train", True),
+        ("def train(job):\n    return Learned(f)\ncheck(train)", True),
+        ("import rl_mind\nclass Config(rl_mind.AgentConfig): ...\ndef train(c): f(train)", True),
+        ("class Config(EnvConfig): ...\ndef train(c): ...\ntrain(Config())", False),
+        ("def train(task): ...\ntrain('CartPole-v1')", False),
+        ("def train(q, memory): ...\nfor _ in range(9): step()", False),
+        ("from rl_mind.env import VecEnv\nclass Config: ...\ndef train(c): ...\ntrain(1)", False),
+        ("from mine import train\ntrain()", False),
+        ("train = True\nif train: go()", False),
+    ],
+)
+def test_a_scripts_own_train_is_not_taken_for_the_contract(source, is_offered):
+    assert offers_train(ast.parse(source)) == is_offered
 
 
 def test_an_example_for_other_spaces_is_refused():

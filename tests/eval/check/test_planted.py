@@ -20,7 +20,7 @@ def edited(name, *edits):
 
 def seen_inside(case):
     program = case.load()
-    watch, findings = _look_inside(program_of(program.train, program.ACTIONS, 30), 0, None)
+    watch, _, findings = _look_inside(program_of(program.train, program.ACTIONS, 30), 0, None)
     assert watch.rounds and not watch.blind_to
     return [finding.name for finding in findings]
 

@@ -7,11 +7,19 @@ import numpy as np
 import pytest
 import torch
 
-from rl_mind.check._tasks import GAMMA, Forks, Match, Setting, Values, registered
+from rl_mind.check import _probe
+from rl_mind.check._probe import GAMMA, Setting
+from rl_mind.check._reading._ends import Ends
+from rl_mind.check._reading._rewards import Rewards
+from rl_mind.check._tasks import Forks, Match, Values
 from rl_mind.check._values import RIGHT
 from rl_mind.env import VecEnv
 
 KINDS = ["discrete", "continuous"]
+
+
+def registered(task, actions="discrete"):
+    return _probe.registered(Setting(task, task.own_body(actions)))
 
 
 def transitions(env, steps, seed=lambda: None):
@@ -24,9 +32,9 @@ def transitions(env, steps, seed=lambda: None):
 
 
 @pytest.mark.parametrize("actions", KINDS)
-@pytest.mark.parametrize("task", [Values, Match, Forks])
+@pytest.mark.parametrize("task", [Values, Match, Forks, Rewards, Ends])
 def test_a_task_works_with_gymnasium_and_with_vec_env(task, actions):
-    with registered(task, Setting(actions)) as name:
+    with registered(task, actions) as name:
         env = gym.make(name)
         assert all(row[3] in env.observation_space for row in transitions(env, 200))
         with VecEnv(name, 3, seed=0) as copies:
@@ -38,7 +46,7 @@ def test_a_task_works_with_gymnasium_and_with_vec_env(task, actions):
 
 @pytest.mark.parametrize("seed", [lambda: None, lambda: 7], ids=["unseeded", "seeded each time"])
 def test_the_values_are_those_of_a_table(seed):
-    with registered(Values, Setting()) as name:
+    with registered(Values) as name:
         rows = list(transitions(gym.make(name), 4000, seed))
     value = defaultdict(float)
     for _ in range(3):
@@ -55,16 +63,16 @@ def test_the_values_are_those_of_a_table(seed):
 
 @pytest.mark.parametrize("actions", KINDS)
 def test_the_best_move_of_match_pays_most(actions):
-    with registered(Match, Setting(actions)) as name:
+    with registered(Match, actions) as name:
         rows = list(transitions(gym.make(name), 4000))
-    is_discrete = actions == "discrete"
-    for state, best in enumerate(Match.best(is_discrete)):
+    body = Match.own_body(actions)
+    for state, best in enumerate(Match.best(body)):
         _, action = max(((r, a) for obs, a, r, *_ in rows if obs[state]), key=lambda x: x[0])
-        np.testing.assert_allclose(Match.moves(action, is_discrete)[0], best, atol=0.1)
+        np.testing.assert_allclose(body.moves(action)[0], best, atol=0.1)
 
 
 def test_a_move_of_1_is_better_in_the_first_three_forks_alone():
-    with registered(Forks, Setting()) as name:
+    with registered(Forks) as name:
         rows = list(transitions(gym.make(name), 1000))
     returns = {
         (now[0].argmax(), now[1]): now[2] + GAMMA * later[2]

@@ -10,12 +10,14 @@ import torch
 
 import rl_mind.check
 from rl_mind.check import Learned, check
+from rl_mind.check._findings import texts_of
 from rl_mind.check._tasks import Forks, Match, Values
 from rl_mind.check._values import RIGHT
 from workspace import ROOT
 
 TEXTS = tomllib.loads(Path(rl_mind.check.__file__).with_name("findings.toml").read_text("utf-8"))
 BEST = np.array([[0.125, -3.625], [1.375, -3.625], [0.125, -0.875], [1.375, -0.875]])
+MOVES = Match.best(Match.own_body("continuous"))
 
 
 def answering(values=lambda task: {}, match=None, forks=(1, 1, 1), scale=1.0, offset=0.0):
@@ -111,12 +113,12 @@ def test_one_bad_run_is_no_finding():
         (BEST, []),
         (BEST.clip(-1, 1), ["action-not-scaled"]),
         (BEST.clip(-2, 2), ["action-not-scaled"]),
-        (Match.best(False), ["action-not-scaled"]),
+        (MOVES, ["action-not-scaled"]),
         (
             Match.low + (BEST.clip(-1, 1) + 1) / 2 * (Match.high - Match.low),
             ["wrong-stored-action"],
         ),
-        (np.where(Match.best(False) > 0, Match.low, Match.high), ["wrong-sign"]),
+        (np.where(MOVES > 0, Match.low, Match.high), ["wrong-sign"]),
         (np.zeros((4, 2)), ["not-trained"]),
     ],
 )
@@ -155,7 +157,14 @@ def test_without_values_the_forks_show_the_discount(forks, found):
 
 def test_every_finding_has_a_whole_text_and_a_place_in_the_manual():
     fields = {"title", "asked", "expected", "observed", "cause", "repair"}
-    assert all(set(text) == fields for text in TEXTS.values())
+    assert all(set(texts_of(key)) == fields for key in TEXTS)
     page = (ROOT / "docs" / "debugging.md").read_text("utf-8")
     table = page.split("## The findings")[1].split("\n## ")[0]
     assert set(re.findall(r"^\| `([a-z-]+)`", table, re.M)) == {x.split()[0] for x in TEXTS}
+
+
+def test_a_right_program_with_too_few_steps_is_undecided():
+    def slow(task):
+        return {} if task.steps >= 4096 else {"cut at prize": 0.75}
+
+    assert check(answering(slow), "discrete", steps=200).verdict == "undecided"

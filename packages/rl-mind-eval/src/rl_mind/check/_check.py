@@ -80,9 +80,7 @@ def examine(program: Program, seed: int, steps: int | None) -> Report:
     if reading.findings:
         return _report(reading.findings, [], [], [])
     if program.is_script:
-        outcomes = {
-            _ACTIONS: judge_choices(ladder, first, reading.is_led, not reading.has_own_rewards)
-        }
+        outcomes = {_ACTIONS: judge_choices(ladder, first, reading, steps)}
     else:
         outcomes = _look_outside(ladder, reading)
     right = [text for text, x in outcomes.items() if x.is_judged and not (x.finding or x.doubt)]

@@ -6,6 +6,7 @@ from rl_mind._common import derive_seed
 
 from ._findings import finding
 from ._ladder import LONGEST_TARGET_PERIOD, Ladder, Outcome
+from ._reading import Reading
 from ._tasks import Match
 from ._trial import Trial
 
@@ -41,21 +42,22 @@ def is_settled(trial: Trial) -> bool:
     return trial.updates.total >= 60 and leaning(trial) == 1 and not _waits_for_target(trial)
 
 
-def judge_choices(ladder: Ladder, first: Trial, is_led: bool, is_wanted: bool) -> Outcome:
+def judge_choices(ladder: Ladder, first: Trial, reading: Reading, steps: int | None) -> Outcome:
     """Untrained weights may lean the right way by chance, but not also in a mirrored run.
 
     Args:
         ladder: Gives the program, the seed and the budget.
         first: A run that has been made already.
-        is_led: Whether the policy is known to be pushed towards what pays, so that one run will do.
-        is_wanted: Whether the policy could learn the task at all.
+        reading: If the policy is known to be pushed towards what pays, one run will do.
+        steps: The budget that the user gave.
     """
+    is_led, is_wanted = reading.is_led, not reading.has_own_rewards
 
     def enough(trial: Trial) -> bool:
         if len(trial.updates.wrong_copies) > 1 or is_settled(trial):
             return True
         if _waits_for_target(trial):
-            return trial.taken > trial.warm_up + _target_period(trial)
+            return trial.taken > trial.warm_up + max(_target_period(trial), steps or 0)
         has_updated = trial.updates.total >= 60
         is_opposed = trial.updates.total > 400 and leaning(trial) == -1
         return is_opposed or (trial.taken >= 2 * ladder.steps if is_wanted else has_updated)
@@ -66,7 +68,7 @@ def judge_choices(ladder: Ladder, first: Trial, is_led: bool, is_wanted: bool) -
         if leanings or not is_settled(trial):
             seed = derive_seed(ladder.seed, "choices", len(leanings))
             trial = ladder.program.run(
-                Match, seed, 65_536, None, enough, is_mirrored=bool(leanings)
+                Match, seed, max(65_536, ladder.steps), None, enough, is_mirrored=bool(leanings)
             )
             if ladder.program.draws_out(trial):
                 continue

@@ -106,7 +106,8 @@ def _program_in(folder: Path, main: str | None) -> Path:
     if main:
         starts = [x for x in files if x.name == main]
     else:
-        imported = {x for file in files for x in files_of(file)[1:]}
+        programs = [x for x in files if not x.stem.lower().startswith(_LAST_CHOICES)]
+        imported = {x for file in programs for x in files_of(file)[1:]}
         starts = [x for x in files if x not in imported] or files
 
     def rank(file: Path) -> tuple[bool, int, int]:

@@ -20,6 +20,8 @@ from ._tasks import Match
 from ._trial import crash, place_of
 from ._watchdog import Stalled, watchdog
 
+_RUN_CONFIGS = {"RunConfig", "NetworkConfig", "StackConfig", "EnvConfig", "AgentConfig"}
+
 
 def offers_train(tree: ast.Module) -> bool:
     """Whether a file has a `train` that is meant for a check, and not just one of its own."""
@@ -33,9 +35,11 @@ def offers_train(tree: ast.Module) -> bool:
     words = (
         imported | {x.id for x in names} | {x.attr for x in nodes if isinstance(x, ast.Attribute)}
     )
-    words |= {x.name for x in nodes if isinstance(x, ast.ClassDef)}
-    modules = [x.module or "" for x in nodes if isinstance(x, ast.ImportFrom)]
-    is_example = "Config" in words and any(x.startswith("rl_mind") for x in [*modules, *imported])
+    words |= {x.name for x in nodes if isinstance(x, ast.ClassDef | ast.alias)}
+    modules = [*(x.module or "" for x in nodes if isinstance(x, ast.ImportFrom)), *imported]
+    is_variant = any(x.startswith("rl_mind.examples") for x in modules)
+    has_run_config = words & _RUN_CONFIGS and any(x.startswith("rl_mind") for x in modules)
+    is_example = "Config" in words and (is_variant or bool(has_run_config))
     is_called = any(x.id == "train" and isinstance(x.ctx, ast.Load) for x in names)
     takes_task = not own or [x.arg for x in own[0].args.args][:1] == ["task"]
     return "Learned" in words or is_example or (takes_task and not is_called and not is_assigned)
