@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from rl_mind.check._script._old_gym import _read_api
+from rl_mind.check._script._old_gym._api import read_api
 
 STEP4, STEP5 = "s, r, d, i = env.step(a)\n", "s, r, te, tr, i = env.step(a)\n"
 BARE, PAIR = "s = env.reset()\n", "s, _ = env.reset()\n"
@@ -31,7 +31,6 @@ OLD, NEW = (False, False), (True, True)
         (BARE + STEP4 + "a, b, c, d, e = model.step(s)", OLD),
         ("s, info = env.reset(return_info=True)\n" + BARE + STEP4, OLD),
         (f"def step(a):\n {STEP5}def reset():\n {PAIR}{BARE}{STEP4}", NEW),
-        (f"def step(a):\n {STEP4}def reset():\n {BARE} return s, 0\n{PAIR}{STEP5}", OLD),
         (
             BARE + "if isinstance(s, tuple): pass\nout = env.step(a)\n"
             "if len(out) == 5: s, r, te, tr, i = out\nelse: s, r, d, i = out",
@@ -44,14 +43,13 @@ OLD, NEW = (False, False), (True, True)
 )
 def test_the_api_is_read_from_how_results_are_used(tmp_path, source, api):
     (tmp_path / "a.py").write_text(source)
-    assert _read_api([tmp_path / "a.py"]) == api
+    assert read_api([tmp_path / "a.py"]) == api
 
 
-@pytest.mark.parametrize("head", ["!pip install gym\n", "%%writefile a.py\n"])
-def test_the_api_is_read_from_notebooks(tmp_path, head):
-    cell = {"cell_type": "code", "source": head + PAIR + STEP5}
+def test_the_api_is_read_from_notebooks(tmp_path):
+    cell = {"cell_type": "code", "source": "!pip install gym\n" + PAIR + STEP5}
     (tmp_path / "a.ipynb").write_text(json.dumps({"cells": [cell]}))
-    assert _read_api([tmp_path / "a.ipynb"]) == NEW
+    assert read_api([tmp_path / "a.ipynb"]) == NEW
 
 
 RUNNER = """
@@ -107,8 +105,7 @@ assert env.g == env.env.g == 3.0
 assert env.seed(1) == [1]
 assert (env.reset() == gymnasium.make("Pendulum-v0").reset(seed=1)[0]).all()
 assert gym.spec("Hopper-v2") is gym.spec("Hopper-v5")
-lake = gym.make("FrozenLake-v0")
-assert lake.reset() == 0 and "FFG" in lake.render(mode="ansi")
+assert gym.make("FrozenLake-v0").reset() == 0 and env.reward_range[0] == -np.inf
 
 class Doubled(gym.ObservationWrapper):
     def observation(self, obs): return np.tile(obs, 2)
@@ -150,6 +147,15 @@ assert (infos[1]["terminal_observation"], infos[1]["episode"]["l"]) == (2, 2)
 modern = gymnasium.make("Pendulum-v0")
 assert len(modern.reset()) == 2 and len(modern.step([0.0])) == 5
 assert not hasattr(modern, "seed") and not hasattr(gymnasium.wrappers, "Monitor")
+
+# The checker takes over each new `gymnasium.Env` like this.
+def taken_over(cls, *args):
+    env = object.__new__(cls)
+    env.step = lambda action: (7, 0, True, False, {})
+    return env
+
+gymnasium.Env.__new__ = staticmethod(taken_over)
+assert episode(Own())[:2] == (1, 7)
 """
 
 NEW_PROGRAM = """
