@@ -1,20 +1,34 @@
-"""How often `rl_mind.check` is right: `hatch run bench:checker`. It takes about half an hour.
+"""How often `rl_mind.check` is right: `hatch run bench:checker`. It takes about 45 minutes.
 
 The programs under `programs/tuning` set the checker's tolerances. Those under `programs/held_out`
-are for this table alone: do not tune on them.
+and `programs/scripts` are for these tables alone: do not tune on them.
 """
 
 import argparse
+import json
 import multiprocessing
+import os
+import random
 import resource
+import statistics
 import subprocess
 import sys
+import tempfile
+import time
 from collections import Counter
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from rl_mind import examples
 from rl_mind.check import check
-from tests.benchmarks.planted import EXPECTED, planted_bugs, right_programs
+from tests.benchmarks.planted import (
+    EXPECTED,
+    SCRIPTS,
+    planted_bugs,
+    right_programs,
+    right_scripts,
+    script_bugs,
+)
 from tests.benchmarks.report import machine, publish
 
 PAGE = Path(__file__).parents[2] / "docs" / "debugging.md"
@@ -58,6 +72,48 @@ def right_text(results):
     )
 
 
+def run_script(case, seed):
+    """The whole command, with the CPU time of all its processes."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = case.written(folder, "script")
+        command = [sys.executable, "-m", "rl_mind", "check", file, "--json", "--seed", str(seed)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
+            (mark,) = json.load(child.stdout)
+            seconds = sum(os.wait4(child.pid, 0)[2][:2])
+    name = mark["finding"] if mark["verdict"] == "failed" else None
+    label = case.path.relative_to(SCRIPTS)
+    print(label, case.kind or "right", name or mark["verdict"], f"{seconds:.0f}", file=sys.stderr)
+    return case, mark["verdict"], name, seconds
+
+
+def scripts_text(seed, jobs):
+    with ThreadPool(jobs) as pool:
+        results = pool.map(lambda x: run_script(x, seed), right_scripts() + script_bugs(), 1)
+    seconds = [x[3] for x in results]
+    bugs, right = ([x[:3] for x in results if bool(x[0].kind) == y] for y in (True, False))
+    return (
+        f"{bugs_text(bugs)}\n\n{right_text(right)} The median check took "
+        f"{statistics.median(seconds):.0f} CPU seconds, and the slowest {max(seconds):.0f}."
+    )
+
+
+def class_text(seed):
+    """Ten right scripts, 17 with a bug, a syntax error, a crash and an endless loop."""
+    draw = random.Random(seed)
+    cases = draw.sample(right_scripts(), 10) + draw.sample(script_bugs(), 17)
+    with tempfile.TemporaryDirectory() as folder:
+        for number, case in enumerate(cases):
+            case.written(folder, f"student_{number}")
+        for name, text in {"typo": "def f(:", "crash": "1 / 0", "loop": "while True: pass"}.items():
+            Path(folder, f"{name}.py").write_text(text)
+        start, command = time.monotonic(), [sys.executable, "-m", "rl_mind", "check", folder]
+        marks = json.loads(subprocess.run([*command, "--json"], stdout=subprocess.PIPE).stdout)
+    return (
+        f"A class of {len(marks)} took {time.monotonic() - start:.0f} seconds to mark. It had 27 of "
+        "these scripts, drawn at random, with a syntax error, a crash and an endless loop."
+    )
+
+
 def examples_text(seed):
     """Each in a process of its own, with the time that it takes to start."""
     seconds = {}
@@ -78,7 +134,9 @@ def examples_text(seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["bugs", "right", "examples"])
+    parser.add_argument(
+        "parts", nargs="*", default=["scripts", "class", "bugs", "right", "examples"]
+    )
     parser.add_argument("--programs", choices=["held_out", "tuning"], default="held_out")
     parser.add_argument("--seed", type=int, default=100, help="the first one")
     parser.add_argument("--jobs", type=int, default=2)
@@ -86,6 +144,8 @@ def main():
     args = parser.parse_args()
     bugs, right, first = planted_bugs(args.programs), right_programs(args.programs), args.seed
     parts = {
+        "scripts": lambda: scripts_text(first, args.jobs),
+        "class": lambda: class_text(first),
         "bugs": lambda: bugs_text(run_all(bugs, range(first, first + 2), args.jobs)),
         "right": lambda: right_text(run_all(right, range(first, first + 8), args.jobs)),
         "examples": lambda: examples_text(first),

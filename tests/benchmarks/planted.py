@@ -1,5 +1,6 @@
 """The programs under `programs/`, as they stand or with a bug planted in them."""
 
+import shutil
 import sys
 import tomllib
 from pathlib import Path
@@ -7,6 +8,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 PROGRAMS = Path(__file__).with_name("programs")
+SCRIPTS = PROGRAMS / "scripts"
 
 # The finding that each kind of bug should get. None is for one that cannot be seen.
 NAMES = {
@@ -51,9 +53,10 @@ class Case(NamedTuple):
     path: Path
     kind: str | None = None
     edits: tuple = ()
+    edited: Path | None = None  # The file that holds the bug, if it is not the one that is run.
 
     def source(self):
-        text = self.path.read_text()
+        text = (self.edited or self.path).read_text("utf-8")
         for old, new in self.edits:
             assert text.count(old) == 1, f"{self.path} must hold {old!r} once"
             text = text.replace(old, new)
@@ -64,6 +67,15 @@ class Case(NamedTuple):
         exec(compile(self.source(), self.path, "exec"), vars(module))
         return module
 
+    def written(self, folder, name):
+        """Put a script, or its whole folder, into `folder`. Give the file to run."""
+        if self.path.parent == SCRIPTS:
+            (file := Path(folder, name + self.path.suffix)).write_text(self.source(), "utf-8")
+            return file
+        copy = shutil.copytree(self.path.parent, Path(folder, name))
+        (copy / (self.edited or self.path).name).write_text(self.source(), "utf-8")
+        return copy / self.path.name
+
 
 def right_programs(group):
     return [Case(path) for path in sorted((PROGRAMS / group).glob("*.py"))]
@@ -72,3 +84,15 @@ def right_programs(group):
 def planted_bugs(group):
     bugs = tomllib.loads((PROGRAMS / group / "bugs.toml").read_text())["bug"]
     return [Case(PROGRAMS / group / f"{x['program']}.py", x["kind"], x["edits"]) for x in bugs]
+
+
+def script_bugs():
+    bugs = tomllib.loads((SCRIPTS / "bugs.toml").read_text("utf-8"))["bug"]
+    return [
+        Case(SCRIPTS / x["program"], x["kind"], x["edits"], SCRIPTS / x.get("file", x["program"]))
+        for x in bugs
+    ]
+
+
+def right_scripts():
+    return [Case(path) for path in dict.fromkeys(case.path for case in script_bugs())]

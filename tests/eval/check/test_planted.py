@@ -4,7 +4,14 @@ import pytest
 
 from rl_mind.check import check
 from rl_mind.check._check import _look_inside, program_of
-from tests.benchmarks.planted import EXPECTED, PROGRAMS, Case, planted_bugs, right_programs
+from tests.benchmarks.planted import (
+    EXPECTED,
+    PROGRAMS,
+    Case,
+    planted_bugs,
+    right_programs,
+    script_bugs,
+)
 
 BUGS = {f"{case.path.stem} {case.kind}": case for case in planted_bugs("tuning")}
 
@@ -29,6 +36,11 @@ def seen_inside(case):
 def test_every_bug_can_be_planted(group):
     for case in planted_bugs(group):
         assert case.kind in EXPECTED and case.source() != case.path.read_text()
+
+
+def test_every_bug_can_be_planted_in_its_script():
+    for case in script_bugs():
+        assert case.kind in EXPECTED and case.source() != case.edited.read_text("utf-8")
 
 
 @pytest.mark.parametrize(

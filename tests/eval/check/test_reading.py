@@ -15,7 +15,9 @@ from rl_mind.check._check import _look_inside, program_of
 from rl_mind.check._reading import read_targets
 
 
-def q_learning(n=1, best=lambda q: q.amax(1), mask="terminated", power=None, next_weight=1):
+def q_learning(
+    n=1, best=lambda q: q.amax(1), mask="terminated", power=None, next_weight=1, keeps_obs=False
+):
     """An n-step DQN. With `power`, the discount is `gamma ** power` whatever came."""
 
     def train(task):
@@ -35,6 +37,7 @@ def q_learning(n=1, best=lambda q: q.amax(1), mask="terminated", power=None, nex
                 discount = task.gamma**power if power else task.gamma ** len(recent) * (1 - ended)
                 memory.append((*recent.popleft()[:2], paid, next_obs, discount))
             obs = env.reset()[0] if done else next_obs
+            obs = next_obs if keeps_obs else obs
             if len(memory) > 64 and step % 4 == 0:
                 batch = zip(*random.choices(memory, k=64), strict=True)
                 s, a, r, s2, discount = (torch.tensor(np.array(x)).float() for x in batch)
@@ -88,6 +91,8 @@ def reading_of(train):
         ({"n": 5, "power": 5}, "bootstraps-past-termination"),
         ({"next_weight": 2}, "wrong-discount"),
         ({"next_weight": -1}, "wrong-target"),
+        ({"next_weight": 2, "best": lambda q: q.amax(1) + 0.5}, "wrong-target"),
+        ({"keeps_obs": True}, "stale-observation"),
         ({"best": lambda q: q.amin(1)}, "wrong-target"),
         ({"best": lambda q: q.mean(1), "n": 3}, "wrong-target"),
     ],

@@ -41,6 +41,7 @@ class Critic(NamedTuple):
     Attributes:
         place: Where its loss is.
         discounts: The numbers that the program calls its discount.
+        offset: Its mean target, when rewards and values average 0.
         is_greedy: Whether it has a value for each action, and acts on them.
         is_one_step: Whether its targets hold only one reward.
         is_off_policy: Whether it values actions, and has a target network.
@@ -48,6 +49,7 @@ class Critic(NamedTuple):
 
     place: Place | None
     discounts: set[float]
+    offset: float
     is_greedy: bool
     is_one_step: bool
     is_off_policy: bool
@@ -68,6 +70,8 @@ def judge_ends(targets: Targets, critic: Critic, trial: Trial) -> Verdict:
     key, state = _wrong_value(value, bootstraps, critic)
     found = [finding(key, critic.place, got=f"{value[state] + 0.0:.2f}")] if key else []
     if abs(value.get(FINAL, 0)) > 0.5 and not has_played_on(trial):
+        if np.isclose(targets[FINAL][:, None], targets[FIRST], atol=0.01).any():
+            return Verdict([finding("stale-observation read", critic.place)], [], [])
         # It disturbs the targets before it too, but it cannot take their bootstrap away.
         is_apart = key == "truncation-as-termination read"
         found = [*found[:is_apart], finding("reset-step-stored read", critic.place)]
@@ -102,7 +106,7 @@ def _wrong_value(value: dict[int, float], bootstraps: bool, critic: Critic) -> t
     if ends.get(BOTH, 0) > 4 * ZERO:
         return "bootstraps-past-termination read both", BOTH
     is_cut_off = ends.get(CUT, 0) < ZERO
-    if value[MIDDLE] > 1.05 or (value[MIDDLE] < -0.1 and not critic.is_greedy):
+    if not (critic.is_greedy or -0.1 < value[MIDDLE] < 1.05):
         # In GAE, errors that lack the next value pile up.
         is_lacking = is_cut_off and value[MIDDLE] < -1
         return "no-bootstrap read" if is_lacking else "wrong-target read middle", MIDDLE
@@ -113,16 +117,10 @@ def _wrong_value(value: dict[int, float], bootstraps: bool, critic: Critic) -> t
     return "no-bootstrap read" * must, MIDDLE
 
 
-def _discounts_in(targets: Numbers) -> Numbers:
-    """The targets of steps whose next state is worth 1."""
-    discounts: Numbers = targets[(targets > ZERO) & (targets < 1 + ZERO)]
-    return discounts
-
-
 def _wrong_choice(targets: Targets, critic: Critic, trial: Trial) -> Finding | None:
     """Some targets of `MIDDLE` value `CHOICE`."""
     middle, actions = targets[MIDDLE], trial.setting.body.width
-    discounts = np.unique(_discounts_in(middle).round(5))
+    discounts = np.unique(middle[(middle > ZERO) & (middle < 1 + ZERO)].round(5))
 
     def count(value: float) -> int:
         return int(np.isclose(middle[:, None], value * discounts, rtol=1e-3).any(1).sum())
@@ -137,12 +135,13 @@ def _wrong_choice(targets: Targets, critic: Critic, trial: Trial) -> Finding | N
 
 def _wrong_discount(targets: Targets, critic: Critic) -> Finding | None:
     """Only the usual slips count, since the program may mean any number."""
-    seen = _discounts_in(targets.get(MIDDLE if critic.is_one_step else CUT, np.empty(0)))
-    got = float(np.median(seen)) if len(seen) else np.nan
+    got = float(np.median(targets.get(CUT, np.nan)))
     for gamma in critic.discounts if all(abs(got - x) > 1e-3 for x in critic.discounts) else ():
         slips = [1, gamma**2, 1 - gamma] if critic.is_one_step else [1]
         if 0 < gamma < 1 and any(abs(got - x) < 5e-4 for x in slips):
-            return finding("wrong-discount read", critic.place, gamma=gamma, got=f"{got:.4g}")
+            is_added = got > gamma and 0.7 < critic.offset / gamma < 1.1
+            key = "wrong-target read plus" if is_added else "wrong-discount read"
+            return finding(key, critic.place, gamma=gamma, got=f"{got:.4g}")
     return None
 
 

@@ -120,6 +120,7 @@ def _critic(reader: Reader, answer: Answer, watch: Watch) -> Critic:
     return Critic(
         regression.place,
         reader.discounts or set(),
+        credit.offset,
         is_greedy,
         is_one_step=abs(credit.next) + 3 * credit.error < credit.own / 10,
         is_off_policy=has_target and (is_greedy or bool(reader.climbs)),

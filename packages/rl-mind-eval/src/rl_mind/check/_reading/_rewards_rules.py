@@ -22,6 +22,7 @@ class Credit(NamedTuple):
     last: float
     own: float
     next: float
+    offset: float
     error: float
     spread: float
     rows: int
@@ -60,9 +61,16 @@ def credit_in(rows: Rows, steps: int) -> Credit | None:
     count = min(len(rows), max(steps, 1))
     error = (numbers - inputs @ weights).std() / count**0.5 + 1e-4 * np.abs(numbers).max()
     is_for_whole_episodes = np.isclose(numbers[1:], numbers[:-1], 1e-4, 0).mean() > 0.7
-    last, own, later = weights[:3].tolist()
+    last, own, later, offset = weights.tolist()
     return Credit(
-        last, own, later, float(error), float(numbers.std()), count, bool(is_for_whole_episodes)
+        last,
+        own,
+        later,
+        offset,
+        float(error),
+        float(numbers.std()),
+        count,
+        bool(is_for_whole_episodes),
     )
 
 
@@ -195,7 +203,7 @@ def exploration_trend(trial: Trial) -> float:
     """
     strays = np.array([move != -1 for _, move in trial.setting.choices])
     if len(strays) < 150:
-        return 2.0
+        return 2.0 if len(strays) or trial.taken < trial.warm_up + 50 else 0.0
     if strays[:150].mean() > 0.25:
         return 0.0
     first, *_, last = np.array_split(strays, 3)
