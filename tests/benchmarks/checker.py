@@ -109,8 +109,8 @@ def class_text(seed):
         start, command = time.monotonic(), [sys.executable, "-m", "rl_mind", "check", folder]
         marks = json.loads(subprocess.run([*command, "--json"], stdout=subprocess.PIPE).stdout)
     return (
-        f"A class of {len(marks)} took {time.monotonic() - start:.0f} seconds to mark. It had 27 of "
-        "these scripts, drawn at random, with a syntax error, a crash and an endless loop."
+        f"A class of {len(marks)} took {time.monotonic() - start:.0f} seconds to mark. It had 27 "
+        "of these scripts, drawn at random, with a syntax error, a crash and an endless loop."
     )
 
 
