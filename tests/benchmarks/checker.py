@@ -54,7 +54,7 @@ def bugs_text(results):
     for case, _, name in results:
         wanted = EXPECTED[case.kind]
         row = rows.setdefault(f"`{wanted}`" if wanted else "none: plain DQN for double", Counter())
-        row.update(planted=1, flagged=bool(name), named=bool(name) and name == wanted)
+        row.update(planted=1, flagged=int(bool(name)), named=int(bool(name) and name == wanted))
     total = sum(rows.values(), Counter())
     lines = ["| Right finding | Checks | Flagged | Named first |", "|---|--:|--:|--:|"]
     for label, row in sorted(rows.items()):

@@ -86,6 +86,8 @@ def check_command(words: list[str]) -> None:
             report = check_file(first, **options)
             _print(report)
             status = _STATUS[report.verdict]
+    except KeyboardInterrupt:
+        parser.exit(130, "\nStopped. Nothing was written.\n")
     except TimeoutError as error:
         parser.exit(_STATUS["undecided"], f"Undecided: {error}\n")
     except (ValueError, OSError) as error:  # The program's own errors are findings.

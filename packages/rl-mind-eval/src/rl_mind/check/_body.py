@@ -1,6 +1,7 @@
 """What a task takes over from the environment whose place it takes."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -122,28 +123,28 @@ def _counts_from_zero(space: Space[Any], least: int) -> bool:
     return isinstance(space, Discrete) and bool(space.n >= least and space.start == 0)
 
 
-def surveyed(env: gym.Env[Any, Any]) -> Body:
+def surveyed(
+    env: gym.Env[Any, Any], reset: Callable[[], object], step: Callable[[Any], Any]
+) -> Body:
     """The body of an unwrapped environment, from some random steps."""
-    body = Body(env.observation_space, env.action_space)
-    if body.misfit:
-        return body
-    kind, actions = type(env), copy.deepcopy(env.action_space)
+    body, actions = Body(env.observation_space, env.action_space), copy.deepcopy(env.action_space)
     actions.seed(0)
+    env.np_random = np.random.default_rng(0)
     # Random steps do not reach every goal, such as MountainCar's.
-    is_gymnasiums = kind.__module__.startswith("gymnasium.")
-    body.terminates = is_gymnasiums and "terminated" in kind.step.__code__.co_varnames
-    kind.reset(env, seed=0)
+    is_gymnasiums = type(env).__module__.startswith("gymnasium.")
+    body.terminates = is_gymnasiums and "terminated" in type(env).step.__code__.co_varnames
+    reset()
     rewards, episodes, age = [], 0, 0
     for _ in range(300 if is_gymnasiums else 3000):
-        # One of the user's own may be written for the old `gym`.
-        _, reward, terminated, *flags, body.info = kind.step(env, actions.sample())
-        truncated = any(flags)
+        _, reward, terminated, truncated, info = step(actions.sample())
         rewards.append(float(reward))
+        body.info |= info  # Some keys come only with an episode's end.
         body.terminates, age = body.terminates or bool(terminated), age + 1
         if truncated and not terminated:
             body.limit, body.truncates = age, True
         if terminated or truncated:
-            kind.reset(env)
+            reset()
             episodes, age = episodes + 1, 0
+    body.info.pop("TimeLimit.truncated", None)
     body.length, body.reward = len(rewards) // max(episodes, 1), float(np.mean(rewards))
     return body

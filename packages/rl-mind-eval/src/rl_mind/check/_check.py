@@ -2,6 +2,7 @@
 ones that are judged by what the program learns."""
 
 import functools
+from collections.abc import Sequence
 from typing import get_args
 
 from rl_mind._common import UsageError, derive_seed
@@ -13,6 +14,7 @@ from ._findings import finding
 from ._inside import Watch
 from ._ladder import Ladder, Outcome, first_budget
 from ._policy import judge_forks, judge_match
+from ._probe import Probe
 from ._reading import Reading, read_targets
 from ._report import Finding, Report
 from ._tasks import Forks, Match, Values
@@ -26,11 +28,12 @@ _INSIDE = "None of the bugs that show from inside, such as wrong shapes, appeare
 _ACTIONS = "The policy learns which action suits which state."
 _VALUES = "The values follow the rewards, the discount, terminations and time limits."
 _FORKS = "The policy weighs a reward now against a later one as the discount says."
-_OWN_REWARDS = (
-    "The policy, since the program does not learn from the environment's rewards. It may make its "
-    "own, or leave them out of its target."
+_NOT_JUDGED = "The values and the policy were not judged, since"
+_THE_REST = "Whatever the program does after about {steps:,} steps, such as testing and saving."
+_ONLY_HERE = (
+    "The program raised an error on the checker's task, but not in {steps:,} steps of its own "
+    "environment. {failure.where} {failure.observed}"
 )
-_NO_ACTIONS = "What the policy learns, since it hardly acted. A shorter warm-up would show that."
 _LATER = "Whatever else a bug like this would disturb. Repair it, and check again."
 
 
@@ -64,50 +67,65 @@ def examine(program: Program, seed: int, steps: int | None) -> Report:
     """Check a `train` or a script."""
     watch, first, seen = _look_inside(program, seed, steps)
     ladder = Ladder(program, watch, seed, steps or first_budget(watch, program.is_script))
-    if misfit := first.setting.body.misfit:
-        doubt = f"The values and the policy were not judged, since {misfit}."
-        return _report(seen, [_INSIDE] if watch.rounds and not seen else [], [doubt], [])
-    cause = _MAY_COME_OF.get(seen[0].name) if len(seen) == 1 else None
-    if cause and program.is_script:
-        seen = [x for x in read_targets(program, watch, seed).findings if x.name == cause] or seen
-    elif cause:
-        outside = ladder.climb(Match, judge_match).finding
-        seen = [outside] if outside and outside.name == cause else seen
+    if seen and seen[0] is first.failure:
+        return _failed_run(ladder, first)
     if seen:
-        return _report(seen, [], [], [])
+        return _failed(seen if first.setting.body.misfit else _with_cause(seen, ladder))
+    right = [_INSIDE] if watch.rounds else []
+    if misfit := first.setting.body.misfit:
+        return Report((), tuple(right), (f"{_NOT_JUDGED} {misfit}.",))
+    if program.is_script and not watch.rounds:
+        return Report(undecided=(f"{_NOT_JUDGED} no gradient step was seen.",))
 
     reading = read_targets(program, watch, seed) if watch.rounds else Reading()
     if reading.findings:
-        return _report(reading.findings, [], [], [])
+        return _failed(reading.findings)
+    unchecked = [f"From inside, {each}, which could not be followed." for each in watch.blind_to]
     if program.is_script:
         outcomes = {_ACTIONS: judge_choices(ladder, first, reading, steps)}
     else:
         outcomes = _look_outside(ladder, reading)
-    right = [text for text, x in outcomes.items() if x.is_judged and not (x.finding or x.doubt)]
-    if findings := [each.finding for each in outcomes.values() if each.finding]:
-        return _report(findings[:1], right, [], [])
-    doubts = [each.doubt for each in outcomes.values() if each.doubt]
-    unchecked = [f"From inside, {each}, which could not be followed." for each in watch.blind_to]
+    learned = [subject for subject, each in outcomes.items() if not (each.finding or each.doubt)]
+    for each in outcomes.values():
+        if each.finding:
+            is_failure = each.finding is each.last.failure
+            return (
+                _failed_run(ladder, each.last) if is_failure else _failed([each.finding], learned)
+            )
     if _VALUES not in outcomes:  # Learned values say all that the targets do.
-        right, unchecked = reading.right + right, unchecked + reading.unchecked
-    if not outcomes[_ACTIONS].is_judged:
-        why = _OWN_REWARDS if reading.has_own_rewards else _NO_ACTIONS
-        (unchecked if reading.is_led else doubts).append(why)
-    if watch.rounds:
-        right.insert(0, _INSIDE)
-    elif program.is_script:
-        doubts.append("No gradient step was seen, so nothing was checked from inside.")
-    else:
+        right, unchecked = right + reading.right, unchecked + reading.unchecked
+    if program.is_script:
+        unchecked.append(_THE_REST.format(steps=outcomes[_ACTIONS].last.taken))
+    if not watch.rounds:
         unchecked.append("All that shows only from inside, since no update was seen.")
-    return _report([], right, doubts, unchecked)
+    doubts = [each.doubt for each in outcomes.values() if each.doubt]
+    return Report((), (*right, *learned), tuple(doubts), tuple(unchecked))
 
 
-def _report(
-    found: list[Finding], right: list[str], doubts: list[str], unchecked: list[str]
-) -> Report:
-    if found:
-        return Report(tuple(found), tuple(right), unchecked=(_LATER,))
-    return Report((), tuple(right), tuple(doubts), tuple(unchecked))
+def _failed(found: Sequence[Finding], right: Sequence[str] = ()) -> Report:
+    return Report(tuple(found), tuple(right), unchecked=(_LATER,))
+
+
+def _failed_run(ladder: Ladder, trial: Trial) -> Report:
+    """A script is blamed for an error only if it also raises one on its real environment."""
+    assert trial.failure
+    if ladder.program.is_script and trial.may_be_unlucky:
+        steps = 2 * trial.taken + 2048
+        real = ladder.program.run(Probe, ladder.seed, steps, None, lambda x: x.taken > steps)
+        if not real.failure:
+            return Report(undecided=(_ONLY_HERE.format(failure=trial.failure, steps=real.taken),))
+        return _failed([real.failure])
+    return _failed([trial.failure])
+
+
+def _with_cause(seen: list[Finding], ladder: Ladder) -> list[Finding]:
+    if len(seen) > 1 or not (cause := _MAY_COME_OF.get(seen[0].name)):
+        return seen
+    if ladder.program.is_script:
+        outside = read_targets(ladder.program, ladder.watch, ladder.seed).findings
+    else:
+        outside = list(filter(None, [ladder.climb(Match, judge_match).finding]))
+    return [each for each in outside if each.name == cause] or seen
 
 
 def _look_outside(ladder: Ladder, reading: Reading) -> dict[str, Outcome]:

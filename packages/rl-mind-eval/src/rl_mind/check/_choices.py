@@ -7,11 +7,25 @@ from rl_mind._common import derive_seed
 from ._findings import finding
 from ._ladder import LONGEST_TARGET_PERIOD, Ladder, Outcome
 from ._reading import Reading
+from ._report import Finding
 from ._tasks import Match
 from ._trial import Trial
 
 SURE = 4
 """The standard errors by which the actions must lean to one side."""
+
+_OWN_REWARDS = (
+    "The policy was not judged, since the program does not learn from the environment's rewards. "
+    "It may make its own, or leave them out of its target."
+)
+_NO_ACTIONS = (
+    "The policy was not judged, since a network chose hardly any of the actions. If that is "
+    "because of a long warm-up, shorten it, or give the check more `--steps`."
+)
+_SLOW = (
+    "After {steps:,} steps, the actions did not suit the states of a small task. The program may "
+    "only be slow: `--steps` gives it longer."
+)
 
 
 def leaning(trial: Trial) -> int | None:
@@ -62,35 +76,39 @@ def judge_choices(ladder: Ladder, first: Trial, reading: Reading, steps: int | N
         is_opposed = trial.updates.total > 400 and leaning(trial) == -1
         return is_opposed or (trial.taken >= 2 * ladder.steps if is_wanted else has_updated)
 
-    leanings: list[int | None] = []
-    trial = first
-    while len(leanings) < (1 if is_led and leanings != [-1] else 2):
-        if leanings or not is_settled(trial):
-            seed = derive_seed(ladder.seed, "choices", len(leanings))
-            trial = ladder.program.run(
-                Match, seed, max(65_536, ladder.steps), None, enough, is_mirrored=bool(leanings)
-            )
-            if ladder.program.draws_out(trial):
-                continue
-        if len(trial.updates.wrong_copies) > 1:
-            return Outcome(trial, trial.updates.wrong_copies[0])
-        if trial.failure:
-            return Outcome(trial, trial.failure)
-        if _waits_for_target(trial):
-            return Outcome(trial, finding("no-bootstrap still", steps=trial.taken - trial.warm_up))
-        if trial.updates.matrices > 100:
-            return Outcome(trial, finding("not-trained anew", matrices=trial.updates.matrices))
-        if not is_wanted or (lean := leaning(trial)) is None:
-            return Outcome(trial, is_judged=False)
-        leanings.append(lean)
-    if set(leanings) == {1}:
-        return Outcome(trial)
-    if leanings == [-1, -1]:
-        return Outcome(trial, finding("wrong-sign choices"))
-    if not is_led and trial.updates.has_still_actor(trial.setting.body.width):
+    def run(is_mirrored: bool) -> Trial:
+        seed, budget = (
+            derive_seed(ladder.seed, "choices", int(is_mirrored)),
+            max(65_536, ladder.steps),
+        )
+        trial = ladder.program.run(Match, seed, budget, None, enough, is_mirrored=is_mirrored)
+        return run(is_mirrored) if ladder.program.draws_out(trial) else trial
+
+    trial = first if is_settled(first) else run(is_mirrored=False)
+    if bug := _bug_in(trial):
+        return Outcome(trial, bug)
+    if not is_wanted or (lean := leaning(trial)) is None:
+        return Outcome(trial, doubt=_NO_ACTIONS if is_wanted else _OWN_REWARDS)
+    if lean == 0 and not is_led and trial.updates.has_still_actor(trial.setting.body.width):
         return Outcome(trial, finding("not-trained choices", total=trial.updates.total))
-    doubt = (
-        f"After {trial.taken:,} steps, the actions did not suit the states of a small task. The "
-        "program may only be slow: `--steps` gives it longer."
-    )
-    return Outcome(trial, doubt=doubt)
+    if lean == -1 or (lean == 1 and not is_led):
+        trial = run(is_mirrored=True)
+        if bug := _bug_in(trial):
+            return Outcome(trial, bug)
+        lean = lean if leaning(trial) == lean else 0
+    if lean == -1:
+        return Outcome(trial, finding("wrong-sign choices"))
+    return Outcome(trial, doubt=None if lean else _SLOW.format(steps=trial.taken))
+
+
+def _bug_in(trial: Trial) -> Finding | None:
+    """One that a run shows, whatever the policy did."""
+    if len(trial.updates.wrong_copies) > 1:
+        return trial.updates.wrong_copies[0]
+    if trial.failure:
+        return trial.failure
+    if _waits_for_target(trial):
+        return finding("no-bootstrap still", steps=trial.taken - trial.warm_up)
+    if trial.updates.matrices > 100:
+        return finding("not-trained anew", matrices=trial.updates.matrices)
+    return None

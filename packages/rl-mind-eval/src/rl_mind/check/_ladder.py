@@ -66,7 +66,6 @@ class Outcome:
     last: Trial
     finding: Finding | None = None
     doubt: str | None = None
-    is_judged: bool = True
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,8 @@ class Probe(gym.Env[Any, Any]):
     """A task. It takes actions in any shape and clips them, and ignores options such as
     `render_mode`. It has spaces of its own, unless it is given a real environment's `body`.
 
+    This class itself poses nothing: it only counts the steps of a real environment.
+
     Attributes:
         steps: How many this environment has taken.
         age: How many of them were in this episode.
@@ -66,7 +68,7 @@ class Probe(gym.Env[Any, Any]):
     """
 
     setting: ClassVar[Setting]
-    size: ClassVar[int]
+    size: ClassVar[int] = 1
     ROWS: ClassVar[Vector]
     low: ClassVar[Vector] = -np.ones(1, np.float32)
     high: ClassVar[Vector] = np.ones(1, np.float32)

@@ -5,6 +5,7 @@ import contextlib
 import json
 import linecache
 import os
+import shutil
 import signal
 import sys
 import threading
@@ -37,7 +38,7 @@ def report_on(
     except SyntaxError as error:
         report = Report((crash(error, is_script=True),))
     else:
-        if place.file.suffix != ".ipynb" and offers_train(tree):
+        if place.file.suffix.lower() != ".ipynb" and offers_train(tree):
             if args:
                 raise UsageError("Its `train` is called directly, so it takes no arguments.")
             report = check_module(place.file, actions, seed, steps, patience)
@@ -49,7 +50,7 @@ def report_on(
 
 def _in_original(found: Finding, place: Workplace) -> Finding:
     """With the user's own file in the place of the copy."""
-    found = replace(found, observed=found.observed.replace(f"{place.copy}{os.sep}", ""))
+    found = replace(found, observed=found.observed.replace(f"{place.root}{os.sep}", ""))
     if not (found.file and found.line):
         return found
     code = linecache.getline(found.file, found.line).strip()
@@ -57,13 +58,14 @@ def _in_original(found: Finding, place: Workplace) -> Finding:
     return replace(found, file=place.original(file), cell=int(cell) if cell else None, code=code)
 
 
-def _end_with_parent() -> None:
+def _end_with_parent(folder: str) -> None:
     """The program itself gets an empty input."""
     parent = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def wait() -> None:
         os.read(parent, 1)
+        shutil.rmtree(folder, ignore_errors=True)
         with contextlib.suppress(AttributeError):  # Windows has no process groups.
             os.killpg(0, signal.SIGKILL)
         os._exit(1)
@@ -72,8 +74,8 @@ def _end_with_parent() -> None:
 
 
 def main() -> None:
-    _end_with_parent()
     job, worker = json.loads(sys.argv[1]), os.getpid()
+    _end_with_parent(job["folder"])
     try:
         result = asdict(report_on(**job))
     except UsageError as error:

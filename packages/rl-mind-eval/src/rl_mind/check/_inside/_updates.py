@@ -2,7 +2,6 @@
 
 import contextlib
 import warnings
-from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any
 from unittest import mock
@@ -36,7 +35,8 @@ class Updates:
         self.wrong_copies: list[Finding] = []
         self._counts = WeakIdKeyDictionary()
         self._acting: set[Tensor] = set()
-        self._runs: Counter[nn.Module] = Counter()
+        # How often each module ran, and after how many updates it first and last did.
+        self._runs: dict[nn.Module, tuple[int, int, int]] = {}
         self._first_values: dict[Tensor, Tensor] = {}
 
     @contextlib.contextmanager
@@ -84,13 +84,20 @@ class Updates:
         return any(len(x) == width and torch.equal(x, first) for x, first in acting)
 
     def has_changed_nothing(self) -> bool:
-        """Whether matrices ran, and all are as they were."""
+        """Whether some matrices ran, and all are as they were. Many may be a population."""
         values = self._first_values
-        return bool(values) and all(torch.equal(x, first) for x, first in values.items())
+        return 0 < len(values) < 50 and all(torch.equal(x, first) for x, first in values.items())
 
     def _still(self) -> list[Tensor]:
-        """Those that ran about as often as updates were made, unlike a copy that was evaluated."""
-        busy = [module for module, runs in self._runs.items() if runs >= max(self.total / 6, 20)]
+        """Those that have run from the first updates to the latest, and about as often.
+
+        That leaves out a copy that was evaluated, and one that a newer copy has replaced.
+        """
+        busy = [
+            module
+            for module, (runs, first, last) in self._runs.items()
+            if runs >= max(self.total / 6, 20) and first <= 20 and last >= self.total / 2
+        ]
         weights = (x for module in busy for x in module.parameters(recurse=False))
         untrained = (x for x in weights if x in self._first_values and x not in self._counts)
         return [x for x in untrained if torch.equal(x, self._first_values[x])]
@@ -102,9 +109,10 @@ class Updates:
                 setting.decisions += 1
                 self._acting.add(module.weight)
         if module in self._runs:
-            self._runs[module] += 1
+            runs, first, _ = self._runs[module]
+            self._runs[module] = runs + 1, first, self.total
         elif len(self._runs) < 500:  # A program may build networks without end.
-            self._runs[module] = 1
+            self._runs[module] = 1, self.total, self.total
             for weight in module.parameters(recurse=False):
                 if not nn.parameter.is_lazy(weight) and weight.ndim > 1:
                     self._first_values[weight] = weight.detach().clone()

@@ -32,7 +32,7 @@ _ENDS = {
     CUT: ("Time limits", "At a time limit, the final observation is valued."),
 }
 _UNREAD = "Terminations and time limits, whose targets could not be read."
-_RETURNS = "Time limits, since the targets are whole-episode or standardised returns."
+_RETURNS = "Time limits, since the targets are whole-episode returns, standardised or clamped."
 
 
 class Critic(NamedTuple):
@@ -73,8 +73,8 @@ def judge_ends(targets: Targets, critic: Critic, trial: Trial) -> Verdict:
         if np.isclose(targets[FINAL][:, None], targets[FIRST], atol=0.01).any():
             return Verdict([finding("stale-observation read", critic.place)], [], [])
         # It disturbs the targets before it too, but it cannot take their bootstrap away.
-        is_apart = key == "truncation-as-termination read"
-        found = [*found[:is_apart], finding("reset-step-stored read", critic.place)]
+        found = found if key == "truncation-as-termination read" else []
+        found.append(finding("reset-step-stored read", critic.place))
     if found or not bootstraps:
         return Verdict(found, [], [_RETURNS])
     found += filter(None, [_wrong_discount(targets, critic), _wrong_choice(targets, critic, trial)])
@@ -89,8 +89,10 @@ def judge_ends(targets: Targets, critic: Critic, trial: Trial) -> Verdict:
     return verdict
 
 
-def _wrong_value(value: dict[int, float], bootstraps: bool, critic: Critic) -> tuple[str, int]:
-    """The first finding that fits, or nothing, and the state that shows it."""
+def _wrong_value(
+    value: dict[int, float], bootstraps: bool, critic: Critic
+) -> tuple[str | None, int]:
+    """The first finding that fits, if any, and the state that shows it."""
     ends = {state: value[state] for state in (CUT, TERMINATES, BOTH) if state in value}
     for state, got in ends.items():
         if abs(got) > 1.5:
@@ -111,10 +113,10 @@ def _wrong_value(value: dict[int, float], bootstraps: bool, critic: Critic) -> t
         is_lacking = is_cut_off and value[MIDDLE] < -1
         return "no-bootstrap read" if is_lacking else "wrong-target read middle", MIDDLE
     if bootstraps:
-        return "truncation-as-termination read" * (is_cut_off and CUT in ends), CUT
-    # Whole-episode returns rightly hold no value, and standardised ones hide it.
-    must = critic.is_off_policy or (critic.is_one_step and abs(value[FIRST]) > ZERO)
-    return "no-bootstrap read" * must, MIDDLE
+        return "truncation-as-termination read" if is_cut_off and CUT in ends else None, CUT
+    # Whole-episode returns rightly hold no value, and standardised or clamped ones hide it.
+    must = (critic.is_off_policy or critic.is_one_step) and abs(value[FIRST]) > ZERO
+    return "no-bootstrap read" if must else None, MIDDLE
 
 
 def _wrong_choice(targets: Targets, critic: Critic, trial: Trial) -> Finding | None:

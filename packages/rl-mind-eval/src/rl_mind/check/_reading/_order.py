@@ -13,7 +13,7 @@ from ._ends import CUT, MIDDLE, UNIT, Ends, cuts_in, planted_actions, planted_va
 from ._ends_rules import Critic, Targets, has_wide_actions, judge_ends, wrong_reach
 from ._reader import Head, Reader
 from ._rewards import Rewards, plant_names
-from ._rewards_rules import MOST_ROWS, SURE, Answer, exploration_trend, judge_rewards
+from ._rewards_rules import MOST_ROWS, Answer, explores_more, judge_rewards
 
 _REWARDS = "The critic's targets hold each step's own reward, and no earlier one."
 _LED = "The policy is pushed towards the actions that pay."
@@ -44,12 +44,13 @@ class Reading:
 def read_targets(program: Program, watch: Watch, seed: int) -> Reading:
     """All runs have one seed, so that a head is known again by its first weights."""
     trial, reader, answer = _run_rewards(program, watch, seed)
-    if _is_greedy(reader, answer, watch) and exploration_trend(trial) > SURE:
+    if _is_greedy(reader, answer, watch) and explores_more(trial):
         answer.bug = answer.bug or finding("wrong-exploration read")
     is_own = bool(
         answer.suspicion and not answer.bug and _comes_unpaid(program, seed, trial, answer)
     )
-    if bug := answer.bug or (None if is_own else answer.suspicion):
+    bug = answer.bug or (None if is_own else answer.suspicion)
+    if bug := bug or _own_failure(program, seed, trial):
         return Reading([bug])
     reading = Reading(
         right=[_REWARDS] * bool(answer.critics) + [_LED] * answer.is_led,
@@ -79,7 +80,7 @@ def _run_rewards(program: Program, watch: Watch, seed: int) -> tuple[Trial, Read
         answer, updates = judge_rewards(trial, reader), trial.updates.total
         if answer.bug or answer.suspicion or trial.taken >= trial.steps:
             return True
-        if _is_greedy(reader, answer, watch) and 1.5 < exploration_trend(trial) <= SURE:
+        if _is_greedy(reader, answer, watch) and explores_more(trial) is None:
             return False
         if answer.is_open:
             return (updates > 200 and not reader.scores()) or min(trial.taken, updates) > MOST_ROWS
@@ -168,7 +169,14 @@ def _run_ends(
     reader = Reader(plant)
     steps = before.steps + 2 * min(body.limit or 500, 2000) * len(before.setting.envs)
     trial = program.run(Ends, seed, steps, reader, enough)
-    if trial.failure:  # It is the program's own only if it also comes with nothing planted.
-        plain = program.run(Ends, seed, steps, None, lambda x: x.taken > trial.taken + 64).failure
-        trial.failure = plain if plain and plain.name != "not-finite" else None
+    trial.failure = _own_failure(program, seed, trial)
     return trial, targets()
+
+
+def _own_failure(program: Program, seed: int, trial: Trial) -> Finding | None:
+    """A failure is the program's own only if it also comes with nothing planted."""
+    if not trial.failure:
+        return None
+    task, steps = trial.setting.task, trial.steps
+    plain = program.run(task, seed, steps, None, lambda x: x.taken > trial.taken + 64).failure
+    return plain if plain and plain.name != "not-finite" else None

@@ -196,17 +196,20 @@ def _wrong_weights(credit: Credit, is_alone: bool, trial: Trial) -> str | None:
     return "wrong-target weights" if is_short and is_noise else None
 
 
-def exploration_trend(trial: Trial) -> float:
-    """By how many standard errors random actions grew more frequent, if they were rare at first.
+def explores_more(trial: Trial) -> bool | None:
+    """Whether random actions were rare at first and grew frequent, or None if it is too soon.
 
     All actions have the same value, so a greedy agent takes the first.
     """
     strays = np.array([move != -1 for _, move in trial.setting.choices])
     if len(strays) < 150:
-        return 2.0 if len(strays) or trial.taken < trial.warm_up + 50 else 0.0
-    if strays[:150].mean() > 0.25:
-        return 0.0
-    first, *_, last = np.array_split(strays, 3)
-    error = (2 * (strays.mean() + 1e-9) / len(first)) ** 0.5
-    trend = float((last.mean() - first.mean()) / error)
-    return trend if len(strays) > 1000 or trend > SURE or strays[:150].mean() > 0.15 else 2.0
+        return None if len(strays) or trial.taken < trial.warm_up + 50 else False
+    gaps = np.diff(np.flatnonzero(strays), prepend=-1)
+    gaps = gaps[gaps * strays.mean() < 12]  # A far longer one is a greedy evaluation.
+    first, _, last = np.array_split(gaps, 3)
+    if len(first) >= 8 and first.mean() < 4:
+        return False
+    errors = np.log(first.mean() / last.mean()) * (len(last) / 2) ** 0.5 if len(last) >= 8 else 0
+    if errors > SURE:
+        return True
+    return None if len(strays) < 1000 or errors > 1.5 else False

@@ -75,31 +75,44 @@ class _Worn:
         self.env = env
         self.limit: int | None = None
         self._probe: Probe | None = None
+        self._is_inside = False
+
+    def _real(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        """An environment may call its own methods, as Box2D's `reset` takes a step."""
+        before, self._is_inside = self._is_inside, True
+        try:
+            return getattr(type(self.env), name)(self.env, *args, **kwargs)
+        finally:
+            self._is_inside = before
 
     def reset(self, *args: Any, **kwargs: Any) -> Any:
-        real = functools.partial(type(self.env).reset, self.env, *args, **kwargs)
+        real = functools.partial(self._real, "reset", *args, **kwargs)
+        has_spaces = hasattr(self.env, "observation_space") and hasattr(self.env, "action_space")
+        if self._is_inside or not has_spaces:
+            return real()
         if self._probe is None:
-            probe = self._new_probe()
+            self._probe = self._new_probe(real)
             real()  # The first calls are also real, so that wrong arguments raise their errors.
-            self._probe = probe  # Only now, since Box2D's `reset` takes a step.
-        return real() if self._probe.body.misfit else self._probe.reset(seed=kwargs.get("seed"))
+        return real() if type(self._probe) is Probe else self._probe.reset(seed=kwargs.get("seed"))
 
     def step(self, action: Any) -> Any:
-        if self._probe is None:
-            return type(self.env).step(self.env, action)
-        if self._probe.body.misfit:
+        if self._is_inside or self._probe is None:
+            return self._real("step", action)
+        if type(self._probe) is Probe:
             self._probe.count_step()
-            return type(self.env).step(self.env, action)
+            return self._real("step", action)
         if not self._probe.steps:
-            type(self.env).step(self.env, action)
+            self._real("step", action)
         return self._probe.step(action)
 
-    def _new_probe(self) -> Probe:
-        env = self.env
+    def _new_probe(self, reset: Callable[[], object]) -> Probe:
+        env, task = self.env, Probe.setting.task
+        body = Body(env.observation_space, env.action_space)
+        if body.misfit or task is Probe:
+            return Probe(body)
         name = f"{type(env)} {env.spec} {env.observation_space} {env.action_space}"
         if name not in self._bodies:
-            self._bodies[name] = surveyed(env)
+            self._bodies[name] = surveyed(env, reset, functools.partial(self._real, "step"))
         body = self._bodies[name]
         limits = [x for x in (body.limit, self.limit) if x]
-        body = replace(body, actions=env.action_space, limit=min(limits, default=None))
-        return Probe(body) if body.misfit else Probe.setting.task(body)
+        return task(replace(body, actions=env.action_space, limit=min(limits, default=None)))

@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import linecache
+import os
 import re
 import sys
 import traceback
@@ -39,7 +40,7 @@ class Script:
         self._needs_gpu = False
         self.trees: dict[str, ast.Module] = {}
         file = place.file
-        if file.suffix != ".ipynb":
+        if file.suffix.lower() != ".ipynb":
             self.trees[str(file)] = ast.parse(file.read_bytes(), file)
             return
         for number, text in cells(file).items():
@@ -84,6 +85,10 @@ class Script:
             gym.error.NamespaceNotFound,
         ) as error:
             raise UsageError(f"{type(error).__name__}: {error}. Install what it needs.") from None
+        except FileNotFoundError as error:
+            if not (error.filename and self._place.goes_up_for(os.fsdecode(error.filename))):
+                raise
+            self.run(task)
         except (AssertionError, RuntimeError) as error:
             if self._needs_gpu or not re.search(r"CUDA|NVIDIA|\bmps\b|MPS", str(error)):
                 raise

@@ -11,14 +11,21 @@ from importlib.util import find_spec, module_from_spec
 from operator import length_hint
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import gymnasium.wrappers.vector
+import numpy as np
+
+from rl_mind._common import UsageError
 
 _LIBRARIES = (
     *("wandb", "torch.utils.tensorboard", "tensorboardX", "tqdm.notebook", "tqdm._tqdm_notebook"),
     *("matplotlib", "mpl_toolkits", "matplotlib_inline", "seaborn", "pandas.plotting._matplotlib"),
     *("pylab", "imageio", "moviepy", "IPython", "pyvirtualdisplay", "google.colab"),
+)
+_PLOTTING = (
+    "figure subplot subplots plot scatter bar hist imshow fill_between title xlabel ylabel xlim "
+    "ylim legend grid show savefig pause clf close ion ioff rcParams"
 )
 
 
@@ -64,12 +71,25 @@ class Nothing:
     __str__ = __fspath__ = __format__
 
 
+def _made_in_the_copy(folder: str) -> bool:
+    if is_inside := Path(folder).resolve().is_relative_to(Path.cwd().resolve()):
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    return is_inside
+
+
+class _NoInput(str):
+    """It serves for "press Enter", but not for a setting."""
+
+    def __int__(self) -> NoReturn:
+        raise UsageError("It asks for a number at the keyboard. Write that into the program.")
+
+    __float__ = __int__
+
+
 class _Writer(Nothing):
     def __init__(self, log_dir: str | None = None, *args: object, **kwargs: Any) -> None:
         self.log_dir = self.logdir = str(log_dir or kwargs.get("logdir") or "runs")
-        # Programs save their models in the folder that the writer made.
-        if Path(self.log_dir).resolve().is_relative_to(Path.cwd().resolve()):
-            Path(self.log_dir).mkdir(parents=True, exist_ok=True)
+        _made_in_the_copy(self.log_dir)  # Programs save their models there.
 
     # Named, because a subclass's `super().add_scalar` does not ask `__getattr__`.
     add_scalar = add_scalars = add_histogram = add_text = add_hparams = Nothing.__call__
@@ -141,6 +161,13 @@ class _Finder:
         names.update(__getattr__=Nothing().__getattr__, __version__="99.0.0", SummaryWriter=_Writer)
         if module.__name__ == "wandb":
             names.update(init=_start_run, config=_Config(), run=None)
+        elif module.__name__ in ("pylab", "matplotlib.pyplot"):
+            arrays = (
+                {name: getattr(np, name) for name in np.__all__}
+                if "." not in module.__name__
+                else {}
+            )
+            names.update(arrays, __all__=[*arrays, *_PLOTTING.split()])
         elif module.__name__ == "IPython.display":
             names.update(__all__=["display", "clear_output", "HTML", "Image", "Video"])
         elif module.__name__.startswith("tqdm"):
@@ -148,8 +175,10 @@ class _Finder:
 
 
 def _unfilmed(base: Any) -> type:
-    def init(self: object, env: object, *args: object, **kwargs: object) -> None:
+    def init(self: object, env: object, video_folder: str = ".", *_: object, **__: object) -> None:
         base.__init__(self, env)
+        if _made_in_the_copy(video_folder):  # Notebooks go on to show the video.
+            Path(video_folder, "rl-video-episode-0.mp4").touch()
 
     methods = {"__init__": init, "start_recording": Nothing(), "stop_recording": Nothing()}
     return type("Unfilmed", (base,), methods)
@@ -175,4 +204,6 @@ def install() -> None:
             real(seconds)
 
     vars(time).update(sleep=sleep)
-    vars(builtins).update(input=lambda prompt="": "", display=Nothing(), get_ipython=Nothing())
+    vars(builtins).update(
+        input=lambda prompt="": _NoInput(), display=Nothing(), get_ipython=Nothing()
+    )

@@ -1,5 +1,7 @@
 """The copy of a program's folder in which it runs."""
 
+import contextlib
+import itertools
 import os
 import shutil
 import sys
@@ -8,67 +10,98 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _MOST_FILES, _MOST_BYTES = 2000, 100_000_000
+_TEXTS = (".py", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".txt")
 
 
 class Workplace:
     """Makes the copy, and goes there.
 
+    Programs also use code and settings from the folders above their own. Those are copied too,
+    since a module may well save a model beside itself.
+
     Attributes:
+        root: The copy of the highest of those folders.
         file: The program, in the copy.
     """
 
     def __init__(self, given: Path, root: Path) -> None:
-        self._given, self._folder = given, given.absolute().parent.resolve()
-        self._root, self.copy = root.resolve(), root.resolve() / (self._folder.name or "folder")
-        self.file = self.copy / given.name
-        self._contents = list(
-            dict.fromkeys([Path(given.name), *_contents(self._folder, root.parent)])
-        )
-        # Programs also import from the current folder, and often from the one above their own.
-        self._path = [str(self.copy), *sys.path, str(Path.cwd()), str(self._folder.parent)]
+        file, here = given.resolve(), Path.cwd().resolve()
+        folders = [file.parent, file.parent.parent]
+        folders += [here] if here in file.parent.parent.parents else []
+        self._given, self._top = given, folders[-1]
+        self._beside, self.root = given.parent.resolve(), root.resolve()
+        self.file = self._copy_of(file)
+        self._folders = [self._copy_of(x) for x in folders]
+        self._current = self._folders[0]
+        around = (path for folder in folders[1:] for path in _contents(folder, self.root.parent))
+        texts = (x for x in around if x.suffix in _TEXTS or (x.parent == folders[1] and x.is_dir()))
+        self._contents = list(_fitting([file, *_contents(folders[0], self.root.parent), *texts]))
+        self._path = [str(self._current), *sys.path, *map(str, self._folders[1:])]
         self.renew()
+
+    def _copy_of(self, path: Path) -> Path:
+        return self.root / path.relative_to(self._top)
 
     def renew(self) -> None:
         """Forget what a run has written and imported."""
-        os.chdir(self._root.parent)
-        shutil.rmtree(self._root, ignore_errors=True)
-        self.copy.mkdir(parents=True, exist_ok=True)
-        for name in self._contents:
-            if (self._folder / name).is_dir():
-                (self.copy / name).mkdir(exist_ok=True)
-            else:
-                shutil.copyfile(self._folder / name, self.copy / name)
-        os.chdir(self.copy)
+        os.chdir(self.root.parent)
+        shutil.rmtree(self.root, ignore_errors=True)
+        for path in self._contents:
+            copy = self._copy_of(path)
+            (copy if path.is_dir() else copy.parent).mkdir(parents=True, exist_ok=True)
+            with contextlib.suppress(OSError):  # A folder, or a file that is locked.
+                shutil.copyfile(path, copy)
+        os.chdir(self._current)
         sys.path = list(self._path)
         sys.path_importer_cache.clear()
-        for module_name, module in list(sys.modules.items()):
-            if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(self.copy)):
-                del sys.modules[module_name]
+        for name, module in list(sys.modules.items()):
+            if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(self.root)):
+                del sys.modules[name]
+
+    def goes_up_for(self, missing: str) -> bool:
+        """Whether a folder further up has that file. The program is then started there."""
+        higher = self._folders[self._folders.index(self._current) + 1 :]
+        found = [x for x in higher if x != self._current and (x / missing).is_file()]
+        self._current = next(iter(found), self._current)
+        return bool(found)
 
     def original(self, file: str) -> str:
         """The user's name for a file of the copy."""
-        if not Path(file).is_relative_to(self.copy):
+        if Path(file) == self.file:
+            return str(self._given)
+        if not Path(file).is_relative_to(self.root):
             return file
-        return str(self._given.parent / Path(file).relative_to(self.copy))
+        real = self._top / Path(file).relative_to(self.root)
+        folder = self._given.parent
+        if real.is_relative_to(self._beside):
+            return str(folder / real.relative_to(self._beside))
+        return str(real)
 
 
 def _contents(folder: Path, skipped: Path) -> Iterator[Path]:
-    """The nearest files first, since the folder may be a whole home."""
-    waiting, files, size = deque([folder]), 0, 0
-    while waiting and files < _MOST_FILES:
-        for path in sorted(waiting.popleft().iterdir(), key=lambda x: x.suffix != ".py"):
-            is_library = path.name == "__pycache__" or os.path.exists(path / "pyvenv.cfg")  # noqa: PTH110
-            if path.name.startswith(".") or is_library or path == skipped or files >= _MOST_FILES:
-                continue
-            if path.is_dir() and os.access(path, os.R_OK | os.X_OK):
-                waiting.append(path)
-            elif (
-                path.is_file()
-                and os.access(path, os.R_OK)
-                and size + path.stat().st_size < _MOST_BYTES
-            ):
-                size += path.stat().st_size
-            else:
-                continue
-            files += 1
-            yield path.relative_to(folder)
+    """Only so many, and the nearest first, since the folder may be a whole home."""
+
+    def everything() -> Iterator[Path]:
+        waiting = deque([folder])
+        while waiting:
+            with contextlib.suppress(OSError):
+                paths = sorted(waiting.popleft().iterdir(), key=lambda x: (x.suffix != ".py", x))
+                if any(x.name == "pyvenv.cfg" for x in paths) and paths[0].parent != folder:
+                    continue
+                for path in paths:
+                    if not (path.name.startswith((".", "__pycache__")) or path == skipped):
+                        waiting.extend([path] if path.is_dir() else [])
+                        yield path
+
+    return itertools.islice(everything(), _MOST_FILES)
+
+
+def _fitting(paths: list[Path]) -> Iterator[Path]:
+    """Folders, and plain files while there is room for them."""
+    room = _MOST_BYTES
+    for path in dict.fromkeys(paths):
+        if path.is_file() and path.stat().st_size <= room:
+            room -= path.stat().st_size
+            yield path
+        elif path.is_dir():
+            yield path

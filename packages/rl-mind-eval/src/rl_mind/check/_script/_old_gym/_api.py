@@ -22,7 +22,8 @@ def read_api(files: Iterable[Path]) -> tuple[bool, bool]:
     nodes: list[ast.AST] = []
     for path in files:
         with contextlib.suppress(OSError, UsageError, SyntaxError, ValueError):  # the run tells
-            for source in cells(path).values() if path.suffix == ".ipynb" else [path.read_bytes()]:
+            is_notebook = path.suffix.lower() == ".ipynb"
+            for source in cells(path).values() if is_notebook else [path.read_bytes()]:
                 nodes += ast.walk(ast.parse(source))
     code = {ast.unparse(x) for x in nodes if isinstance(x, ast.Assign | ast.Call | ast.Subscript)}
 
