@@ -36,7 +36,7 @@ class Setting:
         is_drawn_out: Whether episodes are long and pay badly, for a script that counts episodes or
             stops once it has solved its task.
         is_mirrored: Whether `Match` shows its states in the opposite order.
-        is_muted: Whether every reward is 0.
+        pays: What every step pays, in the place of the task's rewards.
         decisions: How often a network has run on so few observations that it may be acting.
         choices: The state and the move of the steps that show what the networks choose.
     """
@@ -46,7 +46,7 @@ class Setting:
     seed: int = 0
     is_drawn_out: bool = False
     is_mirrored: bool = False
-    is_muted: bool = False
+    pays: float | None = None
     on_step: Callable[["Probe"], None] = lambda env: None
     envs: list["Probe"] = field(default_factory=list)
     has_updated: bool = False
@@ -114,7 +114,7 @@ class Probe(gym.Env[Any, Any]):
             self._end = step._replace(reward=0.0)
         reward = step.reward + setting.is_drawn_out * min(1.5 * body.reward, 0)
         truncated = step.truncated or (body.truncates and self.age >= (body.limit or 0))
-        obs, paid = body.observation(step.obs), 0.0 if setting.is_muted else reward
+        obs, paid = body.observation(step.obs), reward if setting.pays is None else setting.pays
         return obs, paid, step.terminated, truncated, dict(body.info)
 
     def count_step(self) -> None:

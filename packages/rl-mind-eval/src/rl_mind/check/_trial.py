@@ -156,11 +156,11 @@ class Program:
         enough: Enough | None = None,
         *,
         is_mirrored: bool = False,
-        is_muted: bool = False,
+        pays: float | None = None,
     ) -> Trial:
         """Train on `task`, and ask about its states, unless training ended as `enough` said."""
         body = task.own_body(self.actions)
-        trial = Trial(steps, Setting(task, body, seed, self._is_drawn_out, is_mirrored, is_muted))
+        trial = Trial(steps, Setting(task, body, seed, self._is_drawn_out, is_mirrored, pays))
         referee = _Referee(trial, watcher, enough, self.is_script)
         trial.setting.on_step = referee.on_step
 

@@ -96,14 +96,14 @@ class Shapes(Observer):
         if result.requires_grad:
             # The mean of a broadcast sum is the mean that was meant.
             on_gradient(result, lambda grad: None if is_sum and is_uniform(grad) else confirm())
-        else:
-            self._suspects[result] = confirm
+        self._suspects[result] = confirm  # One with a gradient may yet be detached.
 
     def _follow(self, call: Call) -> None:
-        confirms = [self._suspects[x] for x in call.tensors if x in self._suspects]
+        suspects = [x for x in call.tensors if x in self._suspects]
+        confirms = [self._suspects[x] for x in suspects]
         if not confirms:
             return
-        if not call.result.requires_grad:
+        if not call.result.requires_grad or suspects[0].requires_grad:
             takes_floats = any(x.is_floating_point() for x in call.tensors)
             if call.result.is_floating_point() or not takes_floats:
                 self._suspects[call.result] = confirms[0]

@@ -82,6 +82,8 @@ def _run_rewards(program: Program, watch: Watch, seed: int) -> tuple[Trial, Read
             return True
         if _is_greedy(reader, answer, watch) and explores_more(trial) is None:
             return False
+        if 2 * reader.shown["current"] < reader.shown["all"] < 50:  # Its observations may be stale.
+            return False
         if answer.is_open:
             return (updates > 200 and not reader.scores()) or min(trial.taken, updates) > MOST_ROWS
         # The policy's updates may come before the critic's.
@@ -100,7 +102,7 @@ def _comes_unpaid(program: Program, seed: int, paid: Trial, answer: Answer) -> b
     def enough(trial: Trial) -> bool:
         return trial.taken >= paid.taken and trial.updates.total >= 1.2 * paid.updates.total
 
-    trial = program.run(Rewards, seed, paid.steps, reader, enough, is_muted=True)
+    trial = program.run(Rewards, seed, paid.steps, reader, enough, pays=0.0)
     unpaid = judge_rewards(trial, reader)
     credit, signal = unpaid.credits.get(answer.suspect), answer.credits[answer.suspect].signal
     is_as_strong = credit is not None and credit.signal - 3 * credit.error > signal / 2
@@ -174,9 +176,11 @@ def _run_ends(
 
 
 def _own_failure(program: Program, seed: int, trial: Trial) -> Finding | None:
-    """A failure is the program's own only if it also comes with nothing planted."""
+    """A failure is the program's own only if it also comes with real rewards and values."""
     if not trial.failure:
         return None
-    task, steps = trial.setting.task, trial.steps
-    plain = program.run(task, seed, steps, None, lambda x: x.taken > trial.taken + 64).failure
+    task, steps, pays = trial.setting.task, trial.steps, trial.setting.body.reward
+    plain = program.run(
+        task, seed, steps, None, lambda x: x.taken > trial.taken + 64, pays=pays
+    ).failure
     return plain if plain and plain.name != "not-finite" else None

@@ -229,10 +229,13 @@ class Reader(TorchFunctionMode):
                 self.climbs.append((bool(grad.sum() < 0), place, actor))
 
     def _look_at_difference(self, call: Call) -> None:
-        if len(call.tensors) == 2 and call.result.requires_grad:
-            first, second = call.tensors
-            if not self._is_prediction(call, first, second, 1):
-                self._is_prediction(call, second, first, -1)
+        if call.result.requires_grad:
+            # A last step's target may be a plain number, which comes second even in `1 - value`.
+            first, second = (torch.as_tensor(x) for x in [*call.args, *call.kwargs.values()][:2])
+            is_swapped = call.name == "sub" and ((first - second) * call.result < 0).any()
+            sign = -1 if is_swapped else 1
+            if not self._is_prediction(call, first, second, sign):
+                self._is_prediction(call, second, first, -sign)
 
     def _is_prediction(self, call: Call, prediction: Tensor, target: Tensor, sign: int) -> bool:
         """If so, its targets are noted once a loss is seen to pull it towards them."""

@@ -114,7 +114,7 @@ def judge_rewards(trial: Trial, reader: Reader) -> Answer:
 def _stale_observation(reader: Reader) -> Finding | None:
     shown = reader.shown
     place = next((head.place for head in reader.heads.values() if head.acts), None)
-    if shown["same"] > 0.9 * shown["all"] > max(2 * shown["current"], 100):
+    if max(shown["first"], shown["same"]) > 0.9 * shown["all"] > max(2 * shown["current"], 30):
         return finding("stale-observation", place)
     if shown["last"] > 0.9 * shown["starts"] > 10 and shown["start"] < shown["starts"] / 2:
         return finding("stale-observation reset", place)

@@ -17,7 +17,7 @@ class Walk(Probe):
 
     def __init__(self, body: Body | None = None, **options: object) -> None:
         super().__init__(body)
-        self.state = self._last = 0
+        self.state = self._first = self._last = 0
         self._rows = self.body.all_rows
 
     def sights(self) -> dict[str, int | None]:
@@ -25,10 +25,10 @@ class Walk(Probe):
         if self.age == 1:
             sights = {"starts": None, "start": self.state, "last": self._last}
             return sights if self._last != self.state else {}
-        return {"all": None, "current": self.state}
+        return {"all": None, "current": self.state, "first": self._first}
 
     def _start(self, state: int) -> Vector:
-        self._last, self.state = self.state, state
+        self._last, self.state, self._first = self.state, state, state
         row: Vector = self._rows[state]
         return row
 

@@ -161,12 +161,10 @@ class _Finder:
         names.update(__getattr__=Nothing().__getattr__, __version__="99.0.0", SummaryWriter=_Writer)
         if module.__name__ == "wandb":
             names.update(init=_start_run, config=_Config(), run=None)
-        elif module.__name__ in ("pylab", "matplotlib.pyplot"):
-            arrays = (
-                {name: getattr(np, name) for name in np.__all__}
-                if "." not in module.__name__
-                else {}
-            )
+        elif module.__name__ == "matplotlib.pyplot":
+            names.update(__all__=_PLOTTING.split())
+        elif module.__name__ == "pylab":
+            arrays = {x: getattr(np, x) for x in np.__all__ if not hasattr(builtins, x)}
             names.update(arrays, __all__=[*arrays, *_PLOTTING.split()])
         elif module.__name__ == "IPython.display":
             names.update(__all__=["display", "clear_output", "HTML", "Image", "Video"])
