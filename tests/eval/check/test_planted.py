@@ -1,6 +1,8 @@
 """A few right programs and planted bugs. `tests/benchmarks/checker.py` has the full table."""
 
+import gymnasium as gym
 import pytest
+import torch
 
 from rl_mind.check import check
 from rl_mind.check._check import _look_inside, program_of
@@ -93,6 +95,20 @@ def test_a_bug_that_shows_in_a_whole_run_is_named_alone(bug):
 @pytest.mark.parametrize("bug", ["td3 wrong-stored-action", "ppo_gaussian wrong-stored-action"])
 def test_a_wrong_stored_action_shows_inside(bug):
     assert seen_inside(BUGS[bug]) == ["wrong-stored-action"]
+
+
+def test_a_broadcast_is_followed_through_a_detach():
+    def train(task):
+        env, critic = gym.make(task.env), torch.nn.Linear(7, 1)
+        optimizer = torch.optim.SGD(critic.parameters(), 0.01)
+        for _ in range(task.steps):
+            env.reset(), env.step(0)
+            target = torch.rand(8) + critic(torch.rand(8, 7))
+            optimizer.zero_grad()
+            (critic(torch.rand(8, 7)) - target.detach()).square().mean().backward()
+            optimizer.step()
+
+    assert [x.name for x in check(train, "discrete").findings] == ["broadcast"]
 
 
 def test_a_critic_that_is_copied_at_every_update_shows_inside():

@@ -2,6 +2,7 @@
 
 import collections
 import random
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -13,10 +14,17 @@ from torch.distributions import Categorical
 from rl_mind.check import Learned, check
 from rl_mind.check._check import _look_inside, program_of
 from rl_mind.check._reading import read_targets
+from rl_mind.check._reading._rewards_rules import explores_more
 
 
 def q_learning(
-    n=1, best=lambda q: q.amax(1), mask="terminated", power=None, next_weight=1, keeps_obs=False
+    n=1,
+    best=lambda q: q.amax(1),
+    mask="terminated",
+    power=None,
+    next_weight=1,
+    keeps_obs=False,
+    limit=None,
 ):
     """An n-step DQN. With `power`, the discount is `gamma ** power` whatever came."""
 
@@ -42,6 +50,7 @@ def q_learning(
                 batch = zip(*random.choices(memory, k=64), strict=True)
                 s, a, r, s2, discount = (torch.tensor(np.array(x)).float() for x in batch)
                 y = r + discount * next_weight * best(target(s2).detach())
+                y = y.clamp(-limit, limit) if limit else y
                 loss = (online(s)[range(64), a.long()] - y).square().mean()
                 optimizer.zero_grad(), loss.backward(), optimizer.step()
             if step % 100 == 0:
@@ -114,6 +123,33 @@ def sarsa(q):
 def test_a_right_target_is_read_at_every_end(way):
     reading = reading_of(q_learning(**way))
     assert not reading.findings and reading.is_whole and reading.is_led
+
+
+def test_a_clamped_target_is_not_taken_for_one_without_a_bootstrap():
+    reading = reading_of(q_learning(limit=100))
+    assert not reading.findings and "clamped" in reading.unchecked[0]
+
+
+@pytest.mark.parametrize(
+    ("epsilon", "is_wrong"),
+    [
+        (lambda step: step / 3000, True),
+        (lambda step: 1 - step / 3000, False),
+        (lambda step: 0.1, False),
+        (lambda step: 0 if step < 300 else 0.5, False),
+        (lambda step: 0 if 20 < step < 400 else 1, False),
+    ],
+    ids=["rising", "falling", "constant", "an evaluation first", "an evaluation early"],
+)
+def test_only_a_gradual_rise_is_growing_exploration(epsilon, is_wrong):
+    for seed in range(20):
+        draw, answer, choices = random.Random(seed), None, []
+        while answer is None:
+            for step in range(len(choices), len(choices) + 100):
+                choices.append((0, 1 if draw.random() < epsilon(step) / 2 else -1))
+            setting = SimpleNamespace(choices=choices)
+            answer = explores_more(SimpleNamespace(setting=setting, taken=len(choices), warm_up=0))
+        assert answer == is_wrong, seed
 
 
 @pytest.mark.parametrize(

@@ -141,3 +141,78 @@ def test_a_script_on_other_spaces_is_watched_but_does_not_pass():
     report = check_file("a.py")
     assert report.verdict == "undecided" and "are not vectors" in report.undecided[0]
     assert "from inside" in report.checked[0]
+
+
+# Its environment is its own, its target is a new copy each time, and it ends on a plain number.
+OWN = """
+import copy, json, random
+import gymnasium as gym, numpy as np, torch
+from saving import save
+
+class Corridor(gym.Env):
+    def __init__(self):
+        self.reset()
+        self.observation_space = gym.spaces.Box(-9, 9, (3,))
+        self.action_space = gym.spaces.Discrete(2)
+
+    def reset(self):
+        self.x = 0
+        return np.zeros(3, np.float32), {}
+
+    def step(self, action):
+        self.x += 2 * action - 1
+        info = {"won": self.x > 0} if abs(self.x) == 3 else {}
+        return np.full(3, self.x, np.float32), -1.0, bool(info), False, info
+
+env, gamma, q = Corridor(), json.load(open("config.json"))["gamma"], torch.nn.Linear(3, 2)
+optimizer = torch.optim.Adam(q.parameters(), 0.01)
+obs = torch.tensor(env.reset()[0])
+for step in range(100_000):
+    if step % 300 == 0:
+        target = copy.deepcopy(q)
+        save()
+    action = random.randrange(2) if random.random() < 0.5 else q(obs).argmax().item()
+    next_obs, reward, terminated, _, info = env.step(action)
+    y = reward if terminated else reward + gamma * target(torch.tensor(next_obs)).max().item()
+    optimizer.zero_grad()
+    ((y - q(obs)[action]) ** 2).backward()
+    optimizer.step()
+    won = terminated and info["won"]
+    obs = torch.tensor(env.reset()[0] if terminated else next_obs)
+"""
+
+
+def test_a_project_runs_from_its_root_and_keeps_its_saved_model():
+    saving = (
+        "import pathlib\ndef save(): pathlib.Path(__file__).with_name('q.pt').write_text('new')"
+    )
+    files = {
+        "src/train.py": OWN,
+        "saving.py": saving,
+        "config.json": '{"gamma": 0.5}',
+        "q.pt": "old",
+    }
+    Path("src").mkdir()
+    for name, text in files.items():
+        Path(name).write_text(text)
+    report = check_file("src/train.py")
+    assert report.passed and "no value after a termination" in report, report
+    assert Path("q.pt").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        (
+            ("        obs = next_obs", "        obs = next_obs\n        assert reward == 1"),
+            "not in",
+        ),
+        (("env.step(action.item())", "env.step(0)"), "did not suit"),
+    ],
+    ids=["an error on the task alone", "the policy is not used"],
+)
+def test_what_cannot_be_told_is_undecided(edit, words):
+    source = PLAIN.replace("1 - done", "1 - terminated").replace(*edit)
+    Path("A.PY").write_text(source)
+    report = check_file("A.PY", steps=256)
+    assert report.verdict == "undecided" and words in report.undecided[0], report

@@ -229,7 +229,7 @@ weight.backward()
 torch.optim.SGD([weight], lr=1).step()
 Writer("runs/a").log(weight)
 assert weight == 0 and os.listdir("runs/a") == []
-assert sorted(os.listdir()) == ["program.py", "runs"]
+assert sorted(os.listdir()) == ["program.py", "runs", "videos"]
 """
 
 

@@ -79,10 +79,9 @@ class Ladder:
 
     def climb(self, task: type[Probe], judge: Judge) -> Outcome:
         suspicions: list[Suspicion] = []
-        doubt = None
+        doubt, may_wait = None, False
         for run in range(RUNS):
             steps = self.steps * 2**run
-            may_wait = any((each.key or "").startswith("no-bootstrap") for each in suspicions)
             if run >= 2 and may_wait and self.program.actions == "discrete":
                 # Hard copies, which DQN makes, can lie far apart.
                 steps = max(steps, LONGEST_TARGET_PERIOD * 5 // 4 * (run - 1))
@@ -97,6 +96,7 @@ class Ladder:
             suspicion = judge(trial, self.watch)
             if suspicion is None:
                 return Outcome(trial, doubt=doubt)
+            may_wait |= (suspicion.key or "").startswith("no-bootstrap")
             if suspicion.runs > 1 and steps < first_budget(self.watch, is_script=False):
                 suspicion = replace(suspicion, key=None)  # A right program is wrong this early too.
             suspicions.append(suspicion)

@@ -69,7 +69,7 @@ class Probe(gym.Env[Any, Any]):
 
     setting: ClassVar[Setting]
     size: ClassVar[int] = 1
-    ROWS: ClassVar[Vector]
+    ROWS: ClassVar[Vector] = np.empty(0, np.float32)  # The states that a `train` is asked about.
     low: ClassVar[Vector] = -np.ones(1, np.float32)
     high: ClassVar[Vector] = np.ones(1, np.float32)
 

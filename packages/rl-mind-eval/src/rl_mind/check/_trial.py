@@ -180,7 +180,7 @@ class Program:
                 watching = watcher.watching() if watcher else contextlib.nullcontext()
                 with watching, watchdog(progress, self.patience):
                     learned = self.train(Task(name, seed, steps, GAMMA))
-                if not (referee.stops or self.is_script):
+                if len(task.ROWS) and not (referee.stops or self.is_script):
                     with watchdog(progress, self.patience):
                         self._question(learned, task, trial)
         except Stop as stop:

@@ -28,8 +28,11 @@ Targets = dict[int, Numbers]
 
 ZERO = 0.005
 _ENDS = {
-    TERMINATES: ("Terminations", "Nothing is bootstrapped after a termination."),
-    CUT: ("Time limits", "At a time limit, the final observation is valued."),
+    TERMINATES: ("Terminations", "The critic's targets hold no value after a termination."),
+    CUT: (
+        "Time limits",
+        "At a time limit, the critic's target holds the final observation's value.",
+    ),
 }
 _UNREAD = "Terminations and time limits, whose targets could not be read."
 _RETURNS = "Time limits, since the targets are whole-episode returns, standardised or clamped."

@@ -19,7 +19,7 @@ _REWARDS = "The critic's targets hold each step's own reward, and no earlier one
 _LED = "The policy is pushed towards the actions that pay."
 _NO_CRITIC = (
     "Values, terminations and time limits, since no critic was seen to learn from the rewards. "
-    "One that is distributional, noisy or an ensemble cannot be read."
+    "One that is distributional, noisy, an ensemble or fed stacked frames cannot be read."
 )
 
 
