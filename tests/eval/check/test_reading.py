@@ -14,7 +14,7 @@ from torch.distributions import Categorical
 from rl_mind.check import Learned, check
 from rl_mind.check._check import _look_inside, program_of
 from rl_mind.check._reading import read_targets
-from rl_mind.check._reading._rewards_rules import explores_more
+from rl_mind.check._reading._acting import explores_more
 
 
 def q_learning(

@@ -77,10 +77,8 @@ def judge_choices(ladder: Ladder, first: Trial, reading: Reading, steps: int | N
         return is_opposed or (trial.taken >= 2 * ladder.steps if is_wanted else has_updated)
 
     def run(is_mirrored: bool) -> Trial:
-        seed, budget = (
-            derive_seed(ladder.seed, "choices", int(is_mirrored)),
-            max(65_536, ladder.steps),
-        )
+        seed = derive_seed(ladder.seed, "choices", int(is_mirrored))
+        budget = max(65_536, ladder.steps)
         trial = ladder.program.run(Match, seed, budget, None, enough, is_mirrored=is_mirrored)
         return run(is_mirrored) if ladder.program.draws_out(trial) else trial
 

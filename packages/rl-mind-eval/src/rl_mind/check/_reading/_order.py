@@ -9,11 +9,12 @@ from .._findings import finding
 from .._inside import Watch
 from .._report import Finding
 from .._trial import Numbers, Program, Trial
+from ._acting import explores_more
 from ._ends import CUT, MIDDLE, UNIT, Ends, cuts_in, planted_actions, planted_values, wanted_states
 from ._ends_rules import Critic, Targets, has_wide_actions, judge_ends, wrong_reach
 from ._reader import Head, Reader
 from ._rewards import Rewards, plant_names
-from ._rewards_rules import MOST_ROWS, Answer, explores_more, judge_rewards
+from ._rewards_rules import MOST_ROWS, Answer, judge_rewards
 
 _REWARDS = "The critic's targets hold each step's own reward, and no earlier one."
 _LED = "The policy is pushed towards the actions that pay."
@@ -82,7 +83,7 @@ def _run_rewards(program: Program, watch: Watch, seed: int) -> tuple[Trial, Read
             return True
         if _is_greedy(reader, answer, watch) and explores_more(trial) is None:
             return False
-        if 2 * reader.shown["current"] < reader.shown["all"] < 50:  # Its observations may be stale.
+        if reader.sights.may_be_stale:
             return False
         if answer.is_open:
             return (updates > 200 and not reader.scores()) or min(trial.taken, updates) > MOST_ROWS

@@ -33,9 +33,9 @@ from .._inside import (
 )
 from .._probe import Probe
 from .._trial import Numbers
+from ._acting import Sights
 from ._states import States, inherited, mark, recognised
 from ._variables import declared_discounts, trained_target
-from ._walk import Walk
 
 Heads = frozenset[int]
 Rows = list[tuple[int, float]]
@@ -75,15 +75,15 @@ Plant = Callable[[Head, int, Body], Numbers | None]
 
 
 class Reader(TorchFunctionMode):
-    """Watches one run on a task with a `state`.
+    """Watches one run on a `Walk`.
 
     Attributes:
         targets: What each regression's predictions were pulled towards.
         scored: The matrices behind the log-probabilities in a loss.
         climbs: Where a loss moved a critic's input so as to raise (True) or lower its output, and
             the matrices that it reached.
-        shown: How often the network that acted was given each of `Walk.sights`, or the "same" as
-            a step before.
+        is_unaltered: Whether observations reached a network as the environment gave them.
+        is_lost: Whether the program did something that cannot be followed.
         discounts: The numbers that the program calls its discount.
         trained_target: The name of a target network that is itself trained.
     """
@@ -94,7 +94,7 @@ class Reader(TorchFunctionMode):
         self._weights: dict[tuple[str, Place | None], Rows] = defaultdict(list)
         self.scored: set[Tensor] = set()
         self.climbs: list[tuple[bool, Place | None, set[Tensor]]] = []
-        self.shown: Counter[str] = Counter()
+        self.sights = Sights()
         self.discounts: set[float] | None = None
         self.trained_target: str | None = None
         self.is_unaltered = self.is_lost = False
@@ -103,9 +103,6 @@ class Reader(TorchFunctionMode):
         self._codes: dict[float, int] = {}
         self._pushed: Counter[Regression] = Counter()
         self._regressed: set[Tensor] = set()
-        self._given: dict[int, set[int]] = {}
-        self._inputs: list[States] = []
-        self._stepped: list[Any] = []
         self._is_busy = False
 
     @contextlib.contextmanager
@@ -135,16 +132,7 @@ class Reader(TorchFunctionMode):
         return {place: rows for (_, place), rows in best.items()}
 
     def on_env_step(self, env: Probe) -> None:
-        """Compare what the networks were last given with what the environments show."""
-        if isinstance(env, Walk) and env.is_asked and self._inputs:
-            self._stepped.append(env.sights())
-            if fitting := [x for x in self._inputs if len(x) == len(self._stepped)]:
-                for row, sights in enumerate(self._stepped):
-                    given = {x[row] for x in fitting}
-                    self.shown.update(name for name, x in sights.items() if x is None or x in given)
-                    self.shown["same"] += "all" in sights and given == self._given.get(row)
-                    self._given[row] = given
-                self._inputs, self._stepped = [], []
+        self.sights.on_env_step(env)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs := kwargs or {}))
@@ -170,7 +158,7 @@ class Reader(TorchFunctionMode):
         if seen := recognised(call, body):
             states, self.is_unaltered = seen[0], self.is_unaltered or seen[1]
             if len(states) <= len(Probe.setting.envs):
-                self._inputs, self._stepped = [*self._inputs[-3:], states], []
+                self.sights.on_input(states)
         elif (known := inherited(call)) is None:
             return result
         else:
@@ -189,11 +177,8 @@ class Reader(TorchFunctionMode):
     def _planted(self, call: Call, states: States, body: Body) -> Any:
         output, weight = call.result, call.tensors[1]
         if weight not in self.heads:
-            if (
-                len(self.heads) > 64
-                or output.element_size() < 4
-                or not isinstance(weight, Parameter)
-            ):
+            is_plain = isinstance(weight, Parameter) and output.element_size() >= 4
+            if not is_plain or len(self.heads) > 64:
                 return output
             head = self.heads[weight] = Head(hash(weight.detach().numpy().tobytes()), call.place)
             table = self._plant(head, output.shape[-1], body)

@@ -1,77 +1,14 @@
-"""Which rewards a step gets the credit for, in the critic's target and in the policy's loss."""
+"""What the critic's targets and the policy's loss on `Rewards` say."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-import numpy as np
-
-from .._body import MOST_STATES
 from .._findings import Place, finding
 from .._report import Finding
 from .._trial import Trial
-from ._reader import Reader, Regression, Rows
+from ._credit import SURE, Credit, credit_in
+from ._reader import Reader, Regression
 
-SURE = 5
-"""The standard errors by which a weight must differ from another."""
 MOST_ROWS = 4000
-
-
-class Credit(NamedTuple):
-    """The weights of three rewards in a number that the program computed for each step."""
-
-    last: float
-    own: float
-    next: float
-    offset: float
-    error: float
-    spread: float
-    rows: int
-    is_for_whole_episodes: bool
-
-    @property
-    def is_right(self) -> bool:
-        """Weighting every step with its episode's whole return is noisy, but not wrong."""
-        is_causal = self.last < self.own / 4 and self.own - self.last > SURE * self.error
-        return self.own > SURE * self.error and (is_causal or self.is_for_whole_episodes)
-
-    @property
-    def is_late(self) -> bool:
-        is_large = self.last > max(self.own / 2, -3 * self.own, SURE * self.error)
-        return is_large and not self.is_for_whole_episodes
-
-    @property
-    def signal(self) -> float:
-        return max(abs(self.last), abs(self.own))
-
-    @property
-    def is_negative(self) -> bool:
-        return self.own < -SURE * self.error
-
-
-def credit_in(rows: Rows, steps: int) -> Credit | None:
-    """By least squares. A step that is replayed again and again counts only once."""
-    if len(rows) < 64 or len({state for state, _ in rows}) < MOST_STATES:
-        return None
-    states, numbers = np.array(rows).T
-    signs = 2 * (states.astype(int)[:, None] >> np.arange(3) & 1) - 1
-    inputs = np.column_stack([signs, np.ones(len(rows))])
-    if not np.isfinite(numbers).all():
-        return None
-    weights = np.linalg.lstsq(inputs, numbers, rcond=None)[0]
-    count = min(len(rows), max(steps, 1))
-    error = (numbers - inputs @ weights).std() / count**0.5 + 1e-4 * np.abs(numbers).max()
-    is_for_whole_episodes = np.isclose(numbers[1:], numbers[:-1], 1e-4, 0).mean() > 0.7
-    last, own, later, offset = weights.tolist()
-    return Credit(
-        last,
-        own,
-        later,
-        offset,
-        float(error),
-        float(numbers.std()),
-        count,
-        bool(is_for_whole_episodes),
-    )
 
 
 @dataclass
@@ -100,25 +37,17 @@ class Answer:
 
 
 def judge_rewards(trial: Trial, reader: Reader) -> Answer:
-    answer = Answer(bug=_stale_observation(reader))
-    shown = reader.shown
-    is_verified = shown["current"] > 0.8 * shown["all"] and shown["all"] >= 20
-    if reader.is_lost or answer.bug or not (reader.is_unaltered or is_verified):
-        answer.is_open = not (reader.is_lost or answer.bug) and trial.updates.total < 100
-        return answer
+    if key := reader.sights.fault:
+        return Answer(
+            bug=finding(key, next((x.place for x in reader.heads.values() if x.acts), None))
+        )
+    # States that were known only by their signs may have been mistaken.
+    if reader.is_lost or not (reader.is_unaltered or reader.sights.are_current):
+        return Answer(is_open=not reader.is_lost and trial.updates.total < 100)
+    answer = Answer()
     _judge_critics(answer, trial, reader)
     _judge_policy(answer, trial, reader)
     return answer
-
-
-def _stale_observation(reader: Reader) -> Finding | None:
-    shown = reader.shown
-    place = next((head.place for head in reader.heads.values() if head.acts), None)
-    if max(shown["first"], shown["same"]) > 0.9 * shown["all"] > max(2 * shown["current"], 30):
-        return finding("stale-observation", place)
-    if shown["last"] > 0.9 * shown["starts"] > 10 and shown["start"] < shown["starts"] / 2:
-        return finding("stale-observation reset", place)
-    return None
 
 
 def _judge_critics(answer: Answer, trial: Trial, reader: Reader) -> None:
@@ -194,22 +123,3 @@ def _wrong_weights(credit: Credit, is_alone: bool, trial: Trial) -> str | None:
     is_short = trial.setting.body.terminates and not trial.setting.is_drawn_out
     is_noise = credit.rows >= MOST_ROWS and credit.own - credit.last < 0.07 * credit.spread
     return "wrong-target weights" if is_short and is_noise else None
-
-
-def explores_more(trial: Trial) -> bool | None:
-    """Whether random actions were rare at first and grew frequent, or None if it is too soon.
-
-    All actions have the same value, so a greedy agent takes the first.
-    """
-    strays = np.array([move != -1 for _, move in trial.setting.choices])
-    if len(strays) < 150:
-        return None if len(strays) or trial.taken < trial.warm_up + 50 else False
-    gaps = np.diff(np.flatnonzero(strays), prepend=-1)
-    gaps = gaps[gaps * strays.mean() < 12]  # A far longer one is a greedy evaluation.
-    first, _, last = np.array_split(gaps, 3)
-    if len(first) >= 8 and first.mean() < 4:
-        return False
-    errors = np.log(first.mean() / last.mean()) * (len(last) / 2) ** 0.5 if len(last) >= 8 else 0
-    if errors > SURE:
-        return True
-    return None if len(strays) < 1000 or errors > 1.5 else False
