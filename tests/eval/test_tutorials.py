@@ -25,7 +25,7 @@ evaluator.visualize_best(video=True)
         0,
         """
 names = [[finding.name for finding in each.findings] for each in (first, second, third)]
-assert names == [["broadcast"], ["no-bootstrap"], ["truncation-as-termination"]], names
+assert names == [["broadcast"], ["truncation-as-termination"], ["no-bootstrap"]], names
 assert report.verdict == "passed", report
 """,
     ),
