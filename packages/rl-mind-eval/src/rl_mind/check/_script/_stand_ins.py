@@ -173,9 +173,9 @@ class _Finder:
 
 
 def _unfilmed(base: Any) -> type:
-    def init(self: object, env: object, video_folder: str = ".", *_: object, **__: object) -> None:
+    def init(self: object, env: object, video_folder: str = "", *_: object, **__: object) -> None:
         base.__init__(self, env)
-        if _made_in_the_copy(video_folder):  # Notebooks go on to show the video.
+        if video_folder and _made_in_the_copy(video_folder):  # Notebooks go on to show the video.
             Path(video_folder, "rl-video-episode-0.mp4").touch()
 
     methods = {"__init__": init, "start_recording": Nothing(), "stop_recording": Nothing()}
