@@ -111,6 +111,7 @@ def test_bad_flags_are_refused_before_any_check(flags, words, capsys, monkeypatc
             "hw.ipynb",
         ),
         ({"dqn.py": "", "plot.py": "", "test_dqn.py": "import dqn"}, None, "dqn.py"),
+        ({"hw.py": "", "hw.ipynb": ""}, None, "hw.ipynb"),
         ({"train.py": "", "demo.py": ""}, None, "train.py"),
         ({"main.py": "", "q2.py": ""}, "q2.py", "q2.py"),
     ],

@@ -108,7 +108,8 @@ def _program_in(folder: Path, main: str | None) -> Path:
     else:
         programs = [x for x in files if not x.stem.lower().startswith(_LAST_CHOICES)]
         imported = {x for file in programs for x in files_of(file)[1:]}
-        starts = [x for x in files if x not in imported] or files
+        exported = {x.with_suffix(".py") for x in files if x.suffix.lower() == ".ipynb"}
+        starts = [x for x in files if x not in imported | exported] or files
 
     def rank(file: Path) -> tuple[bool, int, int]:
         name = file.stem.lower()
@@ -119,7 +120,7 @@ def _program_in(folder: Path, main: str | None) -> Path:
     if not best:
         raise UsageError(f"It holds no {main or '.py file or notebook'}.")
     if len(best) > 1:
-        choices = " and ".join(str(x.relative_to(folder)) for x in best[:3])
+        choices = " and ".join(str(x.relative_to(folder)) for x in best[:2])
         raise UsageError(f"Both {choices} could be the program. Name it with --main.")
     return best[0]
 

@@ -100,8 +100,8 @@ def _fitting(paths: list[Path]) -> Iterator[Path]:
     """Folders, and plain files while there is room for them."""
     room = _MOST_BYTES
     for path in dict.fromkeys(paths):
-        if path.is_file() and path.stat().st_size <= room:
-            room -= path.stat().st_size
-            yield path
-        elif path.is_dir():
-            yield path
+        with contextlib.suppress(OSError):  # It may be gone by now.
+            size = 0 if path.is_dir() else path.stat().st_size
+            if size <= room and (path.is_dir() or path.is_file()):
+                room -= size
+                yield path
