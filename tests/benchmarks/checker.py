@@ -1,4 +1,4 @@
-"""How often `rl_mind.check` is right: `hatch run bench:checker`. It takes about 45 minutes.
+"""How often `rl_mind.check` is right: `hatch run bench:checker`. It takes about half an hour.
 
 The programs under `programs/tuning` set the checker's tolerances. Those under `programs/held_out`
 and `programs/scripts` are for these tables alone: do not tune on them.
