@@ -117,7 +117,7 @@ def test_every_table_test_and_figure_names_the_failed_seeds():
 
 def test_an_undecided_check_has_not_passed_and_has_a_status_of_its_own(monkeypatch):
     report = Report(undecided=("The values.",))
-    monkeypatch.setattr("rl_mind.check.check_file", lambda *_, **__: report)
+    monkeypatch.setattr("rl_mind._check_command.check_file", lambda *_, **__: report)
     with pytest.raises(SystemExit) as stop:
         command("check any.py")
     assert (report.passed, stop.value.code) == (False, 3)
