@@ -75,6 +75,21 @@ def test_soft_update_moves_weights_and_statistics(tau):
     assert torch.equal(target.bound, source.bound)
 
 
+def test_soft_update_reads_no_values():
+    source, target = (with_batch_norm().to("meta") for _ in range(2))
+    soft_update(source, target, 0.5)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
+def test_soft_update_moves_a_tied_weight_once(dtype):
+    source, target = (build_mlp([30, 30, 30]).to(dtype) for _ in range(2))
+    for network in (source, target):
+        network[2].weight = network[0].weight
+    expected = (target[0].weight * 0.995).add(source[0].weight, alpha=0.005)
+    soft_update(source, target, 0.005)
+    assert torch.equal(target[0].weight, expected)
+
+
 def test_soft_update_warns_at_the_callers_line_if_all_weights_are_shared():
     network = nn.Linear(2, 1)
     with pytest.warns(UserWarning, match="share all their weights.*deepcopy") as caught:

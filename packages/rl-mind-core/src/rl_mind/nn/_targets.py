@@ -1,7 +1,6 @@
 """Target networks."""
 
 import warnings
-from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
@@ -21,33 +20,58 @@ def soft_update(source: nn.Module, target: nn.Module, tau: float) -> None:
     tau = number_between("tau", tau, 0, 1)
     source_weights, source_buffers = _contents(source)
     target_weights, target_buffers = _contents(target)
-    # A layer that both networks share is up to date, and blending a constant would round it.
-    pairs = [x for x in _paired("parameters", source_weights, target_weights) if x[0] is not x[1]]
-    if source_weights and not pairs:
+    weights = _paired("parameters", source_weights, target_weights)
+    if source_weights and not weights:
         warnings.warn(f"source and target share all their weights. {_REMEDY}", stacklevel=3)
-    pairs += [x for x in _paired("buffers", source_buffers, target_buffers) if not torch.equal(*x)]
-    for new, old in pairs if tau > 0 else ():
+    buffers = _paired("buffers", source_buffers, target_buffers)
+    if tau == 0:
+        return
+    _blend(weights, tau)
+    for new, old in buffers:
+        _blend([(new, blended := old.clone())], tau)
+        torch.where((new == old).all(), old, blended, out=old)  # Blending would round a constant.
+
+
+def _blend(pairs: list[tuple[Tensor, Tensor]], tau: float) -> None:
+    news, olds = [], []
+    for new, old in pairs:
         if tau == 1 or not (old.is_floating_point() or old.is_complex()):
             old.copy_(new)
         else:
-            old.mul_(1 - tau).add_(new, alpha=tau)
+            news.append(new)
+            olds.append(old.mul_(1 - tau))  # `_foreach_mul_` would round float16 differently.
+    if olds:
+        torch._foreach_add_(olds, news, alpha=tau)
 
 
 def _contents(network: nn.Module) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
     """The parameters and the buffers, by name. Any object with `parameters()` will do."""
     if not isinstance(network, nn.Module):
         return {str(place): weight for place, weight in enumerate(network.parameters())}, {}
-    return _by_name(network.named_parameters()), _by_name(network.named_buffers())
-
-
-def _by_name(tensors: Iterable[tuple[str, Tensor]]) -> dict[str, Tensor]:
-    """Without the prefix that `torch.compile` adds, so that either network may be compiled."""
-    return {name.replace("_orig_mod.", ""): tensor for name, tensor in tensors}
+    weights: dict[str, Tensor] = {}
+    buffers: dict[str, Tensor] = {}
+    seen, pending = set(), [("", network)]
+    while pending:  # `named_parameters` and `named_buffers` would take longer than the blending.
+        prefix, module = pending.pop()
+        for found, own in ((weights, module._parameters), (buffers, module._buffers)):
+            for name, tensor in own.items():
+                if tensor is not None and id(tensor) not in seen:  # A tied weight moves once.
+                    seen.add(id(tensor))
+                    found[prefix + name] = tensor
+        for name, child in reversed(module._modules.items()):
+            if child is not None and id(child) not in seen:
+                # `torch.compile` adds this level, and either network may be compiled.
+                pending.append((prefix if name == "_orig_mod" else f"{prefix}{name}.", child))
+        seen.add(id(module))
+    return weights, buffers
 
 
 def _paired(
     kind: str, sources: dict[str, Tensor], targets: dict[str, Tensor]
 ) -> list[tuple[Tensor, Tensor]]:
+    """Each source with its target, but for those that both networks share."""
+    if not (sources or targets):
+        return []
     if list(sources) != list(targets) and sources.keys() == targets.keys():
         raise ValueError(
             f"source and target list their layers in different orders: {list(sources)} and "
@@ -60,4 +84,4 @@ def _paired(
             f"source and target must have the same architecture, but their {kind} are "
             f"{found[0]} and {found[1]}. {_REMEDY}"
         )
-    return list(zip(sources.values(), targets.values(), strict=True))
+    return [x for x in zip(sources.values(), targets.values(), strict=True) if x[0] is not x[1]]
