@@ -89,17 +89,18 @@ def bootstrap(
     level is raised until, for normal data, it is as wide as Student's.
     """
     check_interval(statistic, confidence)
+    runs = len(values)
+    if runs == 1:  # Every training run plots one, and SciPy takes over half a second to import.
+        value = np.asarray(values.mean(0))
+        return value, value * np.nan, value * np.nan
     stats = require("scipy.stats", "Computing statistics")
 
     def reduce(sample: Floats, axis: int) -> Floats:
         result = sample.mean(axis) if statistic == "mean" else stats.trim_mean(sample, 0.25, axis)
         return np.asarray(result)
 
-    runs = len(values)
     values = np.sort(values, axis=0)  # So that the order of the runs does not matter.
     value = reduce(values, 0)
-    if runs == 1:
-        return value, value * np.nan, value * np.nan
     reach = math.sqrt(runs / (runs - 1)) * stats.t.ppf((1 + confidence) / 2, runs - 1)
     low, high = stats.bootstrap(
         (values,),
