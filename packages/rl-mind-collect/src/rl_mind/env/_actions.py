@@ -77,7 +77,7 @@ class _RealActions(_ArrayActions):
         if given.dtype == np.float32 and self.dtype == np.float64:  # Which rounds a bound of 0.7.
             for bound in (self.space.low, self.space.high):
                 array = np.where(given == bound.astype(np.float32), bound, array)
-        if np.isnan(array).any():
+        if np.count_nonzero(np.isnan(array)):  # `any` takes twice as long.
             raise self.refuse(array, np.isnan(array), "numbers")
         return array
 
@@ -86,7 +86,7 @@ class _WholeActions(_ArrayActions):
     def __init__(self, space: Any, num_envs: int, name: str) -> None:
         super().__init__(space, num_envs, name)
         self.start = space.start if np.any(getattr(space, "start", 0)) else None
-        self.low: Any = 0
+        self.low: Any = np.asarray(0)
         if isinstance(space, spaces.Box):
             self.low, self.high = space.low, space.high
         elif isinstance(space, spaces.MultiDiscrete):
@@ -96,9 +96,11 @@ class _WholeActions(_ArrayActions):
 
     def __call__(self, actions: object) -> NDArray[Any]:
         array = self.as_array(actions)
-        fine = (array >= self.low) & (array <= self.high) & (np.floor(array) == array)
-        if not fine.all():
-            raise self.refuse(array, ~fine, f"whole numbers from {self.low} to {self.high}")
+        wrong = (array < self.low) | (array > self.high)
+        if array.dtype.kind not in "iu":
+            wrong |= np.floor(array) != array  # As a NaN is.
+        if np.count_nonzero(wrong):
+            raise self.refuse(array, wrong, f"whole numbers from {self.low} to {self.high}")
         if self.start is not None:
             array = array.astype(np.int64) + self.start
         return array.astype(self.dtype, copy=False)

@@ -24,17 +24,18 @@ TreeT = TypeVar("TreeT")
 
 def map_tensors(fn: Callable[[Tensor], Tensor], tree: TreeT, path: str = "the data") -> TreeT:
     """Apply `fn` to every tensor of `tree`, keeping its structure. Errors call it `path`."""
-    if isinstance(tree, Struct):
-        cls = type(tree)
-        fields = {
-            name: map_tensors(fn, getattr(tree, name), f"{cls.__name__}.{name}")
-            for name in field_names(cls)
-        }
-        return build(cls, fields)
     if isinstance(tree, Tensor):
         return cast(TreeT, fn(tree))
-    check_constant(tree, path)
-    return tree
+    if not isinstance(tree, Struct):
+        check_constant(tree, path)
+        return tree
+    cls, fields = type(tree), {}
+    for name in field_names(cls):
+        if isinstance(field := getattr(tree, name), Tensor):
+            fields[name] = fn(field)
+        else:
+            fields[name] = map_tensors(fn, field, f"{cls.__name__}.{name}")
+    return build(cls, fields)
 
 
 def copy_tree(tree: TreeT) -> TreeT:
@@ -44,17 +45,15 @@ def copy_tree(tree: TreeT) -> TreeT:
 
 def named_tensors(tree: object, path: str = "") -> list[tuple[str, Tensor]]:
     """Every tensor of `tree`, with its dotted path."""
-    if isinstance(tree, Struct):
-        prefix = f"{path}." if path else ""
-        return [
-            pair
-            for name in field_names(type(tree))
-            for pair in named_tensors(getattr(tree, name), prefix + name)
-        ]
     if isinstance(tree, Tensor):
         return [(path, tree)]
-    check_constant(tree, path or "the data")
-    return []
+    if not isinstance(tree, Struct):
+        check_constant(tree, path or "the data")
+        return []
+    pairs = []
+    for name in field_names(type(tree)):
+        pairs += named_tensors(getattr(tree, name), f"{path}.{name}" if path else name)
+    return pairs
 
 
 def take_rows(tree: TreeT, index: Tensor) -> TreeT:
@@ -73,19 +72,19 @@ def count_rows(tree: object) -> int:
     tensors = named_tensors(tree)
     if not tensors:
         raise TypeError(f"{type(tree).__name__} holds no tensor, so it has no length")
-    first_name, first = tensors[0]
+    first_name, first = tensors[0][0], tensors[0][1].shape
     for name, tensor in tensors:
-        if tensor.ndim == 0:
+        if not (shape := tensor.shape):
             raise TypeError(
                 f"{name or 'the data'} has no batch dimension. Take one row as a batch with "
                 "data[i : i + 1], or add the dimension with data[None]."
             )
-        if tensor.shape[0] != first.shape[0]:
+        if shape[0] != first[0]:
             raise ValueError(
                 f"all fields must have the same number of rows, but {first_name} has "
-                f"{first.shape[0]} and {name} has {tensor.shape[0]}"
+                f"{first[0]} and {name} has {shape[0]}"
             )
-    return first.shape[0]
+    return first[0]
 
 
 def join_trees(
@@ -94,6 +93,13 @@ def join_trees(
     """Merge `trees` tensor by tensor, with `torch.cat` or `torch.stack` as `fn`."""
     if not trees:
         raise ValueError(f"cannot {fn.__name__} an empty list of {path}: give at least one item")
+    tensors: list[Tensor] = [tree for tree in trees if isinstance(tree, Tensor)]
+    if len(tensors) == len(trees):
+        try:
+            return cast(TreeT, fn(tensors))
+        except RuntimeError as error:
+            shapes = list(dict.fromkeys(tuple(tensor.shape) for tensor in tensors))
+            raise ValueError(f"cannot {fn.__name__} {path} of shapes {shapes}: {error}") from None
     structs = [tree for tree in trees if isinstance(tree, Struct)]
     if len(structs) == len(trees):
         cls = shared_class(structs, path)
@@ -102,12 +108,5 @@ def join_trees(
             for name in field_names(cls)
         }
         return cast(TreeT, build(cls, fields))
-    tensors: list[Tensor] = [tree for tree in trees if isinstance(tree, Tensor)]
-    if len(tensors) == len(trees):
-        try:
-            return cast(TreeT, fn(tensors))
-        except RuntimeError as error:
-            shapes = list(dict.fromkeys(tuple(tensor.shape) for tensor in tensors))
-            raise ValueError(f"cannot {fn.__name__} {path} of shapes {shapes}: {error}") from None
     check_same_constant(trees, path)
     return trees[0]

@@ -90,4 +90,4 @@ def _infos(
 def _ended(step: EnvStep[ObsT]) -> list[bool]:
     if not hasattr(step, "terminated"):  # A user's own step class may have only `done`.
         return step.done.tolist()
-    return [any(x) for x in zip(step.terminated.tolist(), step.truncated.tolist(), strict=True)]
+    return [x or y for x, y in zip(step.terminated.tolist(), step.truncated.tolist(), strict=True)]
