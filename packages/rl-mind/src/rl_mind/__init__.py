@@ -20,6 +20,7 @@ _EXPORTS = {
     """,
     "env": "EnvStep VecEnv VecEnvLike WithInfo stacked_env",
     "stacking": "LeakError Stack check_independence",
+    "capturing": "NotReplayedWarning capture",
     "collectors": "EpisodeCollector FinishedEpisodes RolloutCollector TransitionCollector",
     "evaluation": """
         CriticBias EvalResult Evaluator MemberRecord StackedEvaluator actor_policy critic_bias
@@ -43,6 +44,7 @@ _EXPORTS = {
 if TYPE_CHECKING:
     import rl_mind.actors as _actors
     import rl_mind.batched as _batched
+    import rl_mind.capturing as _capturing
     import rl_mind.check as _check
     import rl_mind.checkpoint as _checkpoint
     import rl_mind.collectors as _collectors
@@ -63,6 +65,7 @@ if TYPE_CHECKING:
     import rl_mind.stacking as _stacking
     import rl_mind.stats as _stats
     import rl_mind.support as _support
+    from rl_mind.capturing import *
     from rl_mind.collectors import *
     from rl_mind.core import *
     from rl_mind.data import *
@@ -76,6 +79,7 @@ if TYPE_CHECKING:
     # Assigned, because Pyright cannot follow `from rl_mind import x` into another portion.
     actors = _actors
     batched = _batched
+    capturing = _capturing
     check = _check
     checkpoint = _checkpoint
     collectors = _collectors

@@ -22,7 +22,14 @@ from rl_mind import checkpoint, plots
 from rl_mind._common import UsageError, require
 from rl_mind._common.code._importing import refuse_while_loading
 from rl_mind._common.code._record import SWEEPS_CODE, changes
-from rl_mind._shared_core import AnyActor, NotFiniteError, Tree, atomic_write, rehearsal_folder
+from rl_mind._shared_core import (
+    AnyActor,
+    NotFiniteError,
+    Tree,
+    always_called,
+    atomic_write,
+    rehearsal_folder,
+)
 from rl_mind.core import Action
 from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator, StackedEvaluator
@@ -235,6 +242,7 @@ class TrainingRun:
         """End the run early: the next call of `running` is the last."""
         self._stopping = True
 
+    @always_called
     def log(self, **scalars: Tensor | float) -> None:
         """Offer single numbers to TensorBoard, which gets the latest about 200 times in a run."""
         self._scalars.update(scalars)

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from rl_mind.actors import EpsilonGreedy
+from rl_mind.capturing import capture
 from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import NStepAccumulator, NStepTransitions, PrioritizedBuffer, RingBuffer
@@ -117,9 +118,9 @@ def train(config: Config) -> RunResult:
     explorer = EpsilonGreedy(network, 1.0, setup.env.n_actions)
     collector = RolloutCollector(setup.env, explorer)
 
+    @capture  # Replays the tensor operations, without their Python.
     def update(batch: NStepTransitions, weights: Tensor | float) -> Tensor:
         """Take a gradient step, and return the errors `[N]`."""
-        batch = frames.unpack(batch) if frames else batch
         target = td_target(batch, network, target_network, config.reward_scale)
         error = network.value(batch.obs, batch.action) - target
         loss = q_loss(error, weights)
@@ -130,13 +131,14 @@ def train(config: Config) -> RunResult:
         return error.detach()
 
     def replay() -> None:
+        unpack = frames.unpack if frames else lambda batch: batch
         if isinstance(buffer, PrioritizedBuffer):
             # By the end, the weights undo all of the bias that the priorities bring.
             beta = min(0.4 + 0.6 * run.steps / config.steps, 1)
             drawn = buffer.sample(config.batch_size, beta)
-            buffer.update_priorities(drawn.ids, update(drawn.data, drawn.weights))
+            buffer.update_priorities(drawn.ids, update(unpack(drawn.data), drawn.weights))
         else:
-            update(buffer.sample(config.batch_size), weights=1.0)
+            update(unpack(buffer.sample(config.batch_size)), weights=1.0)
 
     with setup.run(network, collector) as run:
         while run.running():  # Until config.steps. It also evaluates and saves, when that is due.

@@ -18,6 +18,7 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind import experiment
+from rl_mind.capturing import capture
 from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action, Actor, TensorStruct
 from rl_mind.data import RingBuffer, Transitions
@@ -159,12 +160,12 @@ def train(config: Config) -> RunResult:
     collector = TransitionCollector(setup.env, policy)
     taken = {"steps": 0}
 
+    @capture  # Replays the tensor operations, without their Python.
     def update(batch: Labelled) -> None:
         loss = cloning_loss(policy, batch)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-        taken["steps"] += 1
         run.log(loss=loss)
 
     with setup.run(policy, collector, taken=taken) as run:
@@ -175,6 +176,7 @@ def train(config: Config) -> RunResult:
                     buffer.add(Labelled(visited, ask_expert(visited)))
             for _ in range(config.updates):
                 update(buffer.sample(config.batch_size))
+                taken["steps"] += 1
     return run.finish()  # Tests the best policy, and draws the learning curve.
 
 

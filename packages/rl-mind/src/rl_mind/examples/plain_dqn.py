@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind.actors import EpsilonGreedy
+from rl_mind.capturing import capture
 from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import ReplayBuffer, Transitions
@@ -82,23 +83,25 @@ def train(config: Config) -> RunResult:
     collector = TransitionCollector(setup.env, explorer)
     counts = {"updates": 0}
 
+    @capture  # Replays the tensor operations, without their Python.
     def update(batch: Transitions) -> None:
         loss = q_loss(network, batch, td_target(batch, target_network, config.gamma))
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-        counts["updates"] += 1
-        if counts["updates"] % config.target_every == 0:
-            target_network.load_state_dict(network.state_dict())
-        run.log(loss=loss, epsilon=explorer.epsilon)
+        run.log(loss=loss)
 
     with setup.run(network, collector, counts=counts) as run:
         while run.running():  # Until config.steps. It also evaluates and saves, when that is due.
             progress = min(run.steps / config.exploration_steps, 1)
             explorer.epsilon = 1 - progress * (1 - config.final_epsilon)
+            run.log(epsilon=explorer.epsilon)
             buffer.add(collector.collect(1))  # One transition from each parallel environment.
             if run.steps > config.warmup:
                 update(buffer.sample(config.batch_size))
+                counts["updates"] += 1
+                if counts["updates"] % config.target_every == 0:
+                    target_network.load_state_dict(network.state_dict())
     # Tests the best network, and draws the learning curve. The values are for `rl-mind check`.
     return run.finish().with_value(lambda obs: network.net(obs).amax(-1))
 

@@ -15,6 +15,7 @@ from gymnasium.spaces import Box
 from torch import Tensor, nn
 from torch.distributions import Categorical, Distribution, Independent, Normal
 
+from rl_mind.capturing import capture
 from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Actor, StochasticAction
 from rl_mind.data import Rollout
@@ -125,7 +126,7 @@ def estimate(
     return advantage, advantage + value
 
 
-def policy_loss(policy: Policy, batch: Samples, clip: float, entropy_bonus: float) -> Tensor:
+def policy_loss(policy: Policy, batch: Samples, clip: Tensor, entropy_bonus: float) -> Tensor:
     """The mean of `-min(r A, clip(r, 1 - ε, 1 + ε) A) - c H`, where `r = π(a|s) / π_old(a|s)`.
 
     `π` is `policy.distribution(batch.features)`, and `H` its entropy. `a` is `batch.value`, and
@@ -174,7 +175,8 @@ def train(config: Config) -> RunResult:
         samples = Samples(action.raw, action.log_prob, features, standardised, target)
         return samples.map(lambda field: field.flatten(0, 1))
 
-    def update(batch: Samples, clip: float) -> None:
+    @capture  # Replays the tensor operations, without their Python.
+    def update(batch: Samples, clip: Tensor) -> None:
         actor_loss = policy_loss(policy, batch, clip, config.entropy_bonus)
         critic_loss = value_loss(critic, batch)
         optimizer.zero_grad()
@@ -189,9 +191,11 @@ def train(config: Config) -> RunResult:
             optimizer.param_groups[0]["lr"] = config.lr * remaining
             rollout = collector.collect(config.rollout_steps)
             samples = prepare(rollout)
+            # A tensor, since each new number would need a new recording of `update`.
+            clip = samples.target.new_tensor(config.clip * (remaining if config.anneal_clip else 1))
             for _ in range(config.epochs):
                 for batch in setup.minibatches(samples, config.batch_size):
-                    update(batch, config.clip * (remaining if config.anneal_clip else 1))
+                    update(batch, clip)
             policy.normalizer.update(rollout.obs)  # Only now, or the first ratios would not be 1.
             run.log(entropy=-samples.log_prob.mean())
     return run.finish().with_value(state_value)  # The values are for `rl-mind check`.

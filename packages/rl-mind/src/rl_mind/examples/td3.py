@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind.actors import ContinuousActor, GaussianNoise, RandomActor
+from rl_mind.capturing import capture
 from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action
 from rl_mind.data import ReplayBuffer, Transitions
@@ -113,15 +114,15 @@ def train(config: Config) -> RunResult:
     collector = TransitionCollector(setup.env, RandomActor(setup.env.action_space))
     counts = {"updates": 0}  # A checkpoint keeps this, with the networks, optimisers and buffer.
 
-    def update(batch: Transitions) -> None:
+    @capture  # Replays the tensor operations, without their Python.
+    def update(batch: Transitions, is_policy_due: bool) -> None:
         target = td_target(batch, target_policy, target_critic, config)
         critic_loss = value_loss(critic, batch, target)
         critic_optimizer.zero_grad()
         critic_loss.backward()
         critic_optimizer.step()
 
-        counts["updates"] += 1
-        if counts["updates"] % config.policy_delay == 0:
+        if is_policy_due:
             actor_loss = policy_loss(policy.net, critic, batch.obs)
             policy_optimizer.zero_grad()
             actor_loss.backward(inputs=policy_weights)  # Not into the critics.
@@ -142,8 +143,9 @@ def train(config: Config) -> RunResult:
             buffer.add(step)
             policy.observe(step.obs)  # Updates the running mean and variance, with --normalize.
             for _ in range(config.updates if run.steps > config.warmup else 0):
-                batch = buffer.sample(config.batch_size)
-                update(policy.prepare(batch))  # Observations to features, actions to [-1, 1].
+                counts["updates"] += 1
+                batch = policy.prepare(buffer.sample(config.batch_size))  # Actions go to [-1, 1].
+                update(batch, counts["updates"] % config.policy_delay == 0)
     return run.finish()  # Tests the best policy, and draws the learning curve.
 
 
