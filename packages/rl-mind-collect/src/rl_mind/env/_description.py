@@ -93,7 +93,8 @@ class DescribedEnv:
 
     def _size(self, name: str, side: Literal["observation", "action"]) -> int:
         """The attribute `name`, if it is the one that applies to the space on that `side`."""
-        space, applies, size = self.action_space if side == "action" else self.observation_space, f"{side}_space", 0
+        space = self.action_space if side == "action" else self.observation_space
+        applies, size = f"{side}_space", 0
         if isinstance(space, spaces.Box):
             applies, size = f"{side}_dim", math.prod(space.shape)
         elif isinstance(space, spaces.Discrete):

@@ -1,6 +1,6 @@
 """What the other distributions use of this one's private files. It is not for users."""
 
-from rl_mind.capturing._recorder import always_called as always_called
+from rl_mind.capturing._observer import always_called as always_called
 from rl_mind.checkpoint._attributes import attributes_of as attributes_of
 from rl_mind.checkpoint._attributes import entry_of as entry_of
 from rl_mind.checkpoint._codec import digest as digest

@@ -30,7 +30,7 @@ class Arguments:
         self.key = (*map(self._describe, args), self._describe(kwargs), _settings())
 
     def _describe(self, value: Any) -> Hashable:
-        kind = type(value)
+        kind: type = type(value)
         if kind is Tensor and _is_data(value):
             # Inputs that share memory are replayed as views of the first.
             own = len(self.tensors), value.storage_offset()
@@ -50,7 +50,7 @@ class Arguments:
 
 def parts_of(value: Any) -> dict[Any, Any] | None:
     """The contents of a container that a replay can take apart and put together."""
-    kind = type(value)
+    kind: type = type(value)
     if kind is dict:
         return value  # type: ignore[no-any-return]
     if kind is list or (issubclass(kind, tuple) and not kind.__dictoffset__):
@@ -68,12 +68,8 @@ def assembled(kind: Any, parts: dict[Any, Any]) -> object:
     """The inverse of `parts_of`. It calls no constructor, which might change the parts again."""
     if kind in (dict, list, tuple):
         return parts if kind is dict else kind(parts.values())
-    if issubclass(kind, tuple):
-        return (
-            tuple.__new__(kind, parts.values())
-            if hasattr(kind, "_fields")
-            else kind(parts.values())
-        )
+    if issubclass(kind, tuple):  # A named one, or one of `torch.return_types`.
+        return getattr(kind, "_make", kind)(list(parts.values()))
     value = object.__new__(kind)
     vars(value).update(parts)
     return value

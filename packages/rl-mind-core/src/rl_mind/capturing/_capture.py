@@ -18,8 +18,9 @@ from torch.utils._pytree import tree_leaves
 
 from rl_mind.capturing._arguments import Arguments
 from rl_mind.capturing._guards import Guards
+from rl_mind.capturing._observer import Observer
 from rl_mind.capturing._reads import MISSING, Line, Reads, UnfitError
-from rl_mind.capturing._recorder import UNSEEN, Observer, Recorder
+from rl_mind.capturing._recorder import Recorder
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -68,9 +69,7 @@ def capture(function: Callable[P, R]) -> Callable[P, R]:
     if isinstance(function, MethodType):  # So that a copy of the object gets its own method.
         return MethodType(capture(function.__func__), function.__self__)
     if not callable(function):
-        raise TypeError(
-            f"capture takes a function, not a {type(function).__name__}: capture(update)"
-        )
+        raise TypeError(f"capture takes a function, as in capture(update), not {function!r}")
     captured = _Captured(function)
 
     @functools.wraps(function, updated=())
@@ -152,9 +151,8 @@ class _Captured:
                     return result
             except Exception as error:
                 for frame, number in traceback.walk_tb(error.__traceback__):
-                    if frame.f_code is replay.__code__ and (
-                        line := frame.f_globals["LINES"][number]
-                    ):
+                    lines = frame.f_globals["LINES"] if frame.f_code is replay.__code__ else {}
+                    if line := lines.get(number):
                         error.add_note(f"This was a replay of line {line.number} of {line.file}.")
                 raise
             self.cause = UnfitError("keeps taking another branch, by a tensor or a gradient")
@@ -173,10 +171,8 @@ class _Captured:
         """Call the function. Learn its names the first time, and record it after that."""
         if (reads := entry.reads) is None:
             reads = Reads()
-            with Observer(reads).observing():
-                result = plain()
-            entry.reads = reads
-            return result, reads.unfit or _unseen(reads)
+            result, entry.reads = Observer(reads).run(plain), reads
+            return result, reads.unfit
         self.credit -= _PRICE
         name = getattr(self.function, "__name__", "self")
         given = [*arguments.objects, *map(type, arguments.containers)]
@@ -186,9 +182,8 @@ class _Captured:
         except UnfitError as unfit:
             return plain(), unfit
         entry.reads = None  # Unless the call returns.
-        result = recorder.record(plain)
-        entry.reads = reads
-        if unfit_call := reads.unfit or _unseen(reads) or _effect(guards, arguments, describe()):
+        result, entry.reads = recorder.run(plain), reads
+        if unfit_call := reads.unfit or _effect(guards, arguments, describe()):
             return result, unfit_call
         if len(reads) > known:  # It may have changed something that was not being watched.
             return result, None
@@ -233,16 +228,9 @@ def _is_watched() -> bool:
         or torch.autograd.forward_ad._current_level >= 0
         or torch.is_autocast_enabled("cpu")
         or torch.is_anomaly_enabled()
-        or torch.jit.is_tracing()
+        or torch._C._get_tracing_state()
         or torch.compiler.is_compiling()
     )
-
-
-def _unseen(reads: Reads) -> UnfitError | None:
-    for name, reason in UNSEEN.items():
-        if name in reads.names or name in reads.trusted_names:
-            return UnfitError(reason, next(iter(reads.names.get(name, {}).values()), None))
-    return None
 
 
 def _effect(guards: Guards, before: Arguments, after: Arguments) -> UnfitError | None:

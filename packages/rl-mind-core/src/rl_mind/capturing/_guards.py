@@ -8,7 +8,7 @@ import itertools
 import operator
 import types
 import weakref
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sized
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -71,8 +71,8 @@ class Guards:
         self._reads = reads
         self._getters: list[Callable[[], object]] = []
         self._containers: list[Collection[object]] = []
-        self._getter_places: list[Place] = []
-        self._container_places: list[Place] = []
+        self._sized: list[Sized] = []
+        self._where: tuple[list[Place], ...] = [], [], []  # For each of those three.
         self._waiting = collections.deque((value, Place(name, None)) for name, value in roots)
         for (_, name), namespace in reads.globals.items():
             for each in (namespace, vars(builtins))[: 1 + (name not in namespace)]:
@@ -83,7 +83,7 @@ class Guards:
                 self.reached[id(value)] = value
                 self._visit(value, place)
         self._check_codes()
-        self._before = self._values()
+        self._before, self._places = self._values(), [*itertools.chain(*self._where)]
 
     def change(self) -> Place | None:
         """The first place that holds something else now."""
@@ -91,27 +91,32 @@ class Guards:
         for index in itertools.compress(itertools.count(), map(operator.is_not, now, self._before)):
             new, old = now[index], self._before[index]
             if not (type(new) is type(old) and type(new) in SCALARS and repr(new) == repr(old)):
-                places = self._getter_places + self._container_places
-                sizes = self._before[len(self._getters) : len(places)]
-                places += itertools.chain(*map(itertools.repeat, self._container_places, sizes))
-                return places[index]
+                return self._places[index]
         return None
 
     def _values(self) -> list[Any]:
-        items = itertools.chain.from_iterable(self._containers)
-        return [*map(operator.call, self._getters), *map(len, self._containers), *items]
+        """All that is watched. It runs at each call, so its loops are in C."""
+        return [
+            *map(operator.call, self._getters),
+            *map(len, self._sized),
+            *itertools.chain.from_iterable(self._containers),
+        ]
 
     def _watch(self, getter: Callable[[], object], place: Place) -> None:
         self._getters.append(getter)
-        self._getter_places.append(place)
+        self._where[0].append(place)
         self._waiting.append((getter(), place))
+
+    def _watch_size(self, sized: Sized, place: Place) -> None:
+        self._sized.append(sized)
+        self._where[1].append(place)
 
     def _watch_items(self, items: Collection[object], place: Place) -> None:
         if len(items) > 2000:
             raise UnfitError(f"uses {place.path}, which is too long to watch. {_PASS}", place.line)
-        if not isinstance(items, tuple | frozenset):
+        if items and not isinstance(items, tuple | frozenset):
             self._containers.append(items)
-            self._container_places.append(place)
+            self._where[2].extend([place] * len(items))
         self._waiting.extend((item, place) for item in items)
 
     def _visit(self, value: Any, place: Place) -> None:
@@ -147,7 +152,7 @@ class Guards:
         self._visit_attributes(tensor, place)
 
     def _visit_object(self, value: Any, place: Place) -> None:
-        kind = type(value)
+        kind: type = type(value)
         if any(_is_compiled(base) and base not in _PLAIN for base in kind.__mro__):
             remedy = _PASS if isinstance(value, np.ndarray) else _MOVE
             reason = f"uses {place.path}, a {kind.__name__} that cannot be watched. {remedy}"
@@ -155,6 +160,8 @@ class Guards:
         for wrapper, names in _WRAPPERS.items():
             if issubclass(kind, wrapper):
                 self._waiting.extend((getattr(value, name), place) for name in names)
+        if issubclass(kind, _CONTAINERS):
+            self._watch_size(value, place)
         if issubclass(kind, dict):
             plain: Any = collections.OrderedDict if hasattr(kind, "move_to_end") else dict
             self._watch_items(plain.keys(value), place)
@@ -187,8 +194,8 @@ class Guards:
         every = reads.any_name and not (is_class and is_trusted(owner.__module__))
         if is_module and every and owner.__name__.partition(".")[0] not in _PURE:
             raise UnfitError(f"computes names, and uses the module {place.path}", place.line)
-        if not is_module and kind.__dictoffset__:  # A new attribute may hide that of a class.
-            self._watch(partial(len, attributes), place)
+        if not is_module and kind.__dictoffset__ and kind is not collections.OrderedDict:
+            self._watch_size(attributes, place)  # A new attribute may hide that of a class.
         has_fields = issubclass(kind, Struct) or "_FIELDS" in reads.trusted_names
         every = (every and not is_module) or (has_fields and _is_record(owner))
         trusted = reads.trusted_names if any(is_trusted(x.__module__) for x in bases) else ()
@@ -213,7 +220,7 @@ class Guards:
         for name in ("_optimizer_step_pre_hooks", "_optimizer_step_post_hooks"):
             if attributes[name]:
                 raise UnfitError("uses an optimiser that has hooks", place.line)
-            self._watch(partial(len, attributes[name]), place)
+            self._watch_size(attributes[name], place)
 
         def weights() -> int:
             return hash(tuple(id(x) for each in attributes["param_groups"] for x in each["params"]))

@@ -17,10 +17,21 @@ _TRUSTED = (
     *("abc.", "contextlib.", "dataclasses.", "enum.", "functools."),
 )
 # Nor are these, while they work for trusted code.
-_HELPERS = ("torch.", "_collections_abc.", "collections.", "copy.", "traceback.", "weakref.")
+_HELPERS = ("torch.", "_collections_abc.", "collections.", "copy.", "logging.", "weakref.")
 _ANY_NAME = {"getattr", "hasattr", "setattr", "delattr", "vars", "dir", "__dict__", "asdict"}
 _ANY_NAME |= {"astuple", "attrgetter", "methodcaller", "__getattribute__", "__setattr__"}
 MISSING: Any = object()
+
+READS_VALUE = "reads a tensor's value in Python. Return the tensor, and read it outside"
+SHAPED_BY_VALUES = "makes a tensor whose shape depends on values. Multiply by a mask instead"
+# These read memory or move a generator, and no operation shows it.
+_UNSEEN = dict.fromkeys(("tolist", "numpy", "_tensor_str", "apply_", "map_"), READS_VALUE)
+_UNSEEN |= dict.fromkeys(("data_ptr", "untyped_storage", "storage_offset", "_version"), READS_VALUE)
+_UNSEEN |= dict.fromkeys(("_pack_padded_sequence", "tensor_split", "ctc_loss"), SHAPED_BY_VALUES)
+_UNSEEN |= dict.fromkeys(
+    ("manual_seed", "initial_seed", "get_state", "set_state", "clone_state"),
+    "seeds or saves a generator. Move that out of the function",
+)
 
 
 class Line(NamedTuple):
@@ -66,8 +77,8 @@ class Reads:
         self.unfit: UnfitError | None = None
 
     def __len__(self) -> int:
-        noted = (*self.names.values(), self.variables, self.globals, self.codes)
-        return sum(map(len, noted)) + self.any_name
+        others = len(self.variables) + len(self.globals) + len(self.codes) + self.any_name
+        return others + sum(map(len, self.names.values()))
 
     def refuse(self, reason: str) -> None:
         """Note the first reason against a replay. The call itself must go on."""
@@ -94,6 +105,8 @@ class Reads:
             if code not in self.codes:
                 self.codes[code] = False
                 self.trusted_names.update(code.co_names, code.co_consts)
+                for name in _UNSEEN.keys() & set(code.co_names):
+                    self.refuse(_UNSEEN[name])
             return None
         if module.startswith(_HELPERS) and not getattr(frame.f_back, "f_trace", None):
             return None
@@ -118,7 +131,8 @@ class Reads:
 
     def _note(self, instruction: dis.Instruction, frame: FrameType, top: object) -> object:
         """Note the name that an instruction uses. Return what it loads, if that is known."""
-        kind, name, owner, loaded = instruction.opname, instruction.argval, None, MISSING
+        kind, name, loaded = instruction.opname, instruction.argval, MISSING
+        owner: object = None
         if kind == "IMPORT_NAME":
             self.refuse(f"imports {name}. Import it at the top of the file")
         if kind in ("LOAD_FAST", "LOAD_FAST_BORROW", "LOAD_DEREF"):
@@ -134,6 +148,8 @@ class Reads:
             elif not (top is MISSING or "SUPER" in kind or issubclass(type(top), type | super)):
                 owner = type(top)
             self.names.setdefault(name, {})[owner] = self.line
+            if name in _UNSEEN:
+                self.refuse(_UNSEEN[name])
         else:
             self.any_name |= kind == "MATCH_CLASS"
             return loaded

@@ -130,8 +130,10 @@ def train(config: Config) -> RunResult:
         run.log(loss=loss)
         return error.detach()
 
+    def unpack(batch: NStepTransitions) -> NStepTransitions:
+        return frames.unpack(batch) if frames else batch
+
     def replay() -> None:
-        unpack = frames.unpack if frames else lambda batch: batch
         if isinstance(buffer, PrioritizedBuffer):
             # By the end, the weights undo all of the bias that the priorities bring.
             beta = min(0.4 + 0.6 * run.steps / config.steps, 1)
