@@ -4,6 +4,7 @@ import ast
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from rl_mind.__main__ import main
@@ -61,6 +62,19 @@ def test_a_plain_file_may_import_its_neighbour(tmp_path, monkeypatch):
 def test_a_program_that_starts_on_neither_kind_gets_its_crash():
     Path("a.py").write_text("def train(task):\n    1 / 0\n")
     assert [(x.name, x.line) for x in check_file("a.py").findings] == [("crash", 2)]
+
+
+def test_options_may_be_numpy_numbers():
+    Path("a.py").write_text("def train(task):\n    raise KeyError(task.steps)\n")
+    seconds = {"patience": np.float32(30), "timeout": np.float32(300)}
+    (finding,) = check_file("a.py", seed=np.int64(1), steps=np.int64(50_000), **seconds).findings
+    assert "KeyError: 50000" in finding.observed
+
+
+@pytest.mark.parametrize("steps", [np.int64(0), np.float64(5), True])
+def test_steps_must_be_a_whole_number(steps):
+    with pytest.raises(UsageError, match="steps must be"):
+        check_file("a.py", steps=steps)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rl_mind._common import UsageError, checked_seed
+from rl_mind._common import UsageError, checked_seed, is_integer
 
 from ._findings import finding
 from ._report import Finding, Report
@@ -50,9 +50,11 @@ def check_file(
         UsageError: If the file cannot be checked, as when it needs a module that is missing.
         TimeoutError: If `timeout` ran out.
     """
-    job: dict[str, object] = {"path": str(path), "actions": actions, "args": [*map(str, args)]}
-    job |= {"seed": checked_seed(seed), "steps": steps, "patience": patience}
     refuse_bad_options(actions, steps, patience, timeout)
+    job: dict[str, object] = {"path": str(path), "actions": actions, "args": [*map(str, args)]}
+    # JSON, and the wait for a process, take no NumPy numbers.
+    job |= {"seed": checked_seed(seed), "steps": steps and int(steps)}
+    job["patience"], timeout = (x and float(x) for x in (patience, timeout))
     try:
         Path(path).open("rb").close()
     except OSError as error:
@@ -80,7 +82,7 @@ def refuse_bad_options(
 ) -> None:
     if actions not in (None, "discrete", "continuous"):
         raise UsageError(f"actions must be 'discrete' or 'continuous', got {actions!r}")
-    if steps is not None and not (isinstance(steps, int) and steps >= 1):
+    if steps is not None and not (is_integer(steps) and int(steps) >= 1):
         raise UsageError(f"steps must be a whole number of at least 1, got {steps!r}")
     for name, seconds in (("patience", patience), ("timeout", timeout)):
         if seconds is not None and not 0.1 <= seconds < math.inf:
