@@ -37,13 +37,21 @@ class Workplace:
         texts = (x for x in around if x.suffix in _TEXTS or (x.parent == folders[1] and x.is_dir()))
         self._contents = list(_fitting([file, *_contents(folders[0], self.root.parent), *texts]))
         self._path = [str(self._current), *sys.path, *map(str, self._folders[1:])]
-        self.renew()
+        self._is_used = False
+        self._copy()
+        self._enter()
 
     def _copy_of(self, path: Path) -> Path:
         return self.root / path.relative_to(self._top)
 
     def renew(self) -> None:
-        """Forget what a run has written and imported."""
+        """Begin a run, without what an earlier one has written and imported."""
+        if self._is_used:
+            self._copy()
+        self._is_used = True
+        self._enter()
+
+    def _copy(self) -> None:
         os.chdir(self.root.parent)
         shutil.rmtree(self.root, ignore_errors=True)
         for path in self._contents:
@@ -51,6 +59,8 @@ class Workplace:
             (copy if path.is_dir() else copy.parent).mkdir(parents=True, exist_ok=True)
             with contextlib.suppress(OSError):  # A folder, or a file that is locked.
                 shutil.copyfile(path, copy)
+
+    def _enter(self) -> None:
         os.chdir(self._current)
         sys.path = list(self._path)
         sys.path_importer_cache.clear()
