@@ -1,10 +1,14 @@
-"""Which files beside a program belong to it, as far as its text tells."""
+"""What kind of file a program is, and which files belong to it, as far as its text tells."""
 
 import re
 from pathlib import Path
 
 # By pattern, since the file may be a notebook or have a syntax error.
 _IMPORT = re.compile(r"(?:\bfrom +([\w.]+) +)?\bimport +\(?([\w., ]+)")
+
+
+def is_notebook(file: Path) -> bool:
+    return file.suffix.lower() == ".ipynb"
 
 
 def files_of(program: Path) -> list[Path]:

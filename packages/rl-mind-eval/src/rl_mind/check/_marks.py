@@ -12,7 +12,7 @@ from typing import Any, Literal
 from rl_mind._common import UsageError, checked_seed, require
 
 from ._file import check_file, refuse_bad_options
-from ._imports import files_of
+from ._imports import files_of, is_notebook
 
 _SUFFIXES = (".py", ".ipynb")
 _FIRST_CHOICES = ("main", "train", "run")
@@ -108,7 +108,7 @@ def _program_in(folder: Path, main: str | None) -> Path:
     else:
         programs = [x for x in files if not x.stem.lower().startswith(_LAST_CHOICES)]
         imported = {x for file in programs for x in files_of(file)[1:]}
-        exported = {x.with_suffix(".py") for x in files if x.suffix.lower() == ".ipynb"}
+        exported = {x.with_suffix(".py") for x in files if is_notebook(x)}
         starts = [x for x in files if x not in imported | exported] or files
 
     def rank(file: Path) -> tuple[bool, int, int]:

@@ -1,6 +1,5 @@
 """The process in which a file is checked. It takes its job as JSON, and leaves `report.json`."""
 
-import ast
 import contextlib
 import json
 import linecache
@@ -16,6 +15,7 @@ from rl_mind._common import UsageError
 
 from ._check import examine
 from ._contract import Actions
+from ._imports import is_notebook
 from ._module import check_module, offers_train
 from ._report import Finding, Report
 from ._script import Script, Workplace
@@ -34,11 +34,10 @@ def report_on(
     place = Workplace(Path(path), Path(folder, "work"))
     try:
         script = Script(place, args)
-        tree = ast.Module([x for tree in script.trees.values() for x in tree.body], [])
     except SyntaxError as error:
         report = Report((crash(error, is_script=True),))
     else:
-        if place.file.suffix.lower() != ".ipynb" and offers_train(tree):
+        if not is_notebook(place.file) and offers_train(script.trees[str(place.file)]):
             if args:
                 raise UsageError("Its `train` is called directly, so it takes no arguments.")
             report = check_module(place.file, actions, seed, steps, patience)

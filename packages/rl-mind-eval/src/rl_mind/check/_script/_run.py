@@ -18,7 +18,7 @@ from torch.overrides import TorchFunctionMode
 from rl_mind._common import UsageError
 
 from .._contract import Task
-from .._imports import files_of
+from .._imports import files_of, is_notebook
 from . import _environments, _old_gym, _stand_ins
 from ._notebook import cells
 from ._workplace import Workplace
@@ -40,7 +40,7 @@ class Script:
         self._needs_gpu = False
         self.trees: dict[str, ast.Module] = {}
         file = place.file
-        if file.suffix.lower() != ".ipynb":
+        if not is_notebook(file):
             self.trees[str(file)] = ast.parse(file.read_bytes(), file)
             return
         for number, text in cells(file).items():

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rl_mind._common import UsageError
 
+from ..._imports import is_notebook
 from .._notebook import cells
 
 
@@ -22,8 +23,7 @@ def read_api(files: Iterable[Path]) -> tuple[bool, bool]:
     nodes: list[ast.AST] = []
     for path in files:
         with contextlib.suppress(OSError, UsageError, SyntaxError, ValueError):  # the run tells
-            is_notebook = path.suffix.lower() == ".ipynb"
-            for source in cells(path).values() if is_notebook else [path.read_bytes()]:
+            for source in cells(path).values() if is_notebook(path) else [path.read_bytes()]:
                 nodes += ast.walk(ast.parse(source))
     code = {ast.unparse(x) for x in nodes if isinstance(x, ast.Assign | ast.Call | ast.Subscript)}
 
