@@ -72,7 +72,8 @@ def check_file(
             return Report((finding("crash process", status=status),))
         fields = json.loads(result.read_bytes())
     if "error" in fields:
-        raise UsageError(f"{path} cannot be checked. {fields['error']}")
+        reason = UsageError(fields["error"])  # A class's table shows it without the path.
+        raise UsageError(f"{path} cannot be checked. {reason}") from reason
     findings = tuple(Finding(**each) for each in fields.pop("findings"))
     return Report(findings, **{name: tuple(texts) for name, texts in fields.items()})
 

@@ -141,8 +141,7 @@ def _mark(
     except TimeoutError as error:
         return Mark(name, "undecided", "timeout", "", seconds(), str(error))
     except (UsageError, OSError) as error:
-        reason = str(error).partition(" cannot be checked. ")[2] or str(error)
-        return Mark(name, "unchecked", reason, "", seconds(), str(error))
+        return Mark(name, "unchecked", str(error.__cause__ or error), "", seconds(), str(error))
     found, where = next(((x.name, x.where) for x in report.findings), ("", ""))
     where = where.removeprefix(f"{path.parent}{os.sep}")
     return Mark(name, report.verdict, found, where, seconds(), str(report))
