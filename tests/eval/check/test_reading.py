@@ -147,8 +147,8 @@ def test_only_a_gradual_rise_is_growing_exploration(epsilon, is_wrong):
         while answer is None:
             for step in range(len(choices), len(choices) + 100):
                 choices.append((0, 1 if draw.random() < epsilon(step) / 2 else -1))
-            setting = SimpleNamespace(choices=choices)
-            answer = explores_more(SimpleNamespace(setting=setting, taken=len(choices), warm_up=0))
+            setting = SimpleNamespace(choices=choices, past_warm_up=len(choices))
+            answer = explores_more(SimpleNamespace(setting=setting))
         assert answer == is_wrong, seed
 
 

@@ -71,7 +71,7 @@ def judge_choices(ladder: Ladder, first: Trial, reading: Reading, steps: int | N
         if len(trial.updates.wrong_copies) > 1 or is_settled(trial):
             return True
         if _waits_for_target(trial):
-            return trial.taken > trial.warm_up + max(_target_period(trial), steps or 0)
+            return trial.setting.past_warm_up > max(_target_period(trial), steps or 0)
         has_updated = trial.updates.total >= 60
         is_opposed = trial.updates.total > 400 and leaning(trial) == -1
         return is_opposed or (trial.taken >= 2 * ladder.steps if is_wanted else has_updated)
@@ -106,7 +106,7 @@ def _bug_in(trial: Trial) -> Finding | None:
     if trial.failure:
         return trial.failure
     if _waits_for_target(trial):
-        return finding("no-bootstrap still", steps=trial.taken - trial.warm_up)
+        return finding("no-bootstrap still", steps=trial.setting.past_warm_up)
     if trial.updates.matrices > 100:
         return finding("not-trained anew", matrices=trial.updates.matrices)
     return None

@@ -80,6 +80,7 @@ class Ladder:
     def climb(self, task: type[Probe], judge: Judge) -> Outcome:
         suspicions: list[Suspicion] = []
         doubt, may_wait = None, False
+        least = first_budget(self.watch, is_script=False)
         for run in range(RUNS):
             steps = self.steps * 2**run
             if run >= 2 and may_wait and self.program.actions == "discrete":
@@ -97,7 +98,7 @@ class Ladder:
             if suspicion is None:
                 return Outcome(trial, doubt=doubt)
             may_wait |= (suspicion.key or "").startswith("no-bootstrap")
-            if suspicion.runs > 1 and steps < first_budget(self.watch, is_script=False):
+            if suspicion.runs > 1 and steps < least:
                 suspicion = replace(suspicion, key=None)  # A right program is wrong this early too.
             suspicions.append(suspicion)
             if found := _confirmed(suspicions):

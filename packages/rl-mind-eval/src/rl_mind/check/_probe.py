@@ -37,6 +37,7 @@ class Setting:
             stops once it has solved its task.
         is_mirrored: Whether `Match` shows its states in the opposite order.
         pays: What every step pays, in the place of the task's rewards.
+        past_warm_up: How many steps they took after the first update.
         decisions: How often a network has run on so few observations that it may be acting.
         choices: The state and the move of the steps that show what the networks choose.
     """
@@ -49,7 +50,7 @@ class Setting:
     pays: float | None = None
     on_step: Callable[["Probe"], None] = lambda env: None
     envs: list["Probe"] = field(default_factory=list)
-    has_updated: bool = False
+    past_warm_up: int = 0
     decisions: int = 0
     choices: list[tuple[float, ...]] = field(default_factory=list)
 

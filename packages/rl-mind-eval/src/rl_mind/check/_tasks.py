@@ -119,7 +119,7 @@ class Match(Probe):
 
     def _advance(self, move: list[float]) -> Step:
         self.log.append((self._state, self._stale, self._is_first, *move))
-        if self.is_asked and self.setting.has_updated:
+        if self.is_asked and self.setting.past_warm_up:
             self.setting.choices.append((self._state, *move))
         best = self._best[self._state]
         if self.body.discrete:

@@ -51,7 +51,6 @@ class Trial:
         setting: Its task, and the environments that it made.
         updates: What its optimisers did.
         taken: How many steps it took.
-        warm_up: How many of them came before the first update.
         is_stopped: Whether the check ended it.
         failure: Why it gave no answers, if it crashed or had to be stopped.
         moves: `[REPEATS, states, action_dim]`, what `act` gave for the task's states, from -1 to 1.
@@ -64,7 +63,6 @@ class Trial:
     setting: Setting
     updates: Updates = field(default_factory=Updates)
     taken: int = 0
-    warm_up: int = 0
     is_stopped: bool = False
     failure: Finding | None = None
     moves: Numbers = field(default_factory=lambda: np.empty(0))
@@ -101,9 +99,7 @@ class _Referee:
     def on_step(self, env: Probe) -> None:
         trial = self.trial
         trial.taken += 1
-        trial.setting.has_updated = trial.updates.total > 0
-        if not trial.updates.total:
-            trial.warm_up = trial.taken
+        trial.setting.past_warm_up += trial.updates.total > 0
         if self.watcher:
             self.watcher.on_env_step(env)
         if env.steps_past_the_end > 50 and (trial.updates.has_networks or not self.is_script):

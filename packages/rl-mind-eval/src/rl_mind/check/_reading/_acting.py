@@ -66,7 +66,7 @@ def explores_more(trial: Trial) -> bool | None:
     """
     strays = np.array([move != -1 for _, move in trial.setting.choices])
     if len(strays) < 150:
-        return None if len(strays) or trial.taken < trial.warm_up + 50 else False
+        return None if len(strays) or trial.setting.past_warm_up < 50 else False
     gaps = np.diff(np.flatnonzero(strays), prepend=-1)
     gaps = gaps[gaps * strays.mean() < 12]  # A far longer one is a greedy evaluation.
     first, _, last = np.array_split(gaps, 3)

@@ -88,7 +88,7 @@ def _run_rewards(program: Program, watch: Watch, seed: int) -> tuple[Trial, Read
         if answer.is_open:
             return (updates > 200 and not reader.scores()) or min(trial.taken, updates) > MOST_ROWS
         # The policy's updates may come before the critic's.
-        return bool(answer.critics) or trial.taken > trial.warm_up
+        return bool(answer.critics) or trial.setting.past_warm_up > 0
 
     trial = program.run(Rewards, seed, watch.rounds[0].steps + 2 * MOST_ROWS, reader, enough)
     if program.draws_out(trial):
@@ -160,7 +160,7 @@ def _run_ends(
         if (
             has_wide_actions(body)
             and choices < 150
-            and (choices or trial.taken < trial.warm_up + 20)
+            and (choices or trial.setting.past_warm_up < 20)
         ):
             return False
         if not answer.critics:
