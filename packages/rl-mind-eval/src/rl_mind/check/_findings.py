@@ -1,7 +1,9 @@
 """Making a finding from its text in `findings.toml`, and saying where in the program it lies."""
 
+import re
 import sysconfig
 import tomllib
+import traceback
 from collections.abc import Iterable
 from pathlib import Path
 from types import FrameType
@@ -42,3 +44,24 @@ def place_in_program(frames: Iterable[tuple[FrameType, int]]) -> Place | None:
         if frame.f_code.co_qualname == "Program.run":  # Further out is whoever began the check.
             return None
     return None
+
+
+def place_of(error: BaseException) -> Place | None:
+    return place_in_program(reversed(list(traceback.walk_tb(error.__traceback__))))
+
+
+def crash(error: BaseException, is_script: bool) -> Finding:
+    """What to call an error that the program raised."""
+    if isinstance(error, SyntaxError):
+        place = error.filename or "", error.lineno or 1
+        return finding("syntax-error", place, error=f"{type(error).__name__}: {error.msg}")
+    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
+    if isinstance(error, NotImplementedError) and place_in_program([(frame, line)]):
+        name = frame.f_code.co_qualname.rpartition("<locals>.")[2]
+        what = "A part of the program" if name == "<module>" else f"`{name}`"
+        return finding("not-written", place_of(error), function=what)
+    is_nan = isinstance(error, FloatingPointError) or re.search(r"\b(nan|NaN)\b", str(error))
+    message = f"{type(error).__name__}: {' '.join(str(error).split())}"
+    message = message if len(message) <= 400 else f"{message[:400]}…"
+    key = "not-finite" if is_nan else "crash script" if is_script else "crash"
+    return finding(key, place_of(error), error=message)

@@ -14,10 +14,9 @@ from rl_mind.experiment import RunConfig, RunResult, UsageError
 
 from ._check import check, program_of
 from ._contract import Actions, Learned, Task, Train
-from ._findings import finding
+from ._findings import crash, finding, place_of
 from ._report import Finding, Report
 from ._tasks import Match
-from ._trial import crash, place_of
 from ._watchdog import Stalled, watchdog
 
 _RUN_CONFIGS = {"RunConfig", "NetworkConfig", "StackConfig", "EnvConfig", "AgentConfig"}

@@ -2,8 +2,6 @@
 
 import contextlib
 import os
-import re
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -17,7 +15,7 @@ from numpy.typing import NDArray
 from rl_mind._common import UsageError, isolated
 
 from ._contract import Actions, Learned, Task
-from ._findings import Place, finding, place_in_program
+from ._findings import crash, finding, place_of
 from ._inside import Updates
 from ._probe import GAMMA, Probe, Setting, registered
 from ._report import Finding
@@ -266,24 +264,3 @@ def undisturbed(seed: int) -> Iterator[None]:
         torch.enable_grad(),
     ):
         yield
-
-
-def place_of(error: BaseException) -> Place | None:
-    return place_in_program(reversed(list(traceback.walk_tb(error.__traceback__))))
-
-
-def crash(error: BaseException, is_script: bool) -> Finding:
-    """What to call an error that the program raised."""
-    if isinstance(error, SyntaxError):
-        place = error.filename or "", error.lineno or 1
-        return finding("syntax-error", place, error=f"{type(error).__name__}: {error.msg}")
-    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
-    if isinstance(error, NotImplementedError) and place_in_program([(frame, line)]):
-        name = frame.f_code.co_qualname.rpartition("<locals>.")[2]
-        what = "A part of the program" if name == "<module>" else f"`{name}`"
-        return finding("not-written", place_of(error), function=what)
-    is_nan = isinstance(error, FloatingPointError) or re.search(r"\b(nan|NaN)\b", str(error))
-    message = f"{type(error).__name__}: {' '.join(str(error).split())}"
-    message = message if len(message) <= 400 else f"{message[:400]}…"
-    key = "not-finite" if is_nan else "crash script" if is_script else "crash"
-    return finding(key, place_of(error), error=message)

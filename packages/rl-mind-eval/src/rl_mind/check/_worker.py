@@ -15,11 +15,12 @@ from rl_mind._common import UsageError
 
 from ._check import examine
 from ._contract import Actions
+from ._findings import crash
 from ._imports import is_notebook
 from ._module import check_module, offers_train
 from ._report import Finding, Report
 from ._script import Script, Workplace
-from ._trial import Program, crash
+from ._trial import Program
 
 
 def report_on(
