@@ -12,7 +12,7 @@ from typing import Any, Literal
 from rl_mind._common import UsageError, checked_seed, require
 
 from ._file import check_file, refuse_bad_options
-from ._imports import files_of
+from ._imports import files_of, is_notebook
 
 _SUFFIXES = (".py", ".ipynb")
 _FIRST_CHOICES = ("main", "train", "run")
@@ -108,7 +108,7 @@ def _program_in(folder: Path, main: str | None) -> Path:
     else:
         programs = [x for x in files if not x.stem.lower().startswith(_LAST_CHOICES)]
         imported = {x for file in programs for x in files_of(file)[1:]}
-        exported = {x.with_suffix(".py") for x in files if x.suffix.lower() == ".ipynb"}
+        exported = {x.with_suffix(".py") for x in files if is_notebook(x)}
         starts = [x for x in files if x not in imported | exported] or files
 
     def rank(file: Path) -> tuple[bool, int, int]:
@@ -141,8 +141,7 @@ def _mark(
     except TimeoutError as error:
         return Mark(name, "undecided", "timeout", "", seconds(), str(error))
     except (UsageError, OSError) as error:
-        reason = str(error).partition(" cannot be checked. ")[2] or str(error)
-        return Mark(name, "unchecked", reason, "", seconds(), str(error))
+        return Mark(name, "unchecked", str(error.__cause__ or error), "", seconds(), str(error))
     found, where = next(((x.name, x.where) for x in report.findings), ("", ""))
     where = where.removeprefix(f"{path.parent}{os.sep}")
     return Mark(name, report.verdict, found, where, seconds(), str(report))

@@ -2,8 +2,6 @@
 
 import contextlib
 import os
-import re
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -17,7 +15,7 @@ from numpy.typing import NDArray
 from rl_mind._common import UsageError, isolated
 
 from ._contract import Actions, Learned, Task
-from ._findings import Place, finding, place_in_program
+from ._findings import crash, finding, place_of
 from ._inside import Updates
 from ._probe import GAMMA, Probe, Setting, registered
 from ._report import Finding
@@ -51,7 +49,6 @@ class Trial:
         setting: Its task, and the environments that it made.
         updates: What its optimisers did.
         taken: How many steps it took.
-        warm_up: How many of them came before the first update.
         is_stopped: Whether the check ended it.
         failure: Why it gave no answers, if it crashed or had to be stopped.
         moves: `[REPEATS, states, action_dim]`, what `act` gave for the task's states, from -1 to 1.
@@ -64,7 +61,6 @@ class Trial:
     setting: Setting
     updates: Updates = field(default_factory=Updates)
     taken: int = 0
-    warm_up: int = 0
     is_stopped: bool = False
     failure: Finding | None = None
     moves: Numbers = field(default_factory=lambda: np.empty(0))
@@ -101,9 +97,7 @@ class _Referee:
     def on_step(self, env: Probe) -> None:
         trial = self.trial
         trial.taken += 1
-        trial.setting.has_updated = trial.updates.total > 0
-        if not trial.updates.total:
-            trial.warm_up = trial.taken
+        trial.setting.past_warm_up += trial.updates.total > 0
         if self.watcher:
             self.watcher.on_env_step(env)
         if env.steps_past_the_end > 50 and (trial.updates.has_networks or not self.is_script):
@@ -270,24 +264,3 @@ def undisturbed(seed: int) -> Iterator[None]:
         torch.enable_grad(),
     ):
         yield
-
-
-def place_of(error: BaseException) -> Place | None:
-    return place_in_program(reversed(list(traceback.walk_tb(error.__traceback__))))
-
-
-def crash(error: BaseException, is_script: bool) -> Finding:
-    """What to call an error that the program raised."""
-    if isinstance(error, SyntaxError):
-        place = error.filename or "", error.lineno or 1
-        return finding("syntax-error", place, error=f"{type(error).__name__}: {error.msg}")
-    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
-    if isinstance(error, NotImplementedError) and place_in_program([(frame, line)]):
-        name = frame.f_code.co_qualname.rpartition("<locals>.")[2]
-        what = "A part of the program" if name == "<module>" else f"`{name}`"
-        return finding("not-written", place_of(error), function=what)
-    is_nan = isinstance(error, FloatingPointError) or re.search(r"\b(nan|NaN)\b", str(error))
-    message = f"{type(error).__name__}: {' '.join(str(error).split())}"
-    message = message if len(message) <= 400 else f"{message[:400]}…"
-    key = "not-finite" if is_nan else "crash script" if is_script else "crash"
-    return finding(key, place_of(error), error=message)
