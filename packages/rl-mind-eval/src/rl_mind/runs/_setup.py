@@ -7,7 +7,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from torch import Tensor, nn
 
-from rl_mind._common import UsageError
+from rl_mind._common import UsageError, require
 from rl_mind._shared_core import AnyActor, is_image
 from rl_mind.core import Action, Actor
 from rl_mind.data import FrameStore, ReplayBuffer, Transitions, sample_mixed
@@ -17,7 +17,7 @@ from rl_mind.evaluation import StackedEvaluator
 from rl_mind.stacking import Stack
 
 from . import _standard
-from ._config import EnvConfig
+from ._config import EnvConfig, NetworkConfig
 from ._program import playable_script
 from ._result import TEST_EPISODES
 from ._run import TrainingRun
@@ -56,6 +56,8 @@ class Setup(Stack):
         self._config, self._make_env = config, make_env
         self.env = make_env(config, config.num_envs, "train")
         require_spaces(self.env, observations=observations, actions=actions)
+        if isinstance(config, NetworkConfig):  # Any optimiser would import it, but more slowly.
+            require("torch._dynamo", "An optimiser")
 
     def module(self, build: Callable[P, ModuleT], /, *args: P.args, **kwargs: P.kwargs) -> ModuleT:
         """The network `build(*args, **kwargs)`, for each seed, on the run's device."""
