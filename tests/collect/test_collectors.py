@@ -297,3 +297,15 @@ def test_a_rollouts_flags_open_with_torch_load_despite_their_notes(rows, tmp_pat
     rollout = RolloutCollector(VecEnv(Dice, 2, 0, True), Threshold()).collect(4)[rows]
     torch.save(rollout.truncated, tmp_path / "flags")
     assert torch.equal(torch.load(tmp_path / "flags", weights_only=True), rollout.truncated)
+
+
+@pytest.mark.parametrize("same_step", [False, True])
+def test_changing_a_single_step_does_not_reach_the_collector(same_step):
+    collectors = [
+        TransitionCollector(VecEnv(Counter, 2, 0, same_step), Constant(0.0)) for _ in range(2)
+    ]
+    for _ in range(8):
+        changed, kept = (collector.collect(1) for collector in collectors)
+        torch.testing.assert_close(changed.obs, kept.obs)
+        changed.map(lambda tensor: tensor.fill_(7))
+    assert torch.equal(*(collector.pop_finished().returns for collector in collectors))

@@ -3,7 +3,7 @@
 The base class `Resumable` takes no part in it. It adds checkpoints and `pop_finished`.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar, cast
 
@@ -24,7 +24,7 @@ from rl_mind.env._stacked import marked, members_of
 BatchT = TypeVar("BatchT")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Step(Generic[ActT, ObsT]):
     """One step of `B` parallel environments. Neither they nor the actor can reach its tensors.
 
@@ -140,17 +140,16 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
         self._tally.add(step.outcome.reward, ended, only_resets)
 
 
-def gather(
-    steps: Sequence[Step[ActT, ObsT]], fn: Callable[[list[Tensor]], Tensor] = torch.stack
-) -> Rollout[ActT, ObsT]:
-    """The steps as one `[T, B, ...]` batch, or `[T * B, ...]` with `torch.cat`."""
+def gather(steps: Sequence[Step[ActT, ObsT]]) -> Rollout[ActT, ObsT]:
+    """The steps as one `[T, B, ...]` batch."""
+    outcomes = [step.outcome for step in steps]
     return Rollout(
-        obs=core.join_trees(fn, [step.obs for step in steps], "obs"),
-        action=core.join_trees(fn, [step.action for step in steps], "action"),
-        reward=fn([step.outcome.reward for step in steps]),
-        next_obs=core.join_trees(fn, [step.outcome.next_obs for step in steps], "next_obs"),
-        terminated=fn([step.outcome.terminated for step in steps]),
-        truncated=fn([step.outcome.truncated for step in steps]),
+        obs=core.join_trees(torch.stack, [step.obs for step in steps], "obs"),
+        action=core.join_trees(torch.stack, [step.action for step in steps], "action"),
+        reward=torch.stack([outcome.reward for outcome in outcomes]),
+        next_obs=core.join_trees(torch.stack, [x.next_obs for x in outcomes], "next_obs"),
+        terminated=torch.stack([outcome.terminated for outcome in outcomes]),
+        truncated=torch.stack([outcome.truncated for outcome in outcomes]),
     )
 
 
@@ -160,7 +159,7 @@ def without_terminal(obs: ObsT, ended: Tensor, previous: ObsT) -> ObsT:
     With next-step resets, the action for such a row is ignored. But a terminal state may have no
     legal action, on which an actor would fail.
     """
-    if not ended.any():
+    if not any(ended.tolist()):
         return obs
 
     def choose(pair: list[Tensor]) -> Tensor:
@@ -171,4 +170,6 @@ def without_terminal(obs: ObsT, ended: Tensor, previous: ObsT) -> ObsT:
 
 def _layout(state: TensorStruct | None) -> list[tuple[str, torch.Size]]:
     """The names and shapes of the tensors in `state`. There are none for a plain actor."""
+    if state is core.NO_MEMORY:
+        return []
     return [(name, tensor.shape) for name, tensor in core.named_tensors(state)]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Generic
 
+import torch
 from torch import Tensor
 
 import rl_mind._shared_core as core
@@ -62,9 +63,12 @@ def checked_action(action: ActT, num_envs: int) -> ActT:
                 f"{name} must have one row for each of the {num_envs} environments, "
                 f"got shape {tuple(tensor.shape)}"
             )
-    return core.map_tensors(
-        lambda tensor: tensor.to(core.recorded_dtype(tensor), copy=True), action
-    )
+    return core.map_tensors(_recorded, action)
+
+
+def _recorded(tensor: Tensor) -> Tensor:
+    dtype = core.recorded_dtype(tensor)
+    return tensor.to(dtype=dtype, copy=True, memory_format=torch.contiguous_format)
 
 
 def check_same_step_reset(env: VecEnvLike[Tree]) -> None:

@@ -64,7 +64,7 @@ class EpisodeCollector(Collector[ActT, ObsT]):
         for k in spans:  # In the order in which they ended.
             self.steps += len(episodes[k])
             row = episodes[k].cumulated_reward, len(episodes[k]), self.steps, k % num_envs
-            self._tally.record(*([number] for number in row))
+            self._tally.record(*row)
         return episodes
 
     def _check_members(self) -> None:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 
 from rl_mind._shared_core import StateDict
@@ -55,25 +54,24 @@ class Tally:
 
     def add(self, reward: Tensor, done: Tensor, only_resets: Tensor | None) -> None:
         """Count one step of each environment, unless it `only_resets`. All are `[B]`."""
-        if len(self._lengths) != reward.shape[0]:  # After a checkpoint that had no tally.
-            self.start(len(reward), known=False)
         rewards = (reward.float() if reward.dtype == torch.bfloat16 else reward).numpy(force=True)
+        if len(self._lengths) != len(rewards):  # After a checkpoint that had no tally.
+            self.start(len(rewards), known=False)
         self._returns += rewards
         self._lengths += 1
-        self.steps += len(self._lengths)
-        if only_resets is not None and len(idle := only_resets.numpy(force=True).nonzero()[0]):
-            self._returns[idle] = self._lengths[idle] = 0
-            self.steps -= len(idle)
-        if len(ended := done.numpy(force=True).nonzero()[0]):
-            seen = ended[self._lengths[ended] > 0]
-            self.record(self._returns[seen], self._lengths[seen], [self.steps] * len(seen), seen)
-            self._returns[ended] = self._lengths[ended] = 0
+        self.steps += len(rewards)
+        for row in () if only_resets is None else _rows_where(only_resets):
+            self._returns[row] = self._lengths[row] = 0
+            self.steps -= 1
+        for row in _rows_where(done):
+            if (length := self._lengths.item(row)) > 0:
+                self.record(self._returns.item(row), length, self.steps, row)
+            self._returns[row] = self._lengths[row] = 0
 
-    def record(self, *columns: ArrayLike) -> None:
-        """Keep episodes that have ended, given as the fields of `FinishedEpisodes`."""
-        rows = np.array(columns, np.float64).T
-        self._kept.frombytes(rows.tobytes())
-        self.count += len(rows)
+    def record(self, *fields: float) -> None:
+        """Keep an episode that has ended, given as the fields of `FinishedEpisodes`."""
+        self._kept.extend(fields)
+        self.count += 1
         if len(self._kept) > 8 * MAX_KEPT:
             del self._kept[: -4 * MAX_KEPT]
 
@@ -110,3 +108,8 @@ class Tally:
     def _rows_since(self, count: int) -> np.ndarray[Any, Any]:
         start = max(len(self._kept) - 4 * min(self.count - count, MAX_KEPT), 0)
         return np.array(self._kept[start:]).reshape(-1, 4)
+
+
+def _rows_where(flags: Tensor) -> list[int]:
+    rows: list[int] = flags.numpy(force=True).nonzero()[0].tolist()
+    return rows

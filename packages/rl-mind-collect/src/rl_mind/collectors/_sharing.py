@@ -15,7 +15,8 @@ _last_user: weakref.WeakValueDictionary[int, object] = weakref.WeakValueDictiona
 
 def claim(env: VecEnvLike[Tree], user: object) -> None:
     """Note that `user` is about to move `env`, so that a collector that shares it starts afresh."""
-    _last_user[id(env)] = user
+    if last_user(env) is not user:
+        _last_user[id(env)] = user
 
 
 def last_user(env: VecEnvLike[Tree]) -> object:

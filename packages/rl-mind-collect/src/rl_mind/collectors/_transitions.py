@@ -4,8 +4,8 @@ from itertools import islice
 
 import torch
 
-from rl_mind._shared_core import ActT, ObsT, whole_number
-from rl_mind.collectors._base import Collector, gather
+from rl_mind._shared_core import ActT, ObsT, join_trees, whole_number
+from rl_mind.collectors._base import Collector, Step
 from rl_mind.data import Transitions
 
 
@@ -23,11 +23,14 @@ class TransitionCollector(Collector[ActT, ObsT]):
             left out, so the batch can be empty.
         """
         steps = list(islice(self._play(), whole_number("n_steps", n_steps)))
-        rows = gather(steps, torch.cat)
-        batch = Transitions(rows.obs, rows.action, rows.reward, rows.next_obs, rows.terminated)
-        if not self.env.same_step_reset:
-            only_resets = torch.cat([step.after_end for step in steps])
-            if only_resets.any():
-                batch = batch[~only_resets]
-        self.steps += len(batch.reward)
+        parts = [_transitions(step) for step in steps]
+        batch = join_trees(torch.cat, parts, "batch") if len(parts) > 1 else parts[0]
+        if not self.env.same_step_reset and any(True in x.after_end.tolist() for x in steps):
+            batch = batch[~torch.cat([step.after_end for step in steps])]
+        self.steps += batch.reward.shape[0]
         return self._marked(batch)
+
+
+def _transitions(step: Step[ActT, ObsT]) -> Transitions[ActT, ObsT]:
+    outcome = step.outcome
+    return Transitions(step.obs, step.action, outcome.reward, outcome.next_obs, outcome.terminated)

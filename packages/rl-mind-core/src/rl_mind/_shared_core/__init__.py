@@ -25,6 +25,7 @@ from rl_mind.core._keyed import keyed_items as keyed_items
 from rl_mind.core._keyed import tuple_key as tuple_key
 from rl_mind.core._members import MixingError as MixingError
 from rl_mind.core._members import mark_members as mark_members
+from rl_mind.core._memory import NO_MEMORY as NO_MEMORY
 from rl_mind.core._memory import as_recurrent as as_recurrent
 from rl_mind.core._memory import cleared_state as cleared_state
 from rl_mind.core._memory import first_state as first_state

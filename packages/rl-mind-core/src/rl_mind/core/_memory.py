@@ -17,6 +17,9 @@ class NoMemory(TensorStruct):
     """The state of a plain actor."""
 
 
+NO_MEMORY: TensorStruct = NoMemory()  # It needs no check and no copy.
+
+
 class _Memoryless(Generic[ActT, ObsT]):
     """Has a `RecurrentActor`'s methods. It is made anew for each `collect`, so it is no module."""
 
@@ -24,7 +27,7 @@ class _Memoryless(Generic[ActT, ObsT]):
         self.actor = actor
 
     def initial_state(self, batch_size: int) -> TensorStruct:
-        return NoMemory()
+        return NO_MEMORY
 
     def __call__(self, obs: ObsT, state: TensorStruct) -> tuple[ActT, TensorStruct]:
         return self.actor(obs), state
@@ -47,6 +50,8 @@ def as_recurrent(actor: AnyActor[ActT, ObsT]) -> RecurrentActor[ActT, TensorStru
 def first_state(actor: RecurrentActor[ActT, MemoryT], batch_size: int) -> MemoryT:
     """A checked copy of the actor's initial state, `[batch_size, ...]`."""
     state = actor.initial_state(batch_size)
+    if state is NO_MEMORY:
+        return state
     if not isinstance(state, TensorStruct) or any(
         tensor.shape[:1] != (batch_size,) for _, tensor in named_tensors(state)
     ):
@@ -59,6 +64,8 @@ def first_state(actor: RecurrentActor[ActT, MemoryT], batch_size: int) -> Memory
 
 def cleared_state(actor: RecurrentActor[ActT, MemoryT], state: MemoryT, where: Tensor) -> MemoryT:
     """A copy of `state` in which the rows `where` `[B]` is true start afresh."""
+    if state is NO_MEMORY:
+        return state
     state = copy_tree(state)
     if named_tensors(state) and where.any():
         for _, rows, initial in plan_writes(state, actor.initial_state(len(where)), "state"):

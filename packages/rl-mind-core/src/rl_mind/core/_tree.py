@@ -35,7 +35,7 @@ def map_tensors(fn: Callable[[Tensor], Tensor], tree: TreeT, path: str = "the da
             fields[name] = fn(field)
         else:
             fields[name] = map_tensors(fn, field, f"{cls.__name__}.{name}")
-    return build(cls, fields)
+    return build(cls, fields) if fields else tree
 
 
 def copy_tree(tree: TreeT) -> TreeT:
