@@ -72,7 +72,8 @@ class GaussianNoise(_Wrapper[ObsT_contra]):
             )
         sigma = self.sigma
         if not isinstance(sigma, int | float):
-            sigma = exact_bound(sigma).to(value.dtype).to(value.device)
+            sigma = sigma.detach() if isinstance(sigma, Tensor) else exact_bound(sigma)
+            sigma = sigma.to(dtype=value.dtype).to(value.device)
         noisy = value + sigma * torch.randn_like(value)
         low, high = inner_bounds(self._low, self._high, value.dtype)
         return Action(noisy.clamp(low.to(value.device), high.to(value.device)))

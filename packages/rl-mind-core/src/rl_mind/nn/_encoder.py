@@ -112,7 +112,7 @@ class _Flat(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         if len(self.shape) != 1:
             values = values.reshape(*values.shape[: values.ndim - len(self.shape)], self.width)
-        values = values.to(torch.get_default_dtype())
+        values = values.to(dtype=torch.get_default_dtype())
         return values if self.max_value == 1 else values / self.max_value
 
 

@@ -42,9 +42,10 @@ class RunningNormalizer(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         """Standardise `inputs` `[..., *shape]`. Integers come out in the default dtype."""
         self._check_shape(inputs)
-        standard = (inputs.to(self.mean.device) - self.mean) * (self.var + 1e-8).rsqrt()
+        mean = self.mean
+        standard = (inputs.to(mean.device) - mean) * (self.var + 1e-8).rsqrt()
         dtype = inputs.dtype if inputs.is_floating_point() else torch.get_default_dtype()
-        return standard.clamp(-self.clip, self.clip).to(dtype).to(inputs.device)
+        return standard.clamp(-self.clip, self.clip).to(dtype=dtype).to(inputs.device)
 
     @torch.no_grad()
     def update(self, inputs: Tensor) -> None:

@@ -43,16 +43,18 @@ class ActionScaler(nn.Module):
 
     def forward(self, action: Tensor) -> Tensor:
         """The environment's actions `[..., action_dim]`. Nothing is clipped."""
+        low = self.low
         if self._reshapes:
-            action = action.reshape(action.shape[:-1] + self.low.shape)
-        return torch.lerp(self.low, self.high, (action.to(self.low.dtype) + 1) / 2)
+            action = action.reshape(action.shape[:-1] + low.shape)
+        return torch.lerp(low, self.high, (action.to(dtype=low.dtype) + 1) / 2)
 
     def unscale(self, action: Tensor) -> Tensor:
         """The environment's actions `[..., action_dim]`, in units where its bounds are -1 and 1."""
-        width = (self.high - self.low).clamp(min=torch.finfo(self.low.dtype).tiny)  # It may be 0.
-        unit = 2 * (action - self.low) / width - 1
+        low = self.low
+        width = (self.high - low).clamp(min=torch.finfo(low.dtype).tiny)  # It may be 0.
+        unit = 2 * (action - low) / width - 1
         if self._reshapes:
-            return unit.reshape(*unit.shape[: unit.ndim - self.low.ndim], self.low.numel())
+            return unit.reshape(*unit.shape[: unit.ndim - low.ndim], low.numel())
         return unit
 
 
@@ -65,9 +67,9 @@ def exact_bound(bound: Tensor | ArrayLike) -> Tensor:
 
 def inner_bounds(low: Tensor, high: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     """The least and greatest numbers of `dtype` in `[low, high]`; the nearest, if it has none."""
-    near_low, near_high = low.to(dtype), high.to(dtype)
     if low.dtype == high.dtype == dtype:
-        return near_low, near_high
+        return low, high
+    near_low, near_high = low.to(dtype), high.to(dtype)
     infinity = near_low.new_full((), torch.inf)
     first = torch.where(near_low < low, near_low.nextafter(infinity), near_low)
     last = torch.where(near_high > high, near_high.nextafter(-infinity), near_high)
