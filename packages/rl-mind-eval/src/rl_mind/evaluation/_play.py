@@ -38,29 +38,33 @@ def play_episodes(
     actor = as_recurrent(actor)
     state = first_state(actor, env.num_envs)
     returns = [0.0] * env.num_envs  # Python floats, since long episodes would drift in float32.
-    lengths, playing = [0] * env.num_envs, list(range(env.num_envs))
+    lengths, playing = [max_steps] * env.num_envs, list(range(env.num_envs))
     infos: dict[int, dict[str, Tensor]] = {}
     for time in range(1, max_steps + 1):
         action, state = actor.act(obs, state)
         step = env.step(action)
         rewards, ended = step.reward.tolist(), _ended(step)
         for index in playing:
-            returns[index], lengths[index] = returns[index] + rewards[index], time
-            if not math.isfinite(returns[index]):
-                raise NotFiniteError(
-                    f"sub-environment {index} gave the reward {rewards[index]} at step "
-                    f"{time} of its evaluation episode. Rewards must be finite."
-                )
+            returns[index] += rewards[index]
+        if not all(finite := list(map(math.isfinite, returns))):
+            index = finite.index(False)
+            raise NotFiniteError(
+                f"sub-environment {index} gave the reward {rewards[index]} at step "
+                f"{time} of its evaluation episode. Rewards must be finite."
+            )
+        if not any(ended):
+            obs = step.obs
+            continue
+        finished = [index for index in playing if ended[index]]
+        for index in finished:
+            lengths[index] = time
         if reader is not None:
             # Now, since an environment that has ended plays on while it waits for the others.
-            infos |= _infos(env, reader, [x for x in playing if ended[x]], env.same_step_reset)
+            infos |= _infos(env, reader, finished, env.same_step_reset)
         playing = [index for index in playing if not ended[index]]
         if not playing:
             break
-        if env.same_step_reset or not any(ended):
-            obs = step.obs
-        else:
-            obs = without_terminal(step.obs, step.done.bool(), obs)
+        obs = step.obs if env.same_step_reset else without_terminal(step.obs, step.done.bool(), obs)
     if playing and not cut:
         raise endless_episode(playing, max_steps)
     if playing:
