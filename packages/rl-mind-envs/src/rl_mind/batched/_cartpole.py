@@ -19,9 +19,10 @@ class CartPole(Physics):
         super().__init__(env, maths)
         # Closures read constants faster than methods read attributes.
         sin, cos = maths.sin, maths.cos
-        gravity, length, dt = env.gravity, env.length, env.tau
-        mass, pole_mass, moment = env.total_mass, env.masspole, env.polemass_length
-        max_position, max_angle = env.x_threshold, env.theta_threshold_radians
+        fixed = maths.constant
+        gravity, length, dt, four_thirds = map(fixed, (env.gravity, env.length, env.tau, 4 / 3))
+        mass, pole_mass, moment = map(fixed, (env.total_mass, env.masspole, env.polemass_length))
+        max_position, max_angle = fixed(env.x_threshold), fixed(env.theta_threshold_radians)
         force_of = self._force_function()
         self.fixed_reward = None if env._sutton_barto_reward else 1.0
         penalised = self.fixed_reward is None
@@ -31,7 +32,7 @@ class CartPole(Physics):
             sine, cosine = sin(angle), cos(angle)
             push = (force_of(action) + moment * (omega * omega) * sine) / mass
             angular = (gravity * sine - cosine * push) / (
-                length * (4.0 / 3.0 - pole_mass * (cosine * cosine) / mass)
+                length * (four_thirds - pole_mass * (cosine * cosine) / mass)
             )
             linear = push - moment * angular * cosine / mass
             position = position + dt * speed

@@ -35,6 +35,8 @@ class Maths:
     square: Callable[[Value], Value]
     # Stops a NumPy float32 from passing its precision on.
     double: Callable[[Value], Value]
+    # A number in the form that arithmetic with float64 `Value`s takes fastest.
+    constant: Callable[[float], Value]
     # `lookup(values)` gives a function from an action to its entry.
     lookup: Callable[[list[float]], Callable[[Value], Value]]
 
@@ -63,6 +65,7 @@ FLOATS = Maths(
     narrow=_narrow_float,
     square=lambda x: x**2,
     double=float,
+    constant=lambda x: x,
     lookup=lambda values: values.__getitem__,
 )
 
@@ -76,6 +79,7 @@ ARRAYS = Maths(
     narrow=_narrow_arrays,
     square=lambda array: np.fromiter([x**2 for x in array], array.dtype),
     double=lambda array: array.astype(np.float64),
+    constant=np.array,
     lookup=lambda values: np.array(values).take,
 )
 
