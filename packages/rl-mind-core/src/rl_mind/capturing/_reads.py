@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 _TRUSTED = (
     *("torch.nn.", "torch.optim.", "torch.autograd.", "torch.distributions.", "torch.amp."),
     *("torch._tensor.", "torch.functional.", "torch._functorch.", "torch.utils._contextlib."),
-    *("torch._compile.", "torch.overrides.", "rl_mind.core.", "rl_mind.stacking."),
-    *("abc.", "contextlib.", "dataclasses.", "enum.", "functools."),
+    *("rl_mind.core.", "rl_mind.stacking.", "abc.", "contextlib.", "dataclasses.", "enum."),
+    "functools.",
 )
+_PLUMBING = ("rl_mind.capturing.", "torch.overrides.", "torch._compile.", "typing.")
 # Nor are these, while they work for trusted code.
 _HELPERS = ("torch.", "_collections_abc.", "collections.", "copy.", "logging.", "weakref.")
 _ANY_NAME = {"getattr", "hasattr", "setattr", "delattr", "vars", "dir", "__dict__", "asdict"}
@@ -99,16 +100,17 @@ class Reads:
 
     def _on_call(self, frame: FrameType, *_: object) -> Any:
         code, module = frame.f_code, f"{frame.f_globals.get('__name__')}."
-        if self.is_paused or self.unfit or module.startswith(("rl_mind.capturing.", "typing.")):
+        if self.is_paused or self.unfit or module.startswith(_PLUMBING):
             return None
-        if module.startswith(_TRUSTED):
+        is_asked = getattr(frame.f_back, "f_trace", None)  # By code that is followed.
+        if module.startswith(_TRUSTED) and (is_asked or module.startswith(("torch.", "rl_mind."))):
             if code not in self.codes:
                 self.codes[code] = False
                 self.trusted_names.update(code.co_names, code.co_consts)
                 for name in _UNSEEN.keys() & set(code.co_names):
                     self.refuse(_UNSEEN[name])
             return None
-        if module.startswith(_HELPERS) and not getattr(frame.f_back, "f_trace", None):
+        if module.startswith(_HELPERS + _TRUSTED) and not is_asked:
             return None
         self.codes[code], instructions, top = True, _instructions(code), MISSING
         is_library = module.partition(".")[0] in {"rl_mind", *sys.stdlib_module_names}

@@ -214,6 +214,10 @@ class _Operations(TorchDispatchMode):
         super().__init__()  # type: ignore[no-untyped-call]
         self.handle = handle
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:  # Or torch would import its compiler.
+        return False
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return self.handle(func, args, kwargs or {})
 
