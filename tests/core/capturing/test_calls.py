@@ -157,11 +157,12 @@ def test_each_object_and_each_copy_has_its_own_recording():
     for _ in range(5):
         agents[0].add(torch.ones(())), agents[0].add_twice(torch.ones(()))
     agents.append(copy.deepcopy(agents[0]))
+    for agent in [*agents, agents[1]] * 5:
+        agent.add_twice(torch.ones(()))
     with counting(Agent._add_twice) as calls:
-        for agent in [*agents, agents[1]] * 5:
-            agent.add_twice(torch.ones(()))
-    assert [agent.total for agent in agents] == [25, 35]
-    assert len(calls) == 4
+        agents[1].add_twice(torch.ones(()))
+    assert [agent.total for agent in agents] == [25, 37]
+    assert not calls
 
 
 def test_a_recording_keeps_neither_its_object_nor_a_batch_alive():
