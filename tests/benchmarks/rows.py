@@ -65,6 +65,15 @@ def _flat(key, title, unit, workload, arguments, name):
     return Row(key, title, unit, larger, (Entry(TENTH, larger.workload, (arguments,)),))
 
 
+def _update(width, rows):
+    ours, eager = (
+        Entry(name, "workloads.td3_update", ({"width": width, "rows": rows, "is_captured": x},))
+        for name, x in (("rl-mind", True), ("eager torch, fused Adam", False))
+    )
+    title = f"A captured TD3 update, {width}×{width}, {rows} rows"
+    return Row(f"update-{width}", title, "call", ours, (eager,))
+
+
 def _simulator(name):
     arguments = {"name": name, "num_envs": 64}
     task = name.split("-")[0]
@@ -77,6 +86,8 @@ _REPLAY = {"capacity": 100_000}
 _WALKERS = {"name": "BipedalWalker-v3", "num_envs": 16}
 
 ROWS = [
+    _update(64, 128),
+    _update(256, 256),
     _step(8, floor=1.5),
     _step(1024, floor=5),
     _rollout(8, 128),

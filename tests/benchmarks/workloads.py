@@ -4,7 +4,9 @@ A workload is a generator: it sets up, yields a function to time, and cleans up 
 function returns how many units of work it did (None for one).
 """
 
+import copy
 import gc
+import itertools
 from contextlib import closing
 
 import psutil
@@ -112,6 +114,36 @@ def evaluate():
 def soft_update():
     source, target = PendulumActor(), PendulumActor()
     yield lambda: nn.soft_update(source, target, 0.005)
+
+
+def td3_update(width, rows, is_captured):
+    """The example's update, with the policy's step and the targets' at every call."""
+    from rl_mind import capture
+    from rl_mind.examples import td3
+
+    config = td3.Config(hidden=(width, width))
+    policy = td3.Policy(config, VecEnv(config.env, 1)).net
+    critic = td3.Critic(common.OBS_DIM + common.ACTION_DIM, config.hidden)
+    targets, weights = copy.deepcopy((policy, critic)), list(policy.parameters())
+    optimizers = [torch.optim.Adam(x.parameters(), 1e-4, fused=True) for x in (policy, critic)]
+
+    def update(batch):
+        loss = td3.value_loss(critic, batch, td3.td_target(batch, *targets, config))
+        optimizers[1].zero_grad()
+        loss.backward()
+        optimizers[1].step()
+        optimizers[0].zero_grad()
+        td3.policy_loss(policy, critic, batch.obs).backward(inputs=weights)
+        optimizers[0].step()
+        nn.soft_update(policy, targets[0], config.tau)
+        nn.soft_update(critic, targets[1], config.tau)
+
+    # Fresh rows, since a network that has fitted one batch computes with slow, tiny numbers.
+    step, batches = capture(update) if is_captured else update, _full_buffer(100_000)
+    batches = itertools.cycle([batches.sample(rows) for _ in range(256)])
+    for _ in range(3):
+        step(next(batches))
+    yield lambda: step(next(batches))
 
 
 def buffer_memory(capacity):
