@@ -33,6 +33,7 @@ from rl_mind.experiment import sweep
 SCALE, SETTINGS, calls = 1, {"bonus": 0}, []
 
 class Learner:
+    @torch.no_grad()
     def score(self):
         return helper.base() * SCALE + SETTINGS["bonus"] + SHIFT
 

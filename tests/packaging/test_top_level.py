@@ -10,7 +10,7 @@ from clean_env import run
 from workspace import ROOT, distributions
 
 RE_EXPORTED = ["core", "data", "env", "collectors", "evaluation", "nn", "notebook", "rendering"]
-RE_EXPORTED += ["stacking"]
+RE_EXPORTED += ["capturing", "stacking"]
 
 
 def test_every_public_name_imports_from_the_top_level():

@@ -96,10 +96,10 @@ def test_a_number_that_keeps_changing_is_named(is_argument):
         return x * (rate or clip)
 
     captured, results = capture(scaled), []
-    with pytest.warns(NotReplayedWarning, match="as a tensor") as said:
-        for clip in range(1, 80):
+    with pytest.warns(NotReplayedWarning, match="keeps") as said:
+        for clip in range(1, 1100):
             results.append(captured(torch.ones(()), clip if is_argument else None))
-    assert results == list(range(1, 80))
+    assert results == list(range(1, 1100))
     assert len(said) == 1
     assert is_argument or "reads clip" in str(said[0].message)
 
@@ -174,6 +174,58 @@ def test_a_recording_keeps_neither_its_object_nor_a_batch_alive():
     del agent, batch
     gc.collect()
     assert [reference() for reference in references] == [None] * 3
+
+
+def test_an_object_that_refers_to_itself_is_freed_in_time():
+    old, new = Agent(), Agent()
+    reference = weakref.ref(old)
+    for agent in [old] * 5 + [new] * 10_000:
+        agent.add(torch.ones(()))
+        agent.total.owner = agent
+    del old, agent
+    gc.collect()
+    assert reference() is None
+
+
+def test_a_copy_of_a_captured_network_has_its_own_weights():
+    net = nn.Linear(1, 1).requires_grad_(False)
+    kept, before = copy.deepcopy(capture(net)), net(torch.ones(1))
+    net.bias += 1
+    assert kept(torch.ones(1)) == before
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        (lambda: torch.ones(2).numpy(), "torch.as_tensor"),
+        (lambda: torch.ones(2, requires_grad=True) * 2, "has a graph"),
+        (lambda: torch.ones(2, device="meta"), "not on the CPU"),
+    ],
+)
+def test_an_unfit_argument_is_named(given, words):
+    double = capture(lambda x: 2 * x)
+    with pytest.warns(NotReplayedWarning, match=words):
+        [double(given()) for _ in range(1100)]
+
+
+def test_a_note_on_a_tensor_is_never_stale():
+    def noted(*times):
+        tensor = torch.ones(())
+        tensor.times = times
+        return tensor
+
+    recorded(lambda x: x + 1, noted(0))
+    first = capture(lambda x: x + x.times[0])
+    with pytest.warns(NotReplayedWarning, match="attribute times"):
+        assert [first(noted(n)) for n in range(5)] == [1, 2, 3, 4, 5]
+
+
+def test_a_check_that_would_cost_more_than_a_replay_saves_is_refused():
+    table = torch.zeros(1_000_000)
+    add = capture(lambda x: bool(table.add_(x)[0] > 0))
+    with pytest.warns(NotReplayedWarning, match="after it has changed large ones"):
+        assert all(add(torch.ones(())) for _ in range(4))
+    assert table[0] == 4
 
 
 def test_it_goes_to_another_process():

@@ -34,7 +34,7 @@ def test_other_code_is_called_and_told_why_once(reason):
     assert reason in str(warning.message)
     code = UNFIT[reason].__code__
     assert warning.filename == code.co_filename
-    assert 0 <= warning.lineno - code.co_firstlineno <= 1
+    assert 0 <= warning.lineno - code.co_firstlineno <= 2
 
 
 @pytest.mark.parametrize("event", EVENTS)
@@ -42,6 +42,11 @@ def test_no_change_is_missed(event):
     names = "config", "dict", "global", "class attribute", "getattr", "array", "accumulate"
     calls, _ = compare([FIT[name] for name in names], [CALL] * 6 + [event] + [CALL] * 3)
     assert calls < 10  # The recording took two, and at least one call was replayed.
+
+
+def test_an_optimisers_hook_runs_though_its_rate_is_read():
+    _, [warning] = compare([FIT["rate"]], [CALL] * 4 + ["optimiser hook"] + [CALL] * 6)
+    assert "hooks" in str(warning.message)
 
 
 def test_a_schedule_of_the_learning_rate_needs_no_new_recording():

@@ -9,7 +9,7 @@ import random
 import sys
 import time
 import warnings
-from types import SimpleNamespace
+from argparse import Namespace
 
 import numpy as np
 import torch
@@ -50,10 +50,14 @@ class Learner:
         self.weights = [*self.net.parameters(), *self.lstm.parameters(), self.log_std]
         self.optimizer = OPTIMIZERS[optimizer](self.weights)
         self.scheduler = torch.optim.lr_scheduler.ExponentialLR(self.optimizer, 0.9)
-        self.config, self.settings = SimpleNamespace(gamma=0.9), {"rates": [0.5]}
+        self.config, self.settings = Namespace(gamma=0.9), {"rates": [0.5]}
         self.bounds, self.total = np.ones(2, np.float32), torch.zeros(())
         self.generator, self.rng = torch.Generator().manual_seed(1), np.random.default_rng(1)
-        self.count, self.history, self.clears = 0, [], True
+        self.count, self.history, self.clears, self.step = 0, [], True, 0
+        self.judge = nn.Linear(2, 1).requires_grad_(False)
+        self.judge_optimizer = torch.optim.SGD(self.judge.parameters(), 0.1)
+        with torch.inference_mode():
+            self.offset = torch.ones(2)
 
     def update(self, batch, weight=1.0):
         out = self.net(batch.obs)
@@ -105,6 +109,20 @@ def switch_modes(self, batch, out):
     return (out * value).mean()
 
 
+def unfreeze_for_a_step(self, batch, out):
+    self.judge.requires_grad_(True)
+    self.judge_optimizer.zero_grad()
+    self.judge(out.detach()).square().mean().backward()
+    self.judge_optimizer.step()
+    self.judge.requires_grad_(False)
+    return self.judge(out).mean()
+
+
+def copy_to_the_target(self, batch, out):
+    self.target.load_state_dict(self.net.state_dict())
+    return out.mean() / np.prod(out.shape)
+
+
 # Each gives a term of the loss. These can be replayed.
 FIT = {
     "config": lambda self, batch, out: self.config.gamma * out.mean(),
@@ -114,6 +132,7 @@ FIT = {
     "getattr": lambda self, batch, out: getattr(self.config, "extra", 0.0) * out.mean(),
     "array": lambda self, batch, out: (torch.as_tensor(self.bounds) * out).mean(),
     "rate": lambda self, batch, out: self.optimizer.param_groups[0]["lr"] * out.mean(),
+    "inference tensor": lambda self, batch, out: (out + self.offset).mean(),
     "noise": lambda self, batch, out: (out * torch.randn_like(out)).mean(),
     "generator": lambda self, batch, out: out.mean() * torch.rand((), generator=self.generator),
     "normal": lambda self, batch, out: Normal(out, self.log_std.exp()).rsample().square().mean(),
@@ -124,6 +143,7 @@ FIT = {
     "function": lambda self, batch, out: Doubled.apply(out).mean(),
     "branch": lambda self, batch, out: out.mean() if batch.reward[0] > -1.5 else self.log_std.sum(),
     **{x.__name__: x for x in (accumulate, write_into_the_batch, penalise_the_gradient)},
+    **{x.__name__: x for x in (unfreeze_for_a_step, copy_to_the_target)},
     **{x.__name__: x for x in (assign_items, switch_modes)},
 }
 
@@ -140,6 +160,11 @@ def catch(self, batch, out):
         return out.mean()
 
 
+def clip_by_rebinding(self, batch, out):
+    batch.reward.data = batch.reward.data.clamp(-9, 9)
+    return 0
+
+
 # These cannot, and the warning says this of each.
 UNFIT = {
     "changes Learner.count": count,
@@ -150,13 +175,16 @@ UNFIT = {
     "np.random.normal": lambda self, batch, out: np.random.normal() * out.mean(),  # noqa: NPY002
     "random.random": lambda self, batch, out: random.random() * out.mean(),
     "Learner.rng": lambda self, batch, out: self.rng.normal() * out.mean(),
-    "reads a tensor's value": lambda self, batch, out: batch.reward.max().item() * out.mean(),
+    "reads a tensor's value": lambda self, batch, out: float(batch.reward.max()) * out.mean(),
+    "tensor's value in": lambda self, batch, out: batch.reward.max().item() * out.mean(),
     "value in Python": lambda self, batch, out: float(np.mean(batch.reward.numpy())) * out.mean(),
     "value in Python.": lambda self, batch, out: torch.FloatTensor([batch.reward[0]]).sum(),
     "list of tensors": lambda self, batch, out: torch.tensor([batch.reward[0]]) @ out[0, :1],
     "shape depends on values": lambda self, batch, out: out[batch.reward > 0].sum(),
     "seeds or saves": lambda self, batch, out: self.generator.manual_seed(0) and 0,
-    "may catch an error": catch,
+    "might catch an error": catch,
+    "assigns to .data": clip_by_rebinding,
+    "takes a product": lambda self, batch, out: out.prod(-1).mean(),
 }
 
 
@@ -187,6 +215,7 @@ EVENTS = {
     **{x.__name__: x for x in (replace_a_layer, rebind_a_global)},
     "schedule": lambda self: self.scheduler.step(),
     "config": lambda self: setattr(self.config, "gamma", self.config.gamma / 2),
+    "loaded config": lambda self: setattr(self.config, "__dict__", {"gamma": 0.3}),
     "new attribute": lambda self: setattr(self.config, "extra", 3.0),
     "list": lambda self: self.settings["rates"].append(2.0),
     "hidden class attribute": lambda self: setattr(self, "bonus", 1.0),
@@ -243,6 +272,7 @@ def live(wrap, habits, optimizer, days):
                 EVENTS[day](learner)
                 continue
             rows, weight = day
+            learner.step += 1  # It shares only its name with the optimiser's method.
             batch = Batch(torch.randn(rows, 3), torch.randint(2, (rows,)), torch.randn(rows))
             seen.append(
                 [update(batch, weight=weight), vars(batch)]

@@ -6,8 +6,8 @@ import traceback
 import warnings
 import weakref
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
-from types import MethodType
+from dataclasses import dataclass
+from types import FunctionType, MethodType
 from typing import Any, ParamSpec, TypeVar
 
 import torch
@@ -19,14 +19,16 @@ from torch.utils._pytree import tree_leaves
 from rl_mind.capturing._arguments import Arguments
 from rl_mind.capturing._guards import Guards
 from rl_mind.capturing._observer import Observer
-from rl_mind.capturing._reads import MISSING, Line, Reads, UnfitError
+from rl_mind.capturing._reads import MISSING, MOVE, Line, Reads, UnfitError
 from rl_mind.capturing._recorder import Recorder
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _RECORDINGS = 16  # For as many kinds of arguments.
-_PRICE = 100  # A recording takes about the time that this many replays save.
+_PRICE = 50  # Of a recording, in plain calls.
+_MOST_DEBT = 1000  # Beyond it, the function is simply called until the round ends.
+_ROUND = 5000  # Calls.
 _HOOKS = [
     *(x for name, x in vars(modules).items() if name.startswith("_global") and "hooks" in name),
     *(optimizers._global_optimizer_pre_hooks, optimizers._global_optimizer_post_hooks),
@@ -71,10 +73,12 @@ def capture(function: Callable[P, R]) -> Callable[P, R]:
     if not callable(function):
         raise TypeError(f"capture takes a function, as in capture(update), not {function!r}")
     captured = _Captured(function)
+    if not isinstance(function, FunctionType):  # Such as a network, which a copy must not share.
+        return captured
 
-    @functools.wraps(function, updated=())
+    @functools.wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
-        result: R = captured.call(args, kwargs)
+        result: R = captured(*args, **kwargs)
         return result
 
     return wrapper
@@ -85,54 +89,57 @@ class _Entry:
     """What is known of the calls with one kind of arguments."""
 
     owners: list[object]  # While these live, the ids in the key mean the same objects.
-    wait: int = 1  # Plain calls before the next look. The first may set things up.
+    calls: int = 0
     misses: int = 0
+    is_unfit: bool = False
+    is_idle: bool = True
     reads: Reads | None = None
-    recording: tuple[Guards, Callable[..., Any]] | None = field(default=None, repr=False)
+    recording: tuple[Guards, Callable[..., Any]] | None = None
 
 
 class _Captured:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self.entries: dict[Hashable, _Entry] = {}
-        self.credit = 6.0 * _PRICE  # So that recording never costs much more than it has saved.
-        self.plain_calls = 0  # Since the last replay.
-        self.cause = UnfitError("is not called twice with the same kind of arguments")
+        self.calls = 0
+        self.debt = 0.0  # It grows with plain calls and recordings, and shrinks with replays.
+        self.cause = UnfitError("")
         self.has_warned = False
 
     def __reduce__(self) -> tuple[object, ...]:
         return _Captured, (None,), {"function": self.function}
 
-    def call(self, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
         plain = functools.partial(self.function, *args, **kwargs)
-        if _is_watched():
+        self.calls += 1
+        if self.calls % _ROUND == 0:  # What failed gets another chance, and old objects are freed.
+            self.debt = min(self.debt, 0.9 * _MOST_DEBT)
+            for key, old in list(self.entries.items()):
+                if old.is_idle:
+                    self.entries.pop(key, None)
+                old.is_idle = True
+        if self.debt > _MOST_DEBT:
+            self._warn(self.cause)
+        if self.debt > _MOST_DEBT or _is_watched():
             return plain()
         arguments = Arguments(args, kwargs)
         entry = self.entries.get(arguments.key) or self._add(arguments)
         if entry.recording and (result := self._replay(entry, arguments)) is not MISSING:
-            self.credit, self.plain_calls, entry.misses = min(self.credit + 1, 10 * _PRICE), 0, 0
+            self.debt, entry.misses, entry.is_idle = max(self.debt - 0.25, 0), 0, False
             return result
-        self.credit, self.plain_calls = self.credit + 0.05, self.plain_calls + 1
-        if self.plain_calls == 50:
-            self._warn(self.cause)
-        if entry.recording or entry.wait or self.credit < _PRICE:
-            entry.wait = max(entry.wait - 1, 0)
+        self.debt, entry.calls = self.debt + (0.2 if entry.is_unfit else 1), entry.calls + 1
+        if entry.recording or entry.is_unfit or entry.calls == 1:  # The first may set things up.
             return plain()
         result, unfit = self._look(entry, plain, arguments, lambda: Arguments(args, kwargs))
         if unfit:
-            entry.reads, entry.wait = None, 10 * _PRICE
+            entry.reads, entry.is_unfit = None, True
             self._warn(unfit)
         return result
 
     def _add(self, arguments: Arguments) -> _Entry:
-        entries, key = self.entries, arguments.key
-        if entries:
-            self.cause = UnfitError(
-                "keeps getting other shapes, numbers or objects as arguments. Pass what changes as "
-                "a tensor of one shape"
-            )
+        entries, key, self.cause = self.entries, arguments.key, UnfitError(arguments.why_new())
         if len(entries) >= _RECORDINGS:
-            del entries[min(entries, key=lambda old: entries[old].recording is not None)]
+            entries.pop(min(list(entries.items()), key=lambda x: x[1].calls)[0], None)
         owners = [
             weakref.ref(x, lambda _: entries.pop(key, None)) if type(x).__weakrefoffset__ else x
             for x in arguments.objects
@@ -143,7 +150,8 @@ class _Captured:
         assert entry.recording
         guards, replay = entry.recording
         if change := guards.change():
-            reason = f"reads {change.path}, which keeps changing. Pass it as a tensor"
+            remedy = "Pass it as an argument: a tensor, or a bool if it only decides a branch"
+            reason = f"reads {change.path}, which keeps changing. {remedy}"
             self.cause = UnfitError(reason, change.line)
         else:
             try:
@@ -155,7 +163,7 @@ class _Captured:
                     if line := lines.get(number):
                         error.add_note(f"This was a replay of line {line.number} of {line.file}.")
                 raise
-            self.cause = UnfitError("keeps taking another branch, by a tensor or a gradient")
+            self.cause = UnfitError("keeps taking another branch. Decide outside, and pass a bool")
         entry.misses += 1
         if entry.misses == 3:
             entry.recording, entry.misses = None, 0
@@ -173,7 +181,7 @@ class _Captured:
             reads = Reads()
             result, entry.reads = Observer(reads).run(plain), reads
             return result, reads.unfit
-        self.credit -= _PRICE
+        self.debt += _PRICE
         name = getattr(self.function, "__name__", "self")
         given = [*arguments.objects, *map(type, arguments.containers)]
         try:
@@ -183,7 +191,7 @@ class _Captured:
             return plain(), unfit
         entry.reads = None  # Unless the call returns.
         result, entry.reads = recorder.run(plain), reads
-        if unfit_call := reads.unfit or _effect(guards, arguments, describe()):
+        if unfit_call := reads.unfit or _effect(reads, guards, arguments, describe()):
             return result, unfit_call
         if len(reads) > known:  # It may have changed something that was not being watched.
             return result, None
@@ -233,12 +241,15 @@ def _is_watched() -> bool:
     )
 
 
-def _effect(guards: Guards, before: Arguments, after: Arguments) -> UnfitError | None:
+def _effect(reads: Reads, guards: Guards, before: Arguments, after: Arguments) -> UnfitError | None:
     """What a call did that a replay would not."""
     if change := guards.change():
-        return UnfitError(f"changes {change.path}. Move that out of the function", change.line)
+        return UnfitError(f"changes {change.path}. {MOVE}", change.line)
     if before.key != after.key or any(map(operator.is_not, before.tensors, after.tensors)):
         return UnfitError("changes its arguments, or a setting of torch")
+    for name in before.unread:
+        if reads.any_name or name in reads.names or name in reads.trusted_names:
+            return UnfitError(f"reads the attribute {name} of a tensor that it is given")
     return None
 
 

@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rl_mind.capturing._reads import MISSING, Line, Reads, UnfitError, is_trusted, may_catch
+from rl_mind.capturing._reads import MISSING, MOVE, Line, Reads, UnfitError, is_trusted
 from rl_mind.core._fields import Struct
 
 SCALARS: set[type] = {types.NoneType, bool, int, float, complex, str, bytes, range, type(...)}
@@ -121,7 +121,7 @@ class Guards:
 
     def _visit(self, value: Any, place: Place) -> None:
         kind = type(value)
-        if kind in (Tensor, torch.nn.Parameter):
+        if is_plain_tensor(value):
             self._visit_tensor(value, place)
         elif kind is np.ndarray and value.size <= 2000 and not value.dtype.hasobject:
             self._watch(lambda: hash((value.shape, value.dtype, value.tobytes())), place)
@@ -133,7 +133,7 @@ class Guards:
             package = str(value.__module__).partition(".")[0]
             is_pure = package in _PURE and "random" not in str(value.__module__)
             if not (is_pure or value in _PLAIN) or value.__name__ in _IMPURE:
-                raise UnfitError(f"calls {place.path}. {_MOVE}", place.line)
+                raise UnfitError(f"calls {place.path}. {MOVE}", place.line)
         elif issubclass(kind, type):
             self._waiting.extend((base, place) for base in value.__mro__ if not _is_compiled(base))
             self._visit_attributes(value, place)
@@ -154,7 +154,7 @@ class Guards:
     def _visit_object(self, value: Any, place: Place) -> None:
         kind: type = type(value)
         if any(_is_compiled(base) and base not in _PLAIN for base in kind.__mro__):
-            remedy = _PASS if isinstance(value, np.ndarray) else _MOVE
+            remedy = _PASS if isinstance(value, np.ndarray) else MOVE
             reason = f"uses {place.path}, a {kind.__name__} that cannot be watched. {remedy}"
             raise UnfitError(reason, place.line)
         for wrapper, names in _WRAPPERS.items():
@@ -172,6 +172,10 @@ class Guards:
             self._visit_function(value, place)
         if not _is_compiled(kind):
             self._waiting.append((kind, place))
+            # The key of a call covers its arguments, which these getters would keep alive.
+            if place.line and kind.__dictoffset__ and not isinstance(value, torch.nn.Module):
+                self._watch(partial(type, value), place)
+                self._watch(lambda: id(vars(value)), place)
         self._visit_attributes(value, place)
 
     def _visit_function(self, function: types.FunctionType, place: Place) -> None:
@@ -201,15 +205,17 @@ class Guards:
         trusted = reads.trusted_names if any(is_trusted(x.__module__) for x in bases) else ()
         slots = () if is_class else _slots(kind)
         for name in reads.names if is_module else [*attributes, *slots]:
-            users = reads.names.get(name, {})
-            lines = [at for user, at in users.items() if is_class or _is_among(user, kind, owner)]
-            value = attributes.get(name)
+            users, value = reads.names.get(name, {}), attributes.get(name)
+            meant = None, kind, owner, callable if callable(value) or name in slots else None
+            lines = [at for x, at in users.items() if is_class or any(x is y for y in meant)]
             has_run = is_class and any(x in reads.codes for x in _codes(value))
             is_meant = every and not name.startswith(("__", "_abc_"))
             inner = Place(f"{place.path}.{name}", lines[0] if lines else place.line)
-            if name == "param_groups" and is_stock_optimizer(owner) and not _reads_rates(reads):
+            if name == "param_groups" and is_stock_optimizer(owner):
                 self._visit_optimizer(owner, inner)
-            elif name in slots and (lines or is_meant or name in trusted):
+                if not _reads_rates(reads):
+                    continue
+            if name in slots and (lines or is_meant or name in trusted):
                 self._watch(partial(getattr, owner, name, MISSING), inner)
             elif lines or is_meant or has_run or name in trusted:
                 self._watch(partial(attributes.get, name, MISSING), inner)
@@ -233,14 +239,11 @@ class Guards:
         followed = [code for code, is_followed in self._reads.codes.items() if is_followed]
         known.update(x for code in followed for x in code.co_consts if type(x) is types.CodeType)
         for code in followed:
-            line = Line(code.co_filename, code.co_firstlineno)
-            if may_catch(code):
-                raise UnfitError(f"may catch an error, in {code.co_name}. {_MOVE}", line)
             if code.co_freevars and code not in known:
+                line = Line(code.co_filename, code.co_firstlineno)
                 raise UnfitError(f"runs {code.co_name}, whose variables cannot be watched", line)
 
 
-_MOVE = "Move that out of the function"
 _PASS = "Pass the part that is needed, as a tensor"
 
 
@@ -252,18 +255,20 @@ def fault_of(tensor: Tensor) -> str | None:
     return None if is_dense and not tensor.is_complex() else "is not a dense, real tensor"
 
 
+def is_plain_tensor(value: object) -> bool:
+    """Whether it is a tensor, and of no subclass that gives operations another meaning."""
+    kind = type(value)
+    return kind is Tensor or (issubclass(kind, torch.nn.Parameter) and is_trusted(kind.__module__))
+
+
 def is_stock_optimizer(value: object) -> bool:
     is_optimizer = issubclass(type(value), torch.optim.Optimizer)
-    return is_optimizer and type(value).__module__.startswith("torch.optim.")
+    return is_optimizer and f"{type(value).__module__}.".startswith("torch.optim.")
 
 
 def _reads_rates(reads: Reads) -> bool:
     by_user = reads.any_name or "param_groups" in reads.names or "state_dict" in reads.names
     return by_user or "lr" in reads.trusted_names
-
-
-def _is_among(user: object, *owners: object) -> bool:
-    return user is None or any(user is owner for owner in owners)
 
 
 def _is_record(value: object) -> bool:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rl_mind.capturing._arguments import assembled
-from rl_mind.capturing._guards import fault_of
+from rl_mind.capturing._guards import fault_of, is_plain_tensor
 from rl_mind.capturing._reads import MISSING, Line, UnfitError
 from rl_mind.capturing._undo import Undo
 
@@ -43,6 +43,9 @@ class Program:
                 if tensor is not None:
                     self._add_root(tensor, f"{letter}{index}")
 
+    def __len__(self) -> int:
+        return len(self._lines)
+
     def add(self, text: str, line: Line | None) -> None:
         self._lines.append((text, line))
 
@@ -58,8 +61,7 @@ class Program:
         return name
 
     def root(self, tensor: Tensor) -> _Root:
-        is_plain = type(tensor) in (Tensor, torch.nn.Parameter) and not fault_of(tensor)
-        if not is_plain or _key(tensor) not in self._roots:
+        if not is_plain_tensor(tensor) or fault_of(tensor) or _key(tensor) not in self._roots:
             raise UnfitError("uses a tensor that cannot be watched")
         if (root := self._roots[_key(tensor)]) is None:
             raise UnfitError("has an argument or a gradient that shares memory with other tensors")

@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from types import CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple
 
+import numpy as np
+import torch
+
 # What these do depends only on their arguments, so they are not followed.
 _TRUSTED = (
     *("torch.nn.", "torch.optim.", "torch.autograd.", "torch.distributions.", "torch.amp."),
@@ -16,22 +19,25 @@ _TRUSTED = (
     *("rl_mind.core.", "rl_mind.stacking.", "abc.", "contextlib.", "dataclasses.", "enum."),
     "functools.",
 )
-_PLUMBING = ("rl_mind.capturing.", "torch.overrides.", "torch._compile.", "typing.")
+_PLUMBING = ("rl_mind.capturing.", "torch.overrides.", "torch._compile.", "torch._ops.", "typing.")
 # Nor are these, while they work for trusted code.
 _HELPERS = ("torch.", "_collections_abc.", "collections.", "copy.", "logging.", "weakref.")
 _ANY_NAME = {"getattr", "hasattr", "setattr", "delattr", "vars", "dir", "__dict__", "asdict"}
 _ANY_NAME |= {"astuple", "attrgetter", "methodcaller", "__getattribute__", "__setattr__"}
 MISSING: Any = object()
 
+MOVE = "Move that out of the function"
 READS_VALUE = "reads a tensor's value in Python. Return the tensor, and read it outside"
 SHAPED_BY_VALUES = "makes a tensor whose shape depends on values. Multiply by a mask instead"
 # These read memory or move a generator, and no operation shows it.
-_UNSEEN = dict.fromkeys(("tolist", "numpy", "_tensor_str", "apply_", "map_"), READS_VALUE)
-_UNSEEN |= dict.fromkeys(("data_ptr", "untyped_storage", "storage_offset", "_version"), READS_VALUE)
+_PRODUCT = "takes a product, whose gradient depends on where the zeros are. Sum logarithms instead"
+_HIDING = torch.Tensor, torch.Generator, np.ndarray
+_UNSEEN = dict.fromkeys(("tolist", "numpy", "_tensor_str", "apply_", "map_", "tofile"), READS_VALUE)
+_UNSEEN |= dict.fromkeys(("data_ptr", "untyped_storage", "storage_offset"), READS_VALUE)
 _UNSEEN |= dict.fromkeys(("_pack_padded_sequence", "tensor_split", "ctc_loss"), SHAPED_BY_VALUES)
 _UNSEEN |= dict.fromkeys(
     ("manual_seed", "initial_seed", "get_state", "set_state", "clone_state"),
-    "seeds or saves a generator. Move that out of the function",
+    f"seeds or saves a generator. {MOVE}",
 )
 
 
@@ -57,13 +63,14 @@ class Reads:
 
     Attributes:
         names: For each attribute, where it was used, by its owner: a module, the class of an
-            instance, or `None` for any object.
+            instance, `callable` for any object whose method it is, or `None` for any object.
         variables: Where each variable was used.
         globals: The namespace and the name of each global variable.
         codes: The code that ran, and whether it was followed.
         trusted_names: All the names and strings in the code that was not.
         any_name: Whether names were computed, as for `getattr`.
         line: The user's line that is running.
+        catching: How many of the running functions might catch an error.
         is_paused: While true, nothing is noted.
     """
 
@@ -74,6 +81,7 @@ class Reads:
         self.codes: dict[CodeType, bool] = {}
         self.trusted_names: set[object] = set()
         self.any_name = self.is_paused = False
+        self.catching = 0
         self.line: Line | None = None
         self.unfit: UnfitError | None = None
 
@@ -116,7 +124,8 @@ class Reads:
         is_library = module.partition(".")[0] in {"rl_mind", *sys.stdlib_module_names}
         is_library |= "-packages" in code.co_filename or code.co_filename == "<string>"
         is_own = not is_library or self.line is None or self.line.file == code.co_filename
-        outer = self.line
+        outer, catches = self.line, _may_catch(code)
+        self.catching += catches
 
         def on_event(frame: FrameType, event: str, _: object) -> Any:
             nonlocal top  # The value that the last instruction loaded.
@@ -125,7 +134,7 @@ class Reads:
                     self.line = Line(code.co_filename, frame.f_lineno or code.co_firstlineno)
                 top = self._note(instructions[frame.f_lasti], frame, top)
             elif event == "return":
-                self.line = outer or self.line
+                self.line, self.catching = outer or self.line, self.catching - catches
             return on_event
 
         frame.f_trace, frame.f_trace_opcodes = on_event, True
@@ -136,7 +145,7 @@ class Reads:
         kind, name, loaded = instruction.opname, instruction.argval, MISSING
         owner: object = None
         if kind == "IMPORT_NAME":
-            self.refuse(f"imports {name}. Import it at the top of the file")
+            self.refuse(f"imports {name}, or calls code that does. {MOVE}")
         if kind in ("LOAD_FAST", "LOAD_FAST_BORROW", "LOAD_DEREF"):
             loaded = frame.f_locals.get(name, MISSING)
         if kind.endswith(("_GLOBAL", "_NAME")):
@@ -149,14 +158,22 @@ class Reads:
                 owner, loaded = top, vars(top).get(name, MISSING) if "LOAD" in kind else MISSING
             elif not (top is MISSING or "SUPER" in kind or issubclass(type(top), type | super)):
                 owner = type(top)
+            elif kind == "LOAD_METHOD" or "NULL|self" in instruction.argrepr:
+                owner = callable
             self.names.setdefault(name, {})[owner] = self.line
-            if name in _UNSEEN:
+            may_be_torch = not isinstance(owner, type) or issubclass(owner, _HIDING)
+            may_be_torch &= type(owner) is not ModuleType or owner.__name__.startswith("torch")
+            if may_be_torch and name in _UNSEEN:
                 self.refuse(_UNSEEN[name])
+            elif name in ("item", "prod", "cumprod") and may_be_torch:
+                self.refuse(READS_VALUE if name == "item" else _PRODUCT)
+            elif may_be_torch and (kind, name) == ("STORE_ATTR", "data"):
+                self.refuse("assigns to .data. Use .data.copy_()")
         else:
             self.any_name |= kind == "MATCH_CLASS"
             return loaded
         if name in _ANY_NAME and not frame.f_code.co_qualname.startswith("__create_fn__"):
-            if written := _written_name(frame.f_code, instruction):
+            if written := _written_name(frame, instruction):
                 self.names.setdefault(written, {})[None] = self.line
             else:
                 self.any_name = True
@@ -173,17 +190,23 @@ def _instructions(code: CodeType) -> dict[int, dis.Instruction]:
     return found
 
 
-def _written_name(code: CodeType, first: dis.Instruction) -> str | None:
-    """The name in a call such as `hasattr(x.y, "name")`, of which `first` loads the function."""
-    rest = [x for x in dis.get_instructions(code) if x.offset > first.offset]
-    text = "".join(f"{x.opname} {x.argval!r}\n" for x in rest[:12])
-    owner, default = r"LOAD_(?:FAST|DEREF|GLOBAL).*\n(?:LOAD_ATTR.*\n)*", r"LOAD_[CS].*\n"
-    found = re.match(rf"{owner}LOAD_CONST '(\w+)'\n(?:(PRE)?CALL 2|{default}(PRE)?CALL 3)\n", text)
-    return found[1] if found and first.argval in ("getattr", "hasattr") else None
+def _written_name(frame: FrameType, first: dis.Instruction) -> str | None:
+    """The name in a call such as `hasattr(x.y, name)`, of which `first` loads the function."""
+    rest = [x for x in dis.get_instructions(frame.f_code) if x.offset > first.offset][:12]
+    text = "".join(f"{x.opname} {x.argval!r}\n" for x in rest)
+    text = re.sub(r"LOAD_FAST\w+ \(('\w+'), ('\w+')\)", r"LOAD_FAST \1\nLOAD_FAST \2", text)  # 3.13
+    owner = r"LOAD_(?:FAST|DEREF|GLOBAL).*\n(?:LOAD_ATTR.*\n)*"
+    end = r"(?:(?:PRE)?CALL 2|LOAD_[CS].*\n(?:PRE)?CALL 3)\n"
+    found = re.match(rf"{owner}LOAD_(CONST|FAST)\w* '(\w+)'\n{end}", text)
+    if not found or first.argval not in ("getattr", "hasattr"):
+        return None
+    name = found[2] if found[1] == "CONST" else frame.f_locals.get(found[2])
+    return name if type(name) is str and name not in _UNSEEN else None
 
 
-def may_catch(code: CodeType) -> bool:
+@functools.lru_cache(256)
+def _may_catch(code: CodeType) -> bool:
     """Whether `code` might catch an error, which a replay could not do."""
     kinds = [instruction.opname for instruction in _instructions(code).values()]
     has_try = kinds.count("PUSH_EXC_INFO") > kinds.count("WITH_EXCEPT_START")
-    return has_try or code.co_name == "__exit__" or "suppress" in code.co_names
+    return has_try or "suppress" in code.co_names

@@ -14,11 +14,12 @@ from rl_mind.capturing._arguments import Arguments, parts_of
 from rl_mind.capturing._guards import SCALARS, Guards, is_stock_optimizer
 from rl_mind.capturing._observer import Observer
 from rl_mind.capturing._program import RETREAT, Program
-from rl_mind.capturing._reads import READS_VALUE, SHAPED_BY_VALUES, Reads, UnfitError
+from rl_mind.capturing._reads import MOVE, READS_VALUE, SHAPED_BY_VALUES, Reads, UnfitError
 from rl_mind.capturing._undo import Undo
 
 aten = torch.ops.aten
 
+_BYTES_WORTH_AN_OPERATION = 30_000  # Keeping so many costs what replaying one operation saves.
 # `torch.add` is called sooner than `aten.add.Tensor`, and for these it does the same.
 _ARITHMETIC = {"add", "sub", "mul", "div"}
 _DIRECT = _ARITHMETIC | {"mm", "bmm", "addmm", "baddbmm", "addcmul", "sum", "mean", "amin", "amax"}
@@ -30,11 +31,11 @@ class Recorder(Observer):
 
     def __init__(self, reads: Reads, guards: Guards, arguments: Arguments) -> None:
         super().__init__(reads)
-        self._weights = [x for x in guards.tensors if x.requires_grad or "grad" in reads.names]
+        self._weights = guards.tensors  # Any may be unfrozen inside the call.
         self.undo = Undo(self._weights)
         self._guards, self._arguments = guards, arguments
         self._program = Program(guards.tensors, arguments.tensors, self._weights)
-        self._versions = [(tensor, tensor._version) for tensor in guards.tensors]
+        self._versions = [(x, x._version) for x in guards.tensors if not x.is_inference()]
         self._gradients = [weight.grad for weight in self._weights]
         self._borrowed: set[str] = set()  # The variables that stand for the memory of arrays.
         self._is_given_tensors = self._checks_classes = False  # Of the function that is running.
@@ -54,7 +55,7 @@ class Recorder(Observer):
         with self._noting():
             self._note_gradients()
             given = [self._value(x, is_read=True) for x in args]
-            given += [f"**{{{k!r}: {self._value(x, is_read=True)}}}" for k, x in kwargs.items()]
+            given += [f"**{self._value(kwargs, is_read=True)}"] if kwargs else []
             if is_stock_optimizer(args[0]):
                 self.undo.keep_optimizer(args[0])
                 self._add(f"undo.keep_optimizer({given[0]})")
@@ -111,6 +112,8 @@ class Recorder(Observer):
             raise UnfitError(f"uses the operation {op}")
         if torch.is_inference_mode_enabled():
             raise UnfitError("runs in inference mode. Use torch.no_grad()")
+        if self.reads.catching:
+            raise UnfitError(f"might catch an error of a tensor operation. {MOVE}")
         is_indexed = op is aten.index.Tensor and not any(map(_is_mask, args[1]))
         if torch.Tag.dynamic_output_shape in op.tags and not is_indexed:
             raise UnfitError(SHAPED_BY_VALUES)
@@ -139,6 +142,8 @@ class Recorder(Observer):
 
     def _assign(self, op: Any, call: str, result: Any) -> None:
         if isinstance(result, bool):
+            if self.undo.size > len(self._program) * _BYTES_WORTH_AN_OPERATION:
+                raise UnfitError(f"branches on a tensor after it has changed large ones. {MOVE}")
             self._add(f"if {call} is not {result}: {RETREAT}")
         elif isinstance(result, int | float):
             if not self._checks_classes:  # Its `scatter` checks them again.
@@ -157,17 +162,19 @@ class Recorder(Observer):
         if self._is_given_tensors:
             raise UnfitError("makes a tensor from a list of tensors. Use torch.stack")
         if (name := self._program.name(tensor)) != "_":
-            if not tensor.untyped_storage().resizable():
+            if tensor.untyped_storage().resizable():
+                self._add(f"{name} = {self._program.constant(tensor.clone())}.clone()")
+            else:
                 self._borrowed.add(name)
-            if not tensor.is_contiguous():
-                raise UnfitError("makes a tensor from a part of an array")
-            self._add(f"{name} = {self._program.constant(tensor.clone())}.clone()")
+                self._add(f"{name} = {self._program.constant(tensor.data)}")
 
     def _keep(self, tensor: Tensor | None, is_out: bool) -> None:
         if tensor is not None:
             name = self._program.root(tensor).name
-            if name in self._borrowed or (is_out and not tensor.numel()):
-                raise UnfitError("writes into an array, or into an empty tensor")
+            steps = zip(tensor.shape, tensor.stride(), strict=True)
+            is_expanded = any(size > 1 and not stride for size, stride in steps)
+            if name in self._borrowed or is_expanded or (is_out and not tensor.numel()):
+                raise UnfitError("writes into an array, or into an expanded or empty tensor")
             if not name.startswith("v"):
                 self.undo.keep(tensor)
                 self._add(f"undo.keep({self._program.operand(tensor)})")
@@ -176,7 +183,8 @@ class Recorder(Observer):
         for index, weight in enumerate(self._weights):
             if (gradient := weight.grad) is not self._gradients[index]:
                 self._gradients[index] = gradient
-                self._add(f"{self._program.constant(weight)}.grad = {self._value(gradient)}")
+                text = self._value(gradient).removesuffix(".detach()")
+                self._add(f"{self._program.constant(weight)}.grad = {text}")
 
     def _value(self, value: Any, is_read: bool = False) -> str:
         """The text for a value that leaves the replay, to be kept or only read."""
@@ -189,11 +197,12 @@ class Recorder(Observer):
         if type(value) is Tensor and not vars(value):
             if value.requires_grad and not is_read and _is_live(value.grad_fn):
                 raise UnfitError("returns a tensor with a graph. Detach it, or call backward")
-            text = program.operand(value)
-            return f"{text}.detach()" if text.startswith("c") else text
+            if program.root(value).name in self._borrowed:
+                raise UnfitError("returns a tensor that shares memory with an array. Clone it")
+            return f"{program.operand(value)}.detach()"  # An object of its own.
         parts = parts_of(value)
         if parts is None or any(value is given for given in arguments.containers):
-            raise UnfitError(f"returns a {type(value).__name__}. Return new tensors or structs")
+            raise UnfitError(f"makes or returns a {type(value).__name__}, and not only tensors")
         texts = (f"{self._value(key)}: {self._value(x, is_read)}" for key, x in parts.items())
         return f"assembled({program.constant(type(value))}, {{{', '.join(texts)}}})"
 

@@ -15,6 +15,11 @@ class Undo:
         self._generators: dict[torch.Generator, Tensor] = {}
         self._actions: list[Callable[[], object]] = []
 
+    @property
+    def size(self) -> int:
+        """The bytes that are kept."""
+        return sum(old.nbytes for _, old in self._tensors)
+
     def keep(self, tensor: Tensor) -> None:
         self._tensors.append((data := tensor.data, data.clone()))
 

@@ -88,6 +88,8 @@ def reached(train: Callable[..., object], config: object) -> tuple[dict[str, obj
         is_empty = value is None or (isinstance(value, dict | list) and not value)
         if place.module in (None, "__main__") or not is_empty:
             values[label] = value
+        if isinstance(value, FunctionType) and hasattr(value, "__wrapped__"):  # By a decorator.
+            values[f"the body of {label}"] = inspect.unwrap(value)
         modules += [value.__name__] if isinstance(value, ModuleType) else []
     for function in (x for x in values.values() if isinstance(x, FunctionType)):
         imports = _imported_by(function.__code__) if is_own(function.__module__) else []
