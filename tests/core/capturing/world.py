@@ -275,7 +275,7 @@ def live(wrap, habits, optimizer, days):
             learner.step += 1  # It shares only its name with the optimiser's method.
             batch = Batch(torch.randn(rows, 3), torch.randint(2, (rows,)), torch.randn(rows))
             seen.append(
-                [update(batch, weight=weight), vars(batch)]
+                [update(batch, weight=weight), dict(vars(batch))]
             )  # A later call must leave them.
             gradients = [weight.grad for weight in learner.weights]
             seen.append(copy.deepcopy([gradients, learner.weights, learner.total]))

@@ -188,7 +188,9 @@ class _Captured:
             guards = Guards(reads, [(name, self.function), *((_label(x), x) for x in given)])
             recorder, known = Recorder(reads, guards, arguments), len(reads)
         except UnfitError as unfit:
-            return plain(), unfit
+            reads.unfit = unfit.with_traceback(None)
+        if reads.unfit:
+            return plain(), reads.unfit
         entry.reads = None  # Unless the call returns.
         result, entry.reads = recorder.run(plain), reads
         if unfit_call := reads.unfit or _effect(reads, guards, arguments, describe()):
