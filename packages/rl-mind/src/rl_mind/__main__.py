@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from rl_mind._study_command import compare_command, sweep_command
 from rl_mind.examples._exercises import UNCHECKABLE, as_exercise
 from rl_mind.examples._variants import standalone_source
 
@@ -25,7 +26,13 @@ def main(args: Sequence[str] | None = None) -> None:
 
         check_command(list(args[1:]))
         return
-    parser = argparse.ArgumentParser("rl-mind", description="Train, copy, check and play.")
+    if args and args[0] == "sweep":
+        sweep_command(list(args[1:]), [name for name in _NAMES if name != "compare"])
+        return
+    if args and args[0] == "compare":
+        compare_command(list(args[1:]))
+        return
+    parser = argparse.ArgumentParser("rl-mind", description="Train, copy, check, compare and play.")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("train", help="run an example; by default, PPO on CartPole")
     copy = commands.add_parser("copy", help="write an example into this folder, to edit and run")
@@ -34,9 +41,11 @@ def main(args: Sequence[str] | None = None) -> None:
         "--exercise", action="store_true", help="leave out the bodies of its targets and losses"
     )
     commands.add_parser("check", help="look for bugs in a script, or in those of a whole class")
+    commands.add_parser("sweep", help="train programs over settings and seeds, and write a report")
+    commands.add_parser("compare", help="write a report on runs and studies that exist")
     play = commands.add_parser(
         "play",
-        help="test the best actor of a run",
+        help="test the best actor of a run or a study",
         description="Test the best actor of a run. This runs the code in its folder, if that is an "
         "example or from one of your own runs.",
     )

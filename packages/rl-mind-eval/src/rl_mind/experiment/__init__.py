@@ -1,4 +1,4 @@
-"""One training run with its folder and flags, and sweeps over configs and seeds."""
+"""One training run with its folder and flags, sweeps over configs and seeds, and reports."""
 
 import importlib
 import sys
@@ -14,26 +14,28 @@ from rl_mind.runs._config import (
     is_given,
 )
 from rl_mind.runs._ranges import Between, Count, Index, Limit, Scale, Share
+from rl_mind.studies._loading import load_results
 from rl_mind.sweeps._grid import grid
 from rl_mind.sweeps._results import Failure, Results, Run
-from rl_mind.sweeps._store import load_results
 from rl_mind.sweeps._sweep import sweep
 
 if TYPE_CHECKING:
     from rl_mind.runs._flags import errors_as_messages, main, parse_flags
-    from rl_mind.runs._play import load_best, play
     from rl_mind.runs._result import TEST_EPISODES, RunResult
     from rl_mind.runs._run import TrainingRun
     from rl_mind.runs._setup import Setup
     from rl_mind.runs._spaces import require_spaces
     from rl_mind.runs._standard import is_atari, make_env, register_env, standard_env
+    from rl_mind.studies._play import load_best, play
+    from rl_mind.studies._report import report
 else:
     # These need torch, which a script that only launches a sweep should not wait for.
-    _LAZY = ("_standard", "_spaces", "_result", "_run", "_flags", "_play", "_setup")
+    _LAZY = [f"runs._{x}" for x in ("standard", "spaces", "result", "run", "flags", "setup")]
+    _LAZY += ["studies._play", "studies._report"]
 
     def __getattr__(name: str) -> object:
         for file in _LAZY if name in __all__ else ():
-            if hasattr(module := importlib.import_module(f"rl_mind.runs.{file}"), name):
+            if hasattr(module := importlib.import_module(f"rl_mind.{file}"), name):
                 return getattr(module, name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
@@ -78,6 +80,7 @@ __all__ = [
     "parse_flags",
     "play",
     "register_env",
+    "report",
     "require_spaces",
     "seed_everything",
     "standard_env",

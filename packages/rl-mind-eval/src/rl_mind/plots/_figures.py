@@ -1,7 +1,7 @@
 """The three figures: learning curves, final scores and a critic's bias."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, SupportsIndex
 
 import numpy as np
@@ -9,20 +9,22 @@ import numpy as np
 from rl_mind._common import require
 from rl_mind.stats import _scores
 from rl_mind.stats._estimate import Statistic, bootstrap, warn_if_few
-from rl_mind.stats._scores import Floats, RunLike, Scores
+from rl_mind.stats._scores import Curves, Floats, RunLike, Scores
 
 from ._names import add_legend, count_runs, label_rows, literal
 from ._style import by_name, caption, set_apart, styled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from numpy.typing import ArrayLike
 
     from rl_mind.evaluation import CriticBias
 
 
 def learning_curves(
-    results: "Mapping[str, Iterable[RunLike] | RunLike] | Iterable[RunLike] | RunLike",
+    results: "Mapping[str, Curves | RunLike] | Curves | RunLike",
     *,
+    steps: "ArrayLike | None" = None,
     metric: str | None = None,
     statistic: Statistic = "mean",
     confidence: float = 0.95,
@@ -36,48 +38,60 @@ def learning_curves(
 
     Args:
         results: A sweep's results, or any mapping of names to runs; a list of runs; or one run.
-            A run is a `Run`, an `Evaluator` or its history.
+            A run is a `Run`, an `Evaluator` or its history. An array is `[runs, steps]`.
+        steps: `[steps]`, where an array's columns lie on the x axis. By default, from 1 up.
         metric: The name of an extra metric, in place of the mean return.
         statistic: `"mean"`, or `"iqm"` for the interquartile mean.
         confidence: The level of the bands, between 0 and 1.
         show_runs: Also draw each run, as a thin line.
         ax: Where to draw. By default, on a new figure.
     """
-    groups = []
+    groups, are_arrays = [], False
     for name, runs in by_name(results).items():
         label = repr(name) if name else "results"
-        curves = [
-            _scores.curve_of(run, metric, f"run {index} of {label}")
-            for index, run in enumerate([runs] if _scores.is_run(runs) else runs)
-        ]
-        steps, values = _align(curves, label)
+        is_one = _scores.is_run(runs) or _scores.is_series(runs)
+        each = [runs] if is_one else list(np.asarray(runs) if hasattr(runs, "columns") else runs)
+        curves = [_scores.curve_of(x, metric, f"run {n} of {label}") for n, x in enumerate(each)]
+        are_arrays |= any(map(_scores.is_series, each[:1]))
+        if steps is not None:
+            curves = [_placed(values, steps, label) for _, values in curves]
+        common, values = align(curves, label)
         if len(curves) > 1:
             _scores.checked_finite(values, label)
             warn_if_few(len(curves), label, stacklevel=3)
         estimate = bootstrap(values, statistic, confidence)
-        groups.append((name, _scores.failed_in(runs), curves, steps, estimate))
+        groups.append((name, _scores.failed_in(runs), curves, common, estimate))
 
     grow, ax = ax is None, styled(ax)
     shade = min(0.2, 1 / len(groups))  # Many bands would bury the curves.
-    for name, failed, curves, steps, (centre, low, high) in groups:
+    for name, failed, curves, common, (centre, low, high) in groups:
         count = count_runs(len(curves), failed) if len(curves) > 1 or failed else ""
         label = literal(f"{name} ({count})" if name and count else name or count)
-        (line,) = ax.plot(steps, centre, label=label, marker="o" if len(steps) == 1 else "")
-        line.set_markevery(1 + len(steps) // 10)
+        (line,) = ax.plot(common, centre, label=label, marker="o" if len(common) == 1 else "")
+        line.set_markevery(1 + len(common) // 10)
         set_apart(line, ax)
         colour, dashes = line.get_color(), line.get_linestyle()
         if len(curves) > 1:
-            ax.fill_between(steps, low, high, color=colour, alpha=shade, linewidth=0)
+            ax.fill_between(common, low, high, color=colour, alpha=shade, linewidth=0)
             for curve in curves if show_runs else ():
                 ax.plot(*curve, color=colour, ls=dashes, alpha=0.35, linewidth=0.6, zorder=1.5)
-    ax.set(xlabel="environment steps", ylabel=literal(metric or "return"))
+    ax.set(xlabel="step" if are_arrays else "environment steps", ylabel=literal(metric or "return"))
     ax.xaxis.set_major_formatter(require("matplotlib.ticker", "Plotting").EngFormatter(sep=""))
     title = caption(statistic, confidence) if ax.collections else None
     add_legend(ax, grow, title=title, title_fontsize="small", alignment="left")
     return ax
 
 
-def _align(curves: list[tuple[Floats, Floats]], label: str) -> tuple[Floats, Floats]:
+def _placed(values: Floats, steps: "ArrayLike", label: str) -> tuple[Floats, Floats]:
+    if (places := np.asarray(steps, dtype=np.float64)).shape != values.shape:
+        raise ValueError(
+            f"steps has the shape {places.shape}, but each run of {label} has {len(values)} "
+            "values. Give a step for each column of an array [runs, steps]."
+        )
+    return places, values
+
+
+def align(curves: list[tuple[Floats, Floats]], label: str) -> tuple[Floats, Floats]:
     """Return common steps, `[points]`, and each run's values there, `[runs, points]`."""
     if not curves:
         raise ValueError(f"{label} has no run. If it comes from a sweep, see the `failures`.")

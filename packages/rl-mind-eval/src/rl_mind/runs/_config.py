@@ -6,7 +6,7 @@ import inspect
 import numbers
 import sys
 import typing
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -151,7 +151,7 @@ class EnvConfig(RunConfig):
     """
 
     algorithm: ClassVar[str] = "run"
-    """The run's name, for its folder and picture. That of an example brings its tuned defaults."""
+    """An example's name brings its tuned defaults. Any other also names the run."""
 
     env: str
     """A Gymnasium id. For one that myenv.py registers, write myenv:Point-v0."""
@@ -188,6 +188,12 @@ class EnvConfig(RunConfig):
 @dataclass(frozen=True, kw_only=True)
 class AgentConfig(EnvConfig, StackConfig):
     """All the shared flags: those of `EnvConfig`, with `--device`, `--precision` and `--seeds`."""
+
+
+def seeds_in(settings: Mapping[str, Any]) -> tuple[int, ...]:
+    """The seeds of a run with these stored settings."""
+    first, seeds = int(settings.get("seed", 0)), settings.get("seeds", 1)
+    return tuple(map(int, seeds) if isinstance(seeds, list) else range(first, first + int(seeds)))
 
 
 ConfigT = TypeVar("ConfigT", bound=RunConfig)

@@ -122,7 +122,7 @@ def main(
     with errors_as_messages():
         config = parse_flags(config_type, tuned, args, prog=prog)
         if isinstance(config, NetworkConfig):
-            _check_device(config.device)
+            check_device(config.device)
         with flags_given(args), _checked_for_leaks(train, config):
             result = train(config)
     print(f"The curve, the log and the best weights are in {result.folder}", file=sys.stderr)
@@ -168,7 +168,7 @@ def _checked_for_leaks(
     return checked_for_leaks(rehearse, key)
 
 
-def _check_device(device: str) -> None:
+def check_device(device: str) -> None:
     try:
         torch.zeros(1, device=device).item()
     except (RuntimeError, AssertionError, ImportError) as error:  # torch raises each of these.

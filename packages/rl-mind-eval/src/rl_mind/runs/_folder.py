@@ -1,6 +1,7 @@
 """A run's folder: making one, finding one again, and the record of how the run was made."""
 
 import contextlib
+import glob
 import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +18,7 @@ from ._program import CODE, ORIGIN, SCRIPT, Program
 from ._settings import is_stored_as
 
 CHECKPOINT, BEST, CONFIG, RESULT = "checkpoint", "best.pt", "config.json", "result.json"
+EVALUATIONS = "evaluations.json"
 _LOCK = ".lock"
 
 
@@ -43,7 +45,7 @@ def new_folder(name: str, config: RunConfig, program: Program) -> tuple[Path, li
     """Claim a folder that has no other run. Returns it, and the folders that were made for it."""
     root = Path(config.out or outputs_directory())
     made = [x for x in (root, *root.parents) if not x.exists()]
-    folder = Path(config.out or run_directory(name))
+    folder = Path(config.out or run_directory(program.name or name))
     made += [] if config.out else [folder]
     _check_empty(folder)
     try:
@@ -92,7 +94,7 @@ def _check_empty(folder: Path) -> None:
 
 def folder_to_resume(name: str, config: RunConfig, program: Program) -> Path:
     """The latest run with these settings, best a saved one; else one that had other steps."""
-    candidates = [Path(config.out)] if config.out else [*outputs_directory().glob(f"{name}-*")]
+    candidates = [Path(config.out)] if config.out else _named({name, program.name or name})
     saved = newest_first(candidates)
     unsaved = [x for x in candidates if (x / CONFIG).is_file() and x not in saved]
     extendable, problems, others = [], [], []
@@ -135,6 +137,10 @@ def folder_to_resume(name: str, config: RunConfig, program: Program) -> Path:
         f"Cannot resume {name}: {[*problems, *others, nothing][0]}, or start afresh in another "
         "folder, without --resume."
     )
+
+
+def _named(names: Iterable[str]) -> list[Path]:
+    return [x for name in names for x in outputs_directory().glob(f"{glob.escape(name)}-*")]
 
 
 def resumes_as_it_is(config: RunConfig) -> bool:

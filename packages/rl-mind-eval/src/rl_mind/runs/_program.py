@@ -20,6 +20,7 @@ from ._config import RunConfig
 
 Globals = Mapping[str, Any]
 SCRIPT, CODE, ORIGIN = "script.py", "code", "code.json"
+_FACTS = ("started_by", "package", "name")
 NEEDED = ("Config", "make_actor")
 """What a script must define for its run to be played."""
 
@@ -33,12 +34,14 @@ class Program:
         files: The user's other files that the run imported.
         started_by: The name of the file or the module that began the run, if it is known.
         package: The script's, for its relative imports.
+        name: What the run is called, if that is known.
     """
 
     script: bytes
     files: Files
     started_by: str | None = None
     package: str | None = None
+    name: str | None = None
 
     @classmethod
     def running(cls, config: RunConfig, actor: object, caller: Globals) -> Self:
@@ -56,7 +59,9 @@ class Program:
         if is_main_own and main is not script:
             files[Path(main["__file__"]).name] = loaded_source(main)
         started_by = _short(Path(main["__file__"])) if is_main_own else name
-        return cls(loaded_source(script), files, started_by, script.get("__package__"))
+        own = [x for x in scripts[:1] if loaded_source(x) and is_own_file(x["__file__"])]
+        stem = Path([*own, script][0]["__file__"]).stem if own or loaded_source(script) else None
+        return cls(loaded_source(script), files, started_by, script.get("__package__"), stem)
 
     @classmethod
     def stored(cls, folder: Path) -> Self:
@@ -65,10 +70,10 @@ class Program:
         files = {x.relative_to(code).as_posix(): x.read_bytes() for x in sorted(code.rglob("*.py"))}
         try:
             known = json.loads(origin.read_bytes()) if origin.exists() else {}
-            started_by, package = known.get("started_by"), known.get("package")
+            facts = [known.get(key) for key in _FACTS]
         except (ValueError, AttributeError) as error:
             raise UsageError(f"{origin} is damaged: {error}. Delete it.") from None
-        return cls(script.read_bytes() if script.exists() else b"", files, started_by, package)
+        return cls(script.read_bytes() if script.exists() else b"", files, *facts)
 
     def store(self, folder: Path, settings: Mapping[str, object], since: int) -> None:
         """Keep it in `folder`, as the code that has trained the run from the step `since` on."""
@@ -78,7 +83,7 @@ class Program:
         if code.exists() and old.files != self.files:
             shutil.copytree(code, folder / f"{CODE}-until-{since}", dirs_exist_ok=True)
             shutil.rmtree(code)
-        origin = json.dumps({"started_by": self.started_by, "package": self.package}).encode()
+        origin = json.dumps({key: getattr(self, key) for key in _FACTS}).encode()
         contents = {code / path: source for path, source in self.files.items()}
         for path, content in (contents | {script: self.script, folder / ORIGIN: origin}).items():
             if not path.exists() or path.read_bytes() != content:

@@ -10,6 +10,7 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 from types import FrameType
@@ -37,17 +38,35 @@ from rl_mind.evaluation import Evaluator, StackedEvaluator
 from . import _folder
 from ._config import NetworkConfig, RunConfig
 from ._episodes import EpisodeLog, draw_training
-from ._folder import BEST, CHECKPOINT, RESULT, locked, removed_if_refused
+from ._folder import BEST, CHECKPOINT, EVALUATIONS, RESULT, locked, removed_if_refused
 from ._health import check_finite, weights_digest
+from ._history import history_as_json
 from ._migration import load_checkpoint
 from ._program import SCRIPT, Program
 from ._result import RunResult, check_can_record, played_returns
+from ._script import installed_example
 from ._variables import Variables
 
 SECONDS_BETWEEN_CHECKPOINTS = 60
 SHARE_OF_TIME_FOR_CHECKPOINTS = 0.05
 LOGS_PER_RUN = 200
 _VARIABLES = "(variables)"
+_IS_TRIED = ContextVar("is_tried", default=False)
+
+
+class _Ready(BaseException):
+    """Ends a call of `train` whose run is about to begin."""
+
+
+def try_out(train: Callable[[Any], object], config: RunConfig) -> None:
+    """Call `train` only as far as its `TrainingRun`, so that it refuses what it cannot use."""
+    token = _IS_TRIED.set(True)
+    try:
+        with contextlib.suppress(_Ready):
+            train(config)
+            raise UsageError("Its train makes no TrainingRun. Use `with setup.run(...) as run`.")
+    finally:
+        _IS_TRIED.reset(token)
 
 
 class TrainingRun:
@@ -109,10 +128,16 @@ class TrainingRun:
         require("tensorboard", "A training run")
         self._tqdm = require("tqdm.auto", "A training run")
         self._figures = require("matplotlib.figure", "A training run")
+        if _IS_TRIED.get():
+            raise _Ready
         if scratch := rehearsal_folder():
             out = Path(tempfile.mkdtemp(dir=scratch))
             config = self._config = replace(config, out=out, resume=False, quiet=True, video=False)
         self._program = Program.running(config, actor, _caller().f_globals)
+        # A copy of an example keeps its `algorithm`, so only its file tells the two apart.
+        is_chosen = name != getattr(config, "algorithm", None)
+        if is_chosen or not (self._program.name and (name == "run" or installed_example(name))):
+            self._program = replace(self._program, name=name)
         self._made: list[Path] | None = None
         if config.resume:
             self.folder = _folder.folder_to_resume(name, config, self._program)
@@ -157,7 +182,7 @@ class TrainingRun:
         self._writer = SummaryWriter(self.folder, purge_step=purge_step)
         stack.callback(self._writer.close)
         bar = self._tqdm.tqdm(
-            desc=self._name,
+            desc=self._program.name,
             total=self._config.steps,
             initial=min(steps, self._config.steps),
             unit="step",
@@ -288,7 +313,7 @@ class TrainingRun:
         draw_training(axes, self._progress["training_returns"])
         axes.set_xlabel(self._config.steps_label)
         task = f" on {test_env.env_name}" if isinstance(test_env.env_name, str) else ""
-        axes.set_title(f"{self._name}{task}, {label}")
+        axes.set_title(f"{self._program.name}{task}, {label}")
         figure.savefig(self.folder / "curve.png", dpi=120)
         if self._config.video:
             self._evaluator.visualize_best(video=True)
@@ -338,8 +363,10 @@ class TrainingRun:
 
     def _save(self) -> None:
         has_trained = self._progress["steps"] > self._first_step
-        if self._is_resumed and not has_trained:
-            return  # The folder still describes the run as it is.
+        if self._is_resumed and not has_trained:  # The checkpoint still describes the run.
+            if _steps_of_result(self.folder) != self._first_step:
+                self._save_evaluations()  # It may have been killed just before this.
+            return
         started = time.monotonic()
         self._progress["seconds"] = started - self._began
         # First, or it would replace a sound checkpoint.
@@ -351,18 +378,24 @@ class TrainingRun:
         if (ended_at := _steps_of_result(self.folder)) is not None:  # It has since been extended.
             (self.folder / RESULT).replace(self.folder / f"result-at-{ended_at}.json")
         _folder.store_recipe(self.folder, self._name, self._config, self._program, self._first_step)
-        actors = {BEST: self._evaluator.best_actor}
+        self._save_evaluations()
+        # A buffer of several gigabytes takes long to write, so it is saved less often.
+        pause = (time.monotonic() - started) / SHARE_OF_TIME_FOR_CHECKPOINTS
+        self._next_save = time.monotonic() + max(SECONDS_BETWEEN_CHECKPOINTS, pause)
+
+    def _save_evaluations(self) -> None:
+        """Their returns and their best actors, which can be read without the checkpoint."""
+        actors, histories = {BEST: self._evaluator.best_actor}, [self._evaluator.history]
         if self._stacked is not None:
             members = self._stacked.members
             actors = {_folder.best_of(member.seed): member.best_actor for member in members}
-            actors[BEST] = members[0].best_actor
+            actors[BEST], histories = members[0].best_actor, [x.history for x in members]
         for name, actor in actors.items():
             if actor is not None:
                 with atomic_write(self.folder / name) as file:
                     torch.save(actor.state_dict(), file)
-        # A buffer of several gigabytes takes long to write, so it is saved less often.
-        pause = (time.monotonic() - started) / SHARE_OF_TIME_FOR_CHECKPOINTS
-        self._next_save = time.monotonic() + max(SECONDS_BETWEEN_CHECKPOINTS, pause)
+        record = {"version": 1, "histories": [*map(history_as_json, histories)]}
+        _folder.write(self.folder / EVALUATIONS, json.dumps(record).encode())
 
 
 def _steps_of_result(folder: Path) -> int | None:

@@ -15,6 +15,7 @@ Statistic: TypeAlias = Literal["mean", "iqm"]
 
 ENOUGH_RUNS = 5
 _RESAMPLES = 9_999
+_MANY_RUNS = 100  # From here on a formula agrees with resampling, which is slow for whole curves.
 
 
 class FewSeedsWarning(UserWarning):
@@ -101,6 +102,11 @@ def bootstrap(
 
     values = np.sort(values, axis=0)  # So that the order of the runs does not matter.
     value = reduce(values, 0)
+    if runs >= _MANY_RUNS and values.ndim > 1:  # Yuen's interval, which for a mean is Student's.
+        cut = runs // 4 if statistic == "iqm" else 0
+        error = values.clip(values[cut], values[-1 - cut]).std(0, ddof=1) / (runs - 2 * cut)
+        half = math.sqrt(runs) * error * stats.t.ppf((1 + confidence) / 2, runs - 2 * cut - 1)
+        return value, value - half, value + half
     reach = math.sqrt(runs / (runs - 1)) * stats.t.ppf((1 + confidence) / 2, runs - 1)
     low, high = stats.bootstrap(
         (values,),

@@ -1,5 +1,6 @@
 """From runs to numbers. The unit is always the run, never the episode."""
 
+import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex, TypeAlias
 
@@ -18,6 +19,7 @@ class HasHistory(Protocol):
 
 
 RunLike: TypeAlias = "HasHistory | Sequence[EvalResult]"
+Curves: TypeAlias = "Iterable[RunLike] | ArrayLike"
 Scores: TypeAlias = "ArrayLike | Iterable[RunLike]"
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -68,15 +70,13 @@ def _with_failed(scores: Floats, failed: tuple[int, ...]) -> Floats:
     return marked
 
 
-def final_scores(
-    runs: Iterable[RunLike], *, metric: str | None = None, last: SupportsIndex = 1
-) -> Floats:
+def final_scores(runs: Curves, *, metric: str | None = None, last: SupportsIndex = 1) -> Floats:
     """Return each run's score at the end of training, `[runs]`.
 
     The best evaluation of a run is not offered: the maximum of noisy values is biased upwards.
 
     Args:
-        runs: Runs of a sweep, evaluators or histories, one per seed.
+        runs: Runs of a sweep, evaluators or histories, one per seed. Or an array `[runs, steps]`.
         metric: The name of an extra metric, in place of the mean return.
         last: How many final evaluations to average.
     """
@@ -100,8 +100,20 @@ def is_run(value: object) -> bool:
     )
 
 
-def curve_of(run: RunLike, metric: str | None, name: str) -> tuple[Floats, Floats]:
+def is_series(value: Any) -> bool:
+    """Tell whether `value` is one run as plain numbers, `[steps]`."""
+    if isinstance(value, list | tuple):
+        return len(value) > 0 and isinstance(value[0], numbers.Real)
+    return getattr(value, "ndim", None) == 1 and len(value) > 0
+
+
+def curve_of(run: object, metric: str | None, name: str) -> tuple[Floats, Floats]:
     """Return the steps and values of a run's evaluations, each `[evaluations]`."""
+    if is_series(run):
+        if metric is not None:
+            raise ValueError(f"metric applies to evaluations, but {name} holds plain numbers.")
+        values = np.array(getattr(run, "tolist", lambda: run)(), dtype=np.float64)
+        return np.arange(1.0, len(values) + 1), values
     history: Any = getattr(run, "history", run)
     if isinstance(history, Sequence) and not history:
         raise ValueError(
@@ -109,7 +121,7 @@ def curve_of(run: RunLike, metric: str | None, name: str) -> tuple[Floats, Float
         )
     if not is_run(run):
         raise TypeError(
-            f"{name} must be a run of a sweep, an Evaluator or its history, "
+            f"{name} must be a run of a sweep, an Evaluator, its history or an array [steps], "
             f"got a {type(run).__name__}."
         )
     if metric is None:
@@ -128,14 +140,15 @@ def scores_of(
 ) -> Floats:
     """Return one finite number per run, `[runs]`, from numbers or from runs."""
     items = _listed(scores, name)
-    if any(map(is_run, items)):
+    if any(map(is_run, items)) or getattr(scores, "ndim", None) == 2:
         return checked_finite(final_scores(items, metric=metric, last=last), name)
     if metric is not None or last != 1:
         raise ValueError(f"metric and last apply to runs, but {name} holds plain numbers.")
     if any(np.ndim(item) for item in items):
         raise ValueError(
             f"{name} must hold one number per run, but holds several. Episodes of one run are not "
-            "independent samples of a method: average them first."
+            "independent samples of a method: average them first. For curves, give one array "
+            "[runs, steps]."
         )
     if any(isinstance(item, str) or not hasattr(item, "__float__") for item in items):
         raise TypeError(f"{name} must hold numbers or runs, got {items!r}.")
@@ -162,7 +175,8 @@ def _listed(runs: object, name: str) -> list[Any]:
         raise TypeError(f"{name} must hold the runs of one config. Pick one of {list(runs)}.")
     if isinstance(runs, str) or not isinstance(runs, Iterable):
         raise TypeError(f"{name} must hold one entry per run, got {runs!r}.")
-    if not (items := list(runs)):
+    # A data frame would give the names of its columns.
+    if not (items := list(np.asarray(runs) if hasattr(runs, "columns") else runs)):
         cause = f": {name_failed(failed)}" if (failed := failed_in(runs)) else ""
         raise ValueError(
             f"{name} is empty{cause}. If it comes from a sweep, see the results' `failures`."

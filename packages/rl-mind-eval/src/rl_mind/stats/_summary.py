@@ -68,19 +68,19 @@ class Summary:
     def to_markdown(self) -> str:
         """Return a Markdown table."""
         cells = [[cell.translate(_MARKDOWN) for cell in row] for row in self._cells()]
-        head, *body = _aligned(cells)
+        head, *body = aligned(cells)
         rule = ["-" * len(head[0]), *(":".rjust(len(cell), "-") for cell in head[1:])]
         return "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *body))
 
     def to_latex(self) -> str:
         """Return a LaTeX `tabular`, which needs no package."""
-        rows = _aligned([[_latex_text(cell) for cell in row] for row in self._cells()])
+        rows = aligned([[_latex_text(cell) for cell in row] for row in self._cells()])
         head, *body = (rf"{' & '.join(row)} \\" for row in rows)
         begin = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
         return "\n".join([begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"])
 
     def __repr__(self) -> str:
-        return "\n".join("  ".join(row) for row in _aligned(self._cells()))
+        return "\n".join("  ".join(row) for row in aligned(self._cells()))
 
     def _repr_html_(self) -> str:
         """The classes keep a `$` from starting a formula."""
@@ -97,8 +97,8 @@ class Summary:
         heading = f"{self.confidence * 100:g}% CI of the {of}"
         cells = [["config", "runs", f"mean {self.metric or 'return'}", "IQM", heading]]
         for name, runs, mean, iqm, low, high in self.rows:
-            interval = f"{_number(low)} to {_number(high)}" if runs > 1 else "n/a"
-            cells.append([name, str(runs), _number(mean), _number(iqm), interval])
+            interval = f"{number_text(low)} to {number_text(high)}" if runs > 1 else "n/a"
+            cells.append([name, str(runs), number_text(mean), number_text(iqm), interval])
         if self.failed:
             seeds = [", ".join(map(str, self.failed.get(row.name, ["none"]))) for row in self.rows]
             return [[*row, cell] for row, cell in zip(cells, ["failed seeds", *seeds], strict=True)]
@@ -144,7 +144,7 @@ def summary(
     return Summary(tuple(rows), statistic, confidence, metric, failed)
 
 
-def _number(value: float) -> str:
+def number_text(value: float) -> str:
     if math.isnan(value):
         return "n/a"
     return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"  # 12345, not 1.234e+04.
@@ -155,7 +155,7 @@ def _latex_text(text: str) -> str:
     return re.sub(r"(?<![^ =(])-(?=\d)", "$-$", text)  # A minus sign.
 
 
-def _aligned(cells: list[list[str]]) -> list[list[str]]:
+def aligned(cells: list[list[str]]) -> list[list[str]]:
     """Pad the names on the right and the numbers on the left, with each row on one line."""
     cells = [[" ".join(cell.splitlines()) for cell in row] for row in cells]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))

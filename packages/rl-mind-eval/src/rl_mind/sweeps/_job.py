@@ -9,13 +9,17 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, TypeAlias
 
-from rl_mind._common import as_json, isolated, json_number, require, seed_everything
+from rl_mind._common import isolated, require, seed_everything
 from rl_mind._common.code._record import SWEEPS_CODE, CodeRecord
 from rl_mind._common.code._remembered import checked_for_leaks
+from rl_mind.runs._history import history_as_json
 from rl_mind.stats._scores import is_run
+
+from . import _run_folders
 
 # What is stored of each seed's run, the traceback of a failed call, or a `LeakError`.
 Outcome: TypeAlias = list[dict[str, Any]] | str | Exception
@@ -23,15 +27,19 @@ Outcome: TypeAlias = list[dict[str, Any]] | str | Exception
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """A call of `train` that is yet to be made: with all its seeds if `stacked`, else with one."""
+    """A call of `train` that is yet to be made: with all its seeds if `stacked`, else with one.
 
-    train: Callable[[Any, Any], object]
+    With a `folder`, `train` takes only a config, which then names the seeds and that folder.
+    """
+
+    train: Callable[..., object]
     name: str
     config: Any
     seeds: tuple[int, ...]
     stacked: bool
     leak_check: str | None = None
     code: CodeRecord | None = None
+    folder: Path | None = None
 
     def execute(self) -> Outcome:
         """Make the call. Only Ctrl-C escapes."""
@@ -41,16 +49,16 @@ class Job:
         try:
             with (
                 isolated(self.seeds[0]),
-                _hidden_progress_bars(),
+                hidden_progress_bars(),
                 checked_for_leaks(self._rehearse, self.leak_check),
             ):
                 start = time.perf_counter()
-                config = copy.deepcopy(self.config)
-                returned = self.train(config, self.seeds if self.stacked else self.seeds[0])
+                returned = self._call(copy.deepcopy(self.config))
                 seconds = round((time.perf_counter() - start) / len(self.seeds), 3)
             runs = _members(returned, self.seeds) if self.stacked else [_only_run(returned)]
             shared = {"versions": _versions(), "stack": list(self.seeds), "seconds": seconds}
-            return [shared | {"history": _history(run)} for run in runs]
+            stored = [shared | {"history": _history(run)} for run in runs]
+            return _run_folders.with_tests(stored, returned) if self.folder else stored
         except LeakError as error:
             return error
         except (Exception, SystemExit):
@@ -58,11 +66,19 @@ class Job:
         finally:
             SWEEPS_CODE.reset(token)
 
+    def _call(self, config: Any) -> object:
+        if self.folder:
+            return _run_folders.train_in(self.folder, self.train, config, self.seeds)
+        return self.train(config, self.seeds if self.stacked else self.seeds[0])
+
     def _rehearse(self, seeds: tuple[int, ...]) -> object:
         # Unusual seeds, since `train` may write files that are named after them.
         seeds = tuple(100_000 + seed for seed in seeds)
         seed_everything(100_000)
-        return self.train(copy.deepcopy(self.config), seeds)
+        config = copy.deepcopy(self.config)
+        if self.folder:  # On the CPU, where a run repeats itself bit for bit.
+            return self.train(replace(config, seeds=seeds, device="cpu"))
+        return self.train(config, seeds)
 
 
 def _members(returned: object, seeds: tuple[int, ...]) -> Sequence[object]:
@@ -104,23 +120,10 @@ def _history(returned: object) -> list[dict[str, Any]]:
             "train returned an empty history. Call evaluator.run_if_needed in the training loop, "
             "and train for longer than the evaluator's `every`."
         )
-    entries = []
     for result in history:
-        if not (rewards := result.rewards.reshape(-1).tolist()):
+        if not result.rewards.numel():
             raise ValueError(f"train returned an evaluation without rewards at step {result.step}.")
-        entries.append(
-            {
-                "step": int(result.step),
-                "is_best": bool(result.is_best),
-                "metrics": {key: json_number(value) for key, value in result.metrics.items()},
-                "rewards": [json_number(reward) for reward in rewards],
-            }
-        )
-        if result.lengths is not None:
-            entries[-1]["lengths"] = result.lengths.tolist()
-        if result.final_info:
-            entries[-1]["final_info"] = as_json(result.final_info)
-    return entries
+    return history_as_json(history)
 
 
 def _versions() -> dict[str, str]:
@@ -138,7 +141,7 @@ class _Sink(io.StringIO):
 
 
 @contextlib.contextmanager
-def _hidden_progress_bars() -> Iterator[None]:
+def hidden_progress_bars() -> Iterator[None]:
     """Keep `train`'s bars from writing over the sweep's. Unlike disabled ones, they still count."""
     # tqdm reads its `TQDM_*` variables only on import, so its constructor is replaced.
     bar = require("tqdm", "A sweep").tqdm

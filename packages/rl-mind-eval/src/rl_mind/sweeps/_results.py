@@ -1,8 +1,10 @@
 """What a sweep gives back."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rl_mind._common import require
@@ -26,6 +28,8 @@ class Run:
         seconds: How long it took. The runs of a stack share its time equally.
         versions: Those of Python and of the libraries, where it ran.
         stack: The seeds that were trained together, its own among them; `(seed,)` if it ran alone.
+        test_return: The mean return of its best actor on the test episodes, if it has a `folder`.
+        folder: Its run folder, if it has one. The seeds of a stack share theirs.
     """
 
     name: str
@@ -35,6 +39,8 @@ class Run:
     seconds: float
     versions: dict[str, str] = field(repr=False)
     stack: tuple[int, ...] = field(default=(), repr=False)
+    test_return: float | None = field(default=None, repr=False)
+    folder: Path | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "stack", tuple(self.stack) or (self.seed,))
@@ -51,6 +57,12 @@ class Failure:
     name: str
     seed: int
     traceback: str
+
+    @property
+    def reason(self) -> str:
+        """The traceback's last error, in one line."""
+        errors = re.findall(r"^[\w.]*(?:Error|Exception|Exit)\b.*", self.traceback, re.MULTILINE)
+        return str([*self.traceback.splitlines()[:1], *errors, ""][-2:][0])
 
 
 class Results(Mapping[str, list[Run]]):

@@ -1,22 +1,22 @@
 """A sweep's folder: `<name>/seed-<seed>.json` for each run, or `.failed.txt` for a failed one."""
 
 import json
-import os
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
+
+from rl_mind.runs._history import history_from_json, typed
 
 from ._configs import Description
 from ._results import Failure, Results, Run
 
-if TYPE_CHECKING:
-    import torch
-
 FORMAT = "rl-mind run"
 VERSION = 1
+REPLACED = "replaced-"
 _FILE = re.compile(r"seed-(0|[1-9][0-9]*)\.(json|failed\.txt)")
 # What some file system refuses in a name, and the escape character itself.
 _UNSAFE = re.compile(r'[<>:"/\\|?*%\x00-\x1f]|^\.|[. ]$')
@@ -44,6 +44,10 @@ class ConfigFolder(NamedTuple):
             safe = _DEVICE.sub(_percent, safe)
         return cls(name, directory / safe)
 
+    @classmethod
+    def at(cls, folder: Path) -> "ConfigFolder":
+        return cls(unquote(folder.name), folder)
+
     def runs(self, described: Description | None = None) -> dict[int, Stored]:
         """Return the finished runs by seed, which must all have one config: `described`, if any."""
         runs = {}
@@ -54,12 +58,12 @@ class ConfigFolder(NamedTuple):
                 described = stored.described
         return runs
 
-    def set_aside(self, seeds: Iterable[int]) -> None:
+    def set_aside(self, seeds: Iterable[int], run_folders: Iterable[Path]) -> None:
         """Move these runs into a sub-folder, where they no longer count."""
-        folder = self.folder / f"replaced-{datetime.now():%Y%m%d-%H%M%S-%f}"
-        for seed in seeds:
+        folder = self.folder / f"{REPLACED}{datetime.now():%Y%m%d-%H%M%S-%f}"
+        for path in (*run_folders, *(self.folder / f"seed-{seed}.json" for seed in seeds)):
             folder.mkdir(exist_ok=True)
-            (self.folder / f"seed-{seed}.json").rename(folder / f"seed-{seed}.json")
+            path.rename(folder / path.name)
 
     def failures(self) -> dict[int, Failure]:
         """Return, by seed, the failures that no finished run has replaced."""
@@ -101,17 +105,12 @@ class ConfigFolder(NamedTuple):
         return dict(sorted((int(m[1]), path) for m, path in matches if m and m[2] == suffix))
 
 
-def load_results(directory: str | os.PathLike[str]) -> Results:
-    """Return everything that sweeps have stored in `directory`, with the names in sorted order.
-
-    Raises:
-        FileNotFoundError: The folder holds no result.
-        ValueError: A file is damaged or too new, or one name holds runs of different configs.
-    """
+def stored_results(directory: Path) -> Results:
+    """Return everything that sweeps have stored in `directory`, with the names in sorted order."""
     runs: dict[str, list[Run]] = {}
     failures: list[Failure] = []
-    for folder in sorted(filter(Path.is_dir, Path(directory).iterdir())):
-        store = ConfigFolder(unquote(folder.name), folder)
+    for folder in sorted(filter(Path.is_dir, directory.iterdir())):
+        store = ConfigFolder.at(folder)
         finished, failed = store.runs(), store.failures()
         if finished or failed:
             if store.name in runs:
@@ -121,10 +120,6 @@ def load_results(directory: str | os.PathLike[str]) -> Results:
                 )
             runs[store.name] = [stored.run for stored in finished.values()]
             failures += failed.values()
-    if not runs:
-        raise FileNotFoundError(
-            f"{directory} holds no <name>/seed-<seed>.json. Give the directory given to sweep."
-        )
     return Results(runs, failures)
 
 
@@ -148,12 +143,12 @@ def _read_run(path: Path, name: str, seed: int) -> Stored:
     try:
         # Some tools write NaN bare. As text, the way it is stored, it equals itself.
         record = json.loads(path.read_bytes(), parse_constant=lambda word: str(float(word)))
-        if _field(record, "format", str) != FORMAT:
+        if typed(record, "format", str) != FORMAT:
             raise ValueError(f"its format is {record['format']!r}")
-        if _field(record, "version", int) <= VERSION:
+        if typed(record, "version", int) <= VERSION:
             content = record.get("config_content")
             described = Description(record["config_class"], record["config"], content)
-            return Stored(_parse(record, name, seed), described, record.get("code"))
+            return Stored(_parse(record, name, seed, path.parent), described, record.get("code"))
     except (KeyError, TypeError, ValueError) as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ValueError(
@@ -165,45 +160,18 @@ def _read_run(path: Path, name: str, seed: int) -> Stored:
     )
 
 
-def _parse(record: Mapping[str, Any], name: str, seed: int) -> Run:
-    import torch
-
-    from rl_mind.evaluation import EvalResult
-
-    if _field(record, "seed", int) != seed:
+def _parse(record: Mapping[str, Any], name: str, seed: int, folder: Path) -> Run:
+    if typed(record, "seed", int) != seed:
         raise ValueError(f"it holds seed {record['seed']}")
-    history = [
-        EvalResult(
-            _field(entry, "step", int),
-            torch.tensor([float(r) for r in _field(entry, "rewards", list)], dtype=torch.float32),
-            _field(entry, "is_best", bool),
-            metrics={key: float(value) for key, value in _field(entry, "metrics", dict).items()},
-            lengths=_tensor(_field(entry, "lengths", list)) if "lengths" in entry else None,
-            final_info={key: _tensor(x) for key, x in dict(entry.get("final_info", {})).items()},
-        )
-        for entry in _field(record, "history", list)
-    ]
+    history = history_from_json(typed(record, "history", list))
     if not history or not all(len(result.rewards) for result in history):
         raise ValueError("its history, or an evaluation in it, is empty")
-    seconds, versions = float(record["seconds"]), _field(record, "versions", dict)
-    stack = _field(record, "stack", list) if "stack" in record else [seed]
+    seconds, versions = float(record["seconds"]), typed(record, "versions", dict)
+    stack = typed(record, "stack", list) if "stack" in record else [seed]
     if seed not in stack:
         raise ValueError(f"its stack {stack} lacks its seed")
-    return Run(name, seed, record["config"], history, seconds, versions, tuple(map(int, stack)))
-
-
-def _tensor(values: object) -> "torch.Tensor":
-    """Booleans and integers stay what they are. Other numbers may be strings, such as "nan"."""
-    import numpy as np
-    import torch
-
-    array = np.array(values)
-    return torch.from_numpy(array if array.dtype.kind in "bi" else array.astype(np.float32))
-
-
-def _field(record: Mapping[str, Any], key: str, kind: type) -> Any:
-    if kind is int and isinstance(record[key], float) and record[key].is_integer():
-        return int(record[key])
-    if type(record[key]) is not kind:
-        raise TypeError(f"{key!r} must be of type {kind.__name__}, got {record[key]!r:.40}")
-    return record[key]
+    run = Run(name, seed, record["config"], history, seconds, versions, tuple(map(int, stack)))
+    if "folder" not in record:
+        return run
+    own = folder / Path(typed(record, "folder", str)).name
+    return replace(run, test_return=float(record["test_return"]), folder=own)

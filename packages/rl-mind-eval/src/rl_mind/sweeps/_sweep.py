@@ -7,18 +7,18 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Protocol, SupportsIndex, TypeVar, get_args
+from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypeVar, get_args
 
 from rl_mind._common import checked_seed, is_integer, require
 from rl_mind._common._content import digests
 from rl_mind._common.code._record import CodeRecord, changes, edited_since_import, record_of
-from rl_mind._common.code._remembered import leak_check_key
 from rl_mind.stats._scores import RunLike
 
 from ._claims import claimed
 from ._configs import Description, describe
 from ._job import Job, Outcome
 from ._local import LocalWorker
+from ._planning import plan
 from ._ray import ray_workers
 from ._results import Failure, Results
 from ._store import ConfigFolder, Stored
@@ -35,8 +35,12 @@ class HasMembers(Protocol):
     def members(self) -> Sequence[RunLike]: ...
 
 
+Returned: TypeAlias = "RunLike | HasMembers | Sequence[RunLike]"
+Train: TypeAlias = Callable[[ConfigT, Any], Returned] | Callable[[ConfigT], HasMembers]
+
+
 def sweep(
-    train: Callable[[ConfigT, Any], "RunLike | HasMembers | Sequence[RunLike]"],
+    train: "Train[ConfigT] | Mapping[str, Train[Any]]",
     configs: Mapping[str, ConfigT],
     seeds: Iterable[SupportsIndex],
     directory: str | os.PathLike[str],
@@ -53,10 +57,13 @@ def sweep(
     printed and kept in the results' `failures`; the others go on.
 
     Args:
-        train: Returns an `Evaluator` or its history. It may be defined in a notebook.
+        train: Returns an `Evaluator` or its history. It may be defined in a notebook. It may also
+            take only a `RunConfig` and return `run.finish()`, as an example's does: each run then
+            has a run folder under `directory`, and resumes from it. To compare several functions,
+            give them under the names of their configs.
         configs: Dataclasses or dicts, by name.
         seeds: Distinct integers, such as `range(10)`.
-        directory: Where the results are stored. Only the calling process uses it.
+        directory: Where the results are stored. Workers use it only for run folders.
         n_jobs: How many runs or stacks go at once; -1 for one per core, -2 for all cores but one.
             With 1 and local processes, the runs are made in the calling process.
         backend: `"processes"` for this machine, or `"ray"` for a Ray cluster.
@@ -76,39 +83,37 @@ def sweep(
         TypeError: A config holds something whose content cannot be compared.
         OSError: The system has no room for `n_jobs` processes. No finished run is lost.
     """
-    _check_configs(train, configs)
+    trains = _checked_trains(train, configs)
     _check_options(n_jobs, backend, stack, on_code_change)
-    size = 1 if stack is None else int(stack)
     seed_list = _checked_seeds(seeds)
     described = {name: describe(config, name) for name, config in configs.items()}
     folders = {name: ConfigFolder.of(Path(directory), name) for name in configs}
     stored = {name: folder.runs(described[name]) for name, folder in folders.items()}
     for name, folder in folders.items():
         _warn_of_summaries(folder, stored[name], described[name])
-    code = {name: record_of(train, config) for name, config in configs.items()}
+    code = {name: record_of(trains[name], config) for name, config in configs.items()}
     stale = {name: _stale(folders[name], stored[name], code[name], on_code_change) for name in code}
-    jobs = []
+    jobs: list[Job] = []
+    outdated: dict[str, list[Path]] = {}
     for name, config in configs.items():
-        # A seed's numbers depend on its stack, so the cut takes no account of the workers.
         missing = tuple(x for x in seed_list if x not in stored[name] or x in stale[name])
-        key = leak_check_key(train, config, described[name]) if size > 1 and missing else None
         record = None if on_code_change == "keep" else code[name]
-        for start in range(0, len(missing), size):
-            part = missing[start : start + size]
-            jobs.append(Job(train, name, config, part, stack is not None, key, record))
+        whole = Job(trains[name], name, config, missing, stack is not None, code=record)
+        parts, outdated[name] = plan(whole, folders[name].folder, int(stack or 1), stale[name])
+        jobs += parts
     # Seed by seed, so that a sweep stopped early can already compare its configs.
-    jobs.sort(key=lambda job: seed_list.index(job.seeds[0]))
+    jobs.sort(key=lambda job: min(seed_list.index(x) for x in job.seeds if x in seed_list))
 
     failures: list[Failure] = []
-    total = len(configs) * len(seed_list)
-    done = total - sum(len(job.seeds) for job in jobs)
+    done = sum(x in stored[name] and x not in stale[name] for name in configs for x in seed_list)
+    total = done + sum(len(job.seeds) for job in jobs)
     if jobs:
         if n_jobs == 1 and backend == "processes":
-            _check_imports(train, {job.name: job.config for job in jobs}.values())
+            _check_imports({job.name: job for job in jobs}.values())
         with claimed(Path(directory), described):
             for name, folder in folders.items():
                 folder.runs(described[name])  # A rival may have ended just before the claim.
-                folder.set_aside(stale[name])
+                folder.set_aside(stale[name], outdated[name])
             for job in jobs:
                 folders[job.name].folder.mkdir(exist_ok=True)
             with contextlib.closing(_outcomes(jobs, int(n_jobs), backend)) as outcomes:
@@ -146,9 +151,9 @@ def _stale(
     return list(changed)
 
 
-def _check_imports(train: Callable[..., object], configs: Iterable[object]) -> None:
-    for config in configs:
-        if edited := edited_since_import(train, config):
+def _check_imports(jobs: Iterable[Job]) -> None:
+    for job in jobs:
+        if edited := edited_since_import(job.train, job.config):
             raise ValueError(
                 f"{', '.join(edited)} has been edited since this process imported it, so the runs "
                 "would use the old code. Restart the process, or use importlib.reload."
@@ -217,8 +222,8 @@ def _outcomes(
         yield from run_on([LocalWorker() for _ in range(min(n_jobs, len(jobs)))], jobs)
 
 
-def _check_configs(train: object, configs: object) -> None:
-    if not callable(train):
+def _checked_trains(train: Any, configs: object) -> Mapping[str, Callable[..., object]]:
+    if not all(map(callable, train.values() if isinstance(train, Mapping) else [train])):
         raise TypeError(f"train must be a function of (config, seed), got {train!r}.")
     if not isinstance(configs, Mapping) or not all(isinstance(n, str) and n for n in configs):
         raise TypeError(f"configs must map names to configs, like {{'td3': config}}: {configs!r}.")
@@ -229,6 +234,10 @@ def _check_configs(train: object, configs: object) -> None:
             f"configs has names that differ only by case, and would share a folder on some file "
             f"systems: {list(configs)}. Rename one."
         )
+    trains = train if isinstance(train, Mapping) else dict.fromkeys(configs, train)
+    if missing := [name for name in configs if name not in trains]:
+        raise ValueError(f"train has no function for the config {missing[0]!r}: {list(trains)}.")
+    return trains
 
 
 def _check_options(n_jobs: object, backend: object, stack: object, on_code_change: object) -> None:

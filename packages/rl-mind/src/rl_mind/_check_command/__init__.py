@@ -1,15 +1,13 @@
 """`rl-mind check`: its flags, and the table of a class."""
 
 import argparse
-import csv
-import io
 import json
 import os
-import re
 import sys
 from dataclasses import asdict
 from pathlib import Path
 
+from rl_mind._common._spreadsheet import as_csv, printable
 from rl_mind.check import Mark, check_class, check_file
 
 _STATUS = {"passed": 0, "failed": 1, "unchecked": 2, "undecided": 3}
@@ -102,31 +100,18 @@ def _show(marks: list[Mark], csv_file: Path | None, json_file: Path | None) -> N
     if json_file == _STANDARD_OUTPUT:
         print(as_json)
     else:
-        shown = [[_printable(x) for x in row] for row in rows]
+        shown = [[printable(x) for x in row] for row in rows]
         widths = [min(max(map(len, column)), 36) for column in zip(*shown, strict=True)]
         _print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in shown))
     if json_file not in (None, _STANDARD_OUTPUT):
         json_file.write_text(as_json + "\n", "utf-8")
     if csv_file:
-        table = io.StringIO()
-        csv.writer(table).writerows([*map(_as_text, row[:-1]), row[-1]] for row in rows)
-        # Excel reads other letters rightly only after a byte order mark.
-        encoding = "ascii" if table.getvalue().isascii() else "utf-8-sig"
-        csv_file.write_bytes(table.getvalue().encode(encoding, "backslashreplace"))
-
-
-def _as_text(cell: str) -> str:
-    """Keep a spreadsheet from taking a name for a formula, a number or a date."""
-    cell = _printable(cell)
-    cell = re.sub(r"(?<=;)(?=\s*[=+@-])", "'", cell)  # Some split their rows at semicolons.
-    return f"'{cell}" if re.match(r"\s*[=+@-]|[\d\s.,:/eE%+-]+$", cell) else cell
-
-
-def _printable(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+        csv_file.write_bytes(
+            as_csv([_COLUMNS, *([getattr(x, y) for y in _COLUMNS] for x in marks)])
+        )
 
 
 def _print(text: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"  # It may lack a character of the program's code.
-    lines = "\n".join(map(_printable, text.split("\n")))
+    lines = "\n".join(map(printable, text.split("\n")))
     print(lines.encode(encoding, "backslashreplace").decode(encoding))

@@ -31,13 +31,24 @@ def script_module(source: bytes, path: Path, package: str | None = None) -> Modu
     name = f"rl_mind_script_{hashlib.sha256(bytes(path) + source).hexdigest()[:12]}"
     module = sys.modules[name] = ModuleType(name)  # Dataclasses and pickle look their module up.
     module.__file__, module.__package__ = str(path), package
+    with loading(path):
+        exec(code, vars(module))
+    return module
+
+
+@contextlib.contextmanager
+def loading(path: Path) -> Iterator[None]:
+    """The block imports the file at `path`. Its errors become a `UsageError` with the line."""
     token = _loading.set(path)
     try:
-        exec(code, vars(module))
+        yield
     except UsageError:
         raise
     except (Exception, SystemExit) as error:
-        line = traceback.extract_tb(error.__traceback__)[1].lineno
+        lines = [
+            x.lineno for x in traceback.extract_tb(error.__traceback__) if x.filename == str(path)
+        ]
+        line = lines[0] if lines else getattr(error, "lineno", 1)
         remedy = 'Repair it, or move what only a run needs under `if __name__ == "__main__":`'
         if isinstance(error, ModuleNotFoundError):
             remedy = "Install that module, or go to the folder that has it (to play, with --trust)"
@@ -46,7 +57,6 @@ def script_module(source: bytes, path: Path, package: str | None = None) -> Modu
         ) from error
     finally:
         _loading.reset(token)
-    return module
 
 
 def refuse_while_loading() -> None:

@@ -41,7 +41,7 @@ def record_of(train: Callable[..., object], config: object) -> CodeRecord:
     """
     values, modules = reached(train, config)
     files = imported_files(modules, on_disk=True)
-    record = {path: _source_digest(source) for path, source in files.items()}
+    record = {path: source_digest(source) for path, source in files.items()}
     for label, value in values.items():
         with contextlib.suppress(TypeError, RecursionError):  # It has no content to compare.
             if (data := _comparable(value)) is not None:
@@ -57,7 +57,7 @@ def edited_since_import(train: Callable[..., object], config: object) -> list[st
     """The files of `record_of` that this process holds in an earlier form."""
     modules = reached(train, config)[1]
     loaded, on_disk = imported_files(modules), imported_files(modules, on_disk=True)
-    return changes(*({x: _source_digest(y) for x, y in each.items()} for each in (loaded, on_disk)))
+    return changes(*({x: source_digest(y) for x, y in each.items()} for each in (loaded, on_disk)))
 
 
 def changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
@@ -173,7 +173,7 @@ def _texts(values: Iterable[object]) -> list[str]:
 
 
 @functools.lru_cache(1024)
-def _source_digest(source: bytes) -> str:
+def source_digest(source: bytes) -> str:
     """The same whatever the comments, the docstrings and the layout."""
     try:
         tree = ast.parse(source)

@@ -22,14 +22,16 @@ from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator
 from rl_mind.evaluation._best_actor import rebuild, saved_form
 from rl_mind.notebook import outputs_directory
+from rl_mind.runs._config import EnvConfig, StackConfig
+from rl_mind.runs._folder import BEST, CHECKPOINT, CONFIG, best_of, newest_first, stored_settings
+from rl_mind.runs._migration import best_for
+from rl_mind.runs._result import TEST_EPISODES, check_can_record, played_returns
+from rl_mind.runs._script import script_of
+from rl_mind.runs._settings import config_from
+from rl_mind.runs._standard import make_env
 
-from ._config import EnvConfig, StackConfig
-from ._folder import BEST, CHECKPOINT, CONFIG, best_of, newest_first, stored_settings
-from ._migration import best_for
-from ._result import TEST_EPISODES, check_can_record, played_returns
-from ._script import script_of
-from ._settings import config_from
-from ._standard import make_env
+from ._finding import find
+from ._naming import best_evaluation, ranked_by_task
 
 StrPath = str | os.PathLike[str]
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
@@ -45,15 +47,16 @@ def load_best(
     """Return the best actor of a run, finished or not, in eval mode. No global generator moves.
 
     Args:
-        folder: The run's folder.
+        folder: The run's folder. That of a study stands for the best seed of its best setting.
         like: An actor built as the run's was; the best one is then a copy of it. Without it, the
             folder's `script.py` is run, for its `Config`, its `make_actor` and any `make_env`.
         seed: Which member of a stack to take, as an ordinary module. By default, the first.
         trust: Run the script even if it is neither an example nor from one of your own runs.
     """
+    folder, seed = _chosen(Path(folder), seed)
     if like is not None:
-        return _best_like(like, Path(folder), seed)
-    with _best_and_test_env(Path(folder), 1, seed, trust) as (actor, _):
+        return _best_like(like, folder, seed)
+    with _best_and_test_env(folder, 1, seed, trust) as (actor, _):
         return actor
 
 
@@ -72,7 +75,7 @@ def play(
     It runs the folder's `script.py`, as `load_best` does, and plays the run's own test episodes.
 
     Args:
-        folder: The run's folder. By default, the one under `outputs/` that was saved last.
+        folder: As for `load_best`. By default, the run under `outputs/` that was saved last.
         episodes: How many to play.
         video: Also record one, as an mp4 under the folder's `videos/`.
         seed: Which member of a stack plays. By default, the first.
@@ -83,7 +86,7 @@ def play(
     if episodes < 1:
         raise UsageError(f"--episodes must be 1 or more, got {episodes}.")
     _check_can_keep(save, minari)
-    folder = _latest_run() if folder is None else Path(folder)
+    folder, seed = _chosen(_latest_run() if folder is None else Path(folder), seed)
     with _best_and_test_env(folder, episodes, seed, trust) as (actor, env):
         if video:
             check_can_record(env)
@@ -142,6 +145,24 @@ def _play_and_keep(actor: Any, env: VecEnv[Any], file: StrPath | None, minari: s
             Path(file).unlink()
         raise UsageError(f"Cannot keep the episodes: {error}") from error
     return sum(episode.cumulated_reward for episode in episodes) / len(episodes)
+
+
+def _chosen(folder: Path, seed: int | None) -> tuple[Path, int | None]:
+    """A run's own folder and `seed`; or those of a study's best run, by its evaluations."""
+    if (folder / CONFIG).exists() or not any(folder.glob(f"**/seed*/{CONFIG}")):
+        return folder, seed
+    winners = [groups[0] for groups in ranked_by_task(find([folder])).values()]
+    if len(winners) != 1:
+        best = ", or ".join(str(group.source.parent) for group in winners)
+        advice = f"has several tasks. Choose one, such as {best}" if best else "has no finished run"
+        raise UsageError(f"The study in {folder} {advice}.")
+    runs = [x for x in winners[0].runs.values() if seed in (None, x.seed)]
+    if not runs or (run := max(runs, key=best_evaluation)).folder is None:
+        raise UsageError(f"The best setting, {winners[0].name}, has no run folder of that seed.")
+    print(
+        f"The best setting is {run.name}. Taking seed {run.seed} of {run.folder}", file=sys.stderr
+    )
+    return run.folder, run.seed
 
 
 def _latest_run() -> Path:
