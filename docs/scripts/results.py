@@ -149,7 +149,7 @@ def run_comparison() -> None:
     """Run compare.py afresh, and put its picture and its two tests in the page."""
     with tempfile.TemporaryDirectory() as folder:
         compare.compare(compare.Config(out=Path(folder), jobs=1))
-        shutil.copy(Path(folder, "compare.png"), DOCS / "images" / "results-compare.png")
+        shutil.copy(Path(folder, "curves.png"), DOCS / "images" / "results-compare.png")
         runs = load_results(folder)
     lines = ["| Final | TD3 | DDPG | TD3 - DDPG | Welch's p |", "|---|---|---|---|--:|"]
     for title, metric in (("return", None), ("bias", "bias")):

@@ -8,6 +8,7 @@ import argparse
 import json
 import multiprocessing
 import os
+import re
 import statistics
 import subprocess
 import tempfile
@@ -88,13 +89,14 @@ def wide():
 
 def time_and_memory(name, seeds):
     """In a fresh process: the seconds, and by how many MB the peak of memory grows."""
-    import resource
+
+    def peak():  # `getrusage` would start from the peak of the parent process.
+        return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1e3
 
     warm_up()
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    before = peak()
     seconds, _ = timed(name, seeds=seeds)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, peak / 1e3, (peak - before) / 1e3
+    return seconds, peak(), peak() - before
 
 
 def hundred():

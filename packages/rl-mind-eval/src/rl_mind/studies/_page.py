@@ -44,8 +44,9 @@ def page(
         _text(
             f"Finished runs: {runs}. Groups of seeds: {len(groups)}. Failed runs: {len(failures)}."
         ),
-        *(part for table in tables for part in _section(table)),
+        *(part for table in tables for part in _ranking(table)),
         *_curves(tables, curves),
+        *(part for table in tables for part in _scores(table, len(tables) > 1)),
         "<h2>Failed runs</h2>",
         *(_failure(x) for x in failures),
         *([] if failures else [_text("No run failed.")]),
@@ -57,7 +58,7 @@ def page(
     return "\n".join([*parts, "</html>\n"])
 
 
-def _section(table: Table) -> Iterator[str]:
+def _ranking(table: Table) -> Iterator[str]:
     yield f"<h2>{escape(table.task or 'Results')}</h2>"
     yield _text(table.verdict())
     yield _table(table.cells())
@@ -74,6 +75,10 @@ def _section(table: Table) -> Iterator[str]:
         "bootstrapped over the runs.",
         "note",
     )
+
+
+def _scores(table: Table, names_task: bool) -> Iterator[str]:
+    yield f"<h2>{escape(f'Scores on {table.task}' if names_task else 'Scores')}</h2>"
     is_varied = any(group.varied for group in table.groups)
     yield f"<h3>The score {'against each setting' if is_varied else 'of each run'}</h3>"
     yield _image(_figures.scores(table), f"The {table.measure} of each group")

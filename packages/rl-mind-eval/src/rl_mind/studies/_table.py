@@ -100,7 +100,7 @@ class Table:
         found = stats.compare(self.scores[first.name], self.scores[second.name])
         gap, is_clear = found.difference, found.welch_p < 0.05
         return (
-            f"The mean {self.measure} of [{names[0]}] less that of [{names[1]}] is "
+            f'The mean {self.measure} of "{names[0]}" minus that of "{names[1]}" is '
             f"{number_text(gap.value)} (95% CI {number_text(gap.low)} to {number_text(gap.high)}). "
             f"By Welch's test, these runs show {'a' if is_clear else 'no'} difference at the 5% "
             f"level (p = {found.welch_p:.2g})."
