@@ -307,7 +307,8 @@ def _leaves(value):
     if dataclasses.is_dataclass(value):
         yield type(value).__name__
         names = [field.name for field in dataclasses.fields(value)]
-        newer = {"Run": ["stack"], "EvalResult": ["lengths", "final_info"]}  # Than the answers.
+        # Fields that are newer than the answers.
+        newer = {"Run": ["stack", "test_return", "folder"], "EvalResult": ["lengths", "final_info"]}
         value = {
             x: getattr(value, x) for x in names if x not in newer.get(type(value).__name__, [])
         }

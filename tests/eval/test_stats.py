@@ -133,7 +133,7 @@ def test_few_seeds_are_called_out_at_the_callers_line():
 @pytest.mark.parametrize(
     ("call", "match"),
     [
-        (lambda: stats.mean(np.zeros((5, 10))), "one number per run"),
+        (lambda: stats.mean(np.zeros((5, 10, 2))), "one number per run"),
         (lambda: stats.mean([r.rewards for r in history(1, 2)]), "one number per run"),
         (lambda: stats.mean(history(1, 2, 3, 4, 5)), "single run"),
         (lambda: stats.mean(history(1)[0]), "single run"),

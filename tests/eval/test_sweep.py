@@ -249,9 +249,9 @@ def test_a_file_saved_again_by_another_tool_reads_the_same(tmp_path):
     assert histories(load_results(tmp_path)) == histories(load_results(FIXTURE))
 
 
-def test_a_folder_without_results_is_an_error():
-    with pytest.raises(FileNotFoundError, match="directory given to sweep"):
-        load_results(FIXTURE / "base")
+def test_a_folder_without_results_is_an_error(tmp_path):
+    with pytest.raises(FileNotFoundError, match="holds no run folder"):
+        load_results(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -90,9 +90,9 @@ def test_what_a_student_adds_to_a_copy_resumes_exactly():
     command("copy ddpg")
     edit(
         "ddpg.py",
-        "    def update(",
+        "    @setup.capture",
         "    schedule = torch.optim.lr_scheduler.StepLR(critic_optimizer, 7)\n"
-        "    scale = 1.0\n\n    def update(",
+        "    scale = 1.0\n\n    @setup.capture",
         "        critic_optimizer.step()\n",
         "        critic_optimizer.step()\n        schedule.step()\n",
         "        target = td_target(",
@@ -171,9 +171,9 @@ def test_the_same_command_resumes_a_run_whose_steps_were_tuned():
 
 def test_a_renamed_network_does_not_start_afresh_unseen():
     command("copy ddpg")
-    held = "    agent = argparse.Namespace(extra=nn.Linear(1, 1))\n    def update("
+    held = "    agent = argparse.Namespace(extra=nn.Linear(1, 1))\n    @setup.capture"
     step = "        agent.extra.bias.data += 1\n        target = td_target("
-    edit("ddpg.py", "import copy", "import argparse, copy", "    def update(", held)
+    edit("ddpg.py", "import copy", "import argparse, copy", "    @setup.capture", held)
     edit("ddpg.py", "        target = td_target(", step)
     python(f"ddpg.py {SAC} --out run")
     edit("ddpg.py", "extra", "other")

@@ -15,10 +15,8 @@ from rl_mind.experiment import TrainingRun, load_best, load_results, sweep
 from rl_mind.runs import _run
 from tests.faults.scripts import command, edit, files, last_line, python
 
-TINY = (
-    "--steps 48 --warmup 8 --batch-size 4 --hidden 4"
+TINY = "--steps 48 --warmup 8 --batch-size 4 --hidden 4"
 TINY += " --num-envs 2 --eval-every 24 --eval-episodes 2"
-)
 
 
 @pytest.fixture(autouse=True)
@@ -153,7 +151,10 @@ def test_a_failed_run_is_reported_and_the_rest_compared(capsys):
         ("plain_dqn --vary seed=1,2", "Use --seeds"),
         ("plain_dqn --vary lr=1 --vary lr=2", "twice"),
         ("plain_dqn --vary steps=8,16", "both given and varied"),
-        ("plain_dqn --vary env=CartPole-v1,Pendulum-v1", "This was for: plain_dqn .* --env Pendulum-v1"),
+        (
+            "plain_dqn --vary env=CartPole-v1,Pendulum-v1",
+            "This was for: plain_dqn .* --env Pendulum-v1",
+        ),
         ("plain_dqn --env CartPol-v1", "CartPol"),
         ("plain_dqn --device gpu", "Cannot use --device"),
         ("plain_dqn --seeds 0", "^2$"),

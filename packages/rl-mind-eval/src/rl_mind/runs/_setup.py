@@ -5,10 +5,12 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ParamSpec, TypeVar, cast
 
+import torch
 from torch import Tensor, nn
 
 from rl_mind._common import UsageError, require
 from rl_mind._shared_core import AnyActor, is_image
+from rl_mind.capturing import capture
 from rl_mind.core import Action, Actor
 from rl_mind.data import FrameStore, ReplayBuffer, Transitions, sample_mixed
 from rl_mind.datasets import load_demonstrations
@@ -25,6 +27,7 @@ from ._spaces import SpaceKinds, require_spaces
 
 P = ParamSpec("P")
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
+ResultT = TypeVar("ResultT")
 QValue = Callable[[Tensor, Tensor], Tensor]
 
 
@@ -66,6 +69,10 @@ class Setup(Stack):
     def parameter(self, value: Tensor) -> Tensor:
         """As `Stack.parameter`, on the run's device."""
         return super().parameter(value.to(self.env.device))
+
+    def capture(self, update: Callable[P, ResultT]) -> Callable[P, ResultT]:
+        """`rl_mind.capture(update)` if the run is on the CPU, where that helps. Else `update`."""
+        return capture(update) if torch.device(self.env.device).type == "cpu" else update
 
     def for_each_seed(self, rows: Tensor) -> Tensor:
         """`rows` `[N, ...]` as a batch in which each seed has them all."""

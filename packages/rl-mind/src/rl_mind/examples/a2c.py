@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Categorical
 
-from rl_mind.capturing import capture
 from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import Rollout
@@ -98,7 +97,7 @@ def train(config: Config) -> RunResult:
     optimizer = torch.optim.Adam(weights, config.lr, fused=True)
     collector = RolloutCollector(setup.env, policy)
 
-    @capture  # Replays the tensor operations, without their Python.
+    @setup.capture  # Replays the tensor operations, without their Python.
     def update(rollout: Rollout) -> None:
         advantage, target = estimate(rollout, critic, config)
         actor_loss = policy_loss(policy, rollout, advantage, config)

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind.actors import ContinuousActor, GaussianNoise, RandomActor
-from rl_mind.capturing import capture
 from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action
 from rl_mind.data import ReplayBuffer, Transitions
@@ -102,7 +101,7 @@ def train(config: Config) -> RunResult:
     explorer = GaussianNoise(policy, config.noise * (high - low) / 2, low=low, high=high)
     collector = TransitionCollector(setup.env, RandomActor(setup.env.action_space))
 
-    @capture  # Replays the tensor operations, without their Python.
+    @setup.capture  # Replays the tensor operations, without their Python.
     def update(batch: Transitions) -> None:
         target = td_target(batch, target_policy, target_critic, config.gamma)
         critic_loss = value_loss(critic, batch, target)

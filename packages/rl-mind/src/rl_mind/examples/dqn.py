@@ -14,7 +14,6 @@ import torch
 from torch import Tensor
 
 from rl_mind.actors import EpsilonGreedy
-from rl_mind.capturing import capture
 from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import NStepAccumulator, NStepTransitions, PrioritizedBuffer, RingBuffer
@@ -118,7 +117,7 @@ def train(config: Config) -> RunResult:
     explorer = EpsilonGreedy(network, 1.0, setup.env.n_actions)
     collector = RolloutCollector(setup.env, explorer)
 
-    @capture  # Replays the tensor operations, without their Python.
+    @setup.capture  # Replays the tensor operations, without their Python.
     def update(batch: NStepTransitions, weights: Tensor | float) -> Tensor:
         """Take a gradient step, and return the errors `[N]`."""
         target = td_target(batch, network, target_network, config.reward_scale)

@@ -18,7 +18,6 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind import experiment
-from rl_mind.capturing import capture
 from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action, Actor, TensorStruct
 from rl_mind.data import RingBuffer, Transitions
@@ -160,7 +159,7 @@ def train(config: Config) -> RunResult:
     collector = TransitionCollector(setup.env, policy)
     taken = {"steps": 0}
 
-    @capture  # Replays the tensor operations, without their Python.
+    @setup.capture  # Replays the tensor operations, without their Python.
     def update(batch: Labelled) -> None:
         loss = cloning_loss(policy, batch)
         optimizer.zero_grad()

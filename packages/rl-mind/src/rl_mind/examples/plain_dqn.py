@@ -11,7 +11,6 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind.actors import EpsilonGreedy
-from rl_mind.capturing import capture
 from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import ReplayBuffer, Transitions
@@ -83,7 +82,7 @@ def train(config: Config) -> RunResult:
     collector = TransitionCollector(setup.env, explorer)
     counts = {"updates": 0}
 
-    @capture  # Replays the tensor operations, without their Python.
+    @setup.capture  # Replays the tensor operations, without their Python.
     def update(batch: Transitions) -> None:
         loss = q_loss(network, batch, td_target(batch, target_network, config.gamma))
         optimizer.zero_grad()

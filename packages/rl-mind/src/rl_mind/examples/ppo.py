@@ -15,7 +15,6 @@ from gymnasium.spaces import Box
 from torch import Tensor, nn
 from torch.distributions import Categorical, Distribution, Independent, Normal
 
-from rl_mind.capturing import capture
 from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Actor, StochasticAction
 from rl_mind.data import Rollout
@@ -175,7 +174,7 @@ def train(config: Config) -> RunResult:
         samples = Samples(action.raw, action.log_prob, features, standardised, target)
         return samples.map(lambda field: field.flatten(0, 1))
 
-    @capture  # Replays the tensor operations, without their Python.
+    @setup.capture  # Replays the tensor operations, without their Python.
     def update(batch: Samples, clip: Tensor) -> None:
         actor_loss = policy_loss(policy, batch, clip, config.entropy_bonus)
         critic_loss = value_loss(critic, batch)

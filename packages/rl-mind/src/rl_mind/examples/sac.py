@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind.actors import ContinuousActor, RandomActor
-from rl_mind.capturing import capture
 from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action
 from rl_mind.data import ReplayBuffer, Transitions
@@ -124,7 +123,7 @@ def train(config: Config) -> RunResult:
     sample = setup.sampler(buffer, config.demonstrations)  # By default, buffer.sample.
     collector = TransitionCollector(setup.env, RandomActor(setup.env.action_space))
 
-    @capture  # Replays the tensor operations, without their Python.
+    @setup.capture  # Replays the tensor operations, without their Python.
     def update(batch: Transitions) -> None:
         with torch.no_grad():
             alpha = setup.per_row(log_temperature.exp(), len(batch))  # α, expanded to `[N]`.

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind.actors import ContinuousActor, GaussianNoise, RandomActor
-from rl_mind.capturing import capture
 from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action
 from rl_mind.data import ReplayBuffer, Transitions
@@ -114,7 +113,7 @@ def train(config: Config) -> RunResult:
     collector = TransitionCollector(setup.env, RandomActor(setup.env.action_space))
     counts = {"updates": 0}  # A checkpoint keeps this, with the networks, optimisers and buffer.
 
-    @capture  # Replays the tensor operations, without their Python.
+    @setup.capture  # Replays the tensor operations, without their Python.
     def update(batch: Transitions, is_policy_due: bool) -> None:
         target = td_target(batch, target_policy, target_critic, config)
         critic_loss = value_loss(critic, batch, target)
