@@ -109,6 +109,18 @@ def test_a_sweep_refuses_results_of_other_code_and_names_the_ways_on(file, old, 
     assert len(load_results("study")["a"]) == len(list(Path().glob("study/a/replaced-*/*"))) == 2
 
 
+def test_another_files_train_of_the_same_text_is_other_code(write):
+    for name, score in (("helper", 1.0), ("nets", 2.0)):
+        write(
+            f"{name}.py",
+            f"import torch\nfrom rl_mind import EvalResult\nX = {score}\n"
+            "def train(*_):\n    return [EvalResult(1, torch.tensor([X]), True)]",
+        )
+    sweep(importlib.import_module("helper").train, {"a": {}}, [0], "study", n_jobs=1)
+    with pytest.raises(ValueError, match="the module of train"):
+        sweep(importlib.import_module("nets").train, {"a": {}}, [0], "study", n_jobs=1)
+
+
 def test_more_seeds_other_figures_and_comments_are_no_change(study):
     edit("study.py", "range(2)", "range(3)", "print([", "print(sorted([", '"a"]])', '"a"]]))')
     edit("study.py", "Scores.", "Gives a score.", "\ndef train", "\n# A comment.\n\ndef train")

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -127,15 +128,63 @@ def test_edited_code_is_refused_or_run_again():
     assert len(list(Path().glob("study/mine/replaced-*/seed-0/checkpoint"))) == 1
 
 
+def test_a_copy_with_the_examples_name_is_another_program():
+    Path("mine.py").rename("plain_dqn.py")
+    study("plain_dqn --seeds 1")
+    with fresh_modules({"plain_dqn"}):
+        rows = study("plain_dqn.py --seeds 1 --lr 0.1")
+    assert sorted(row["name"] for row in rows) == ["plain_dqn, lr=0.005", "plain_dqn.py, lr=0.1"]
+
+
+def test_an_edit_concerns_every_setting_of_its_program():
+    study("mine.py --vary lr=1,2 --seeds 1")
+    edit("mine.py", "    extra: float", "    new: int = 0\n    extra: float")
+    with pytest.raises(SystemExit, match="code has changed"):
+        study("mine.py --vary lr=3 --seeds 1")
+    rows = study("mine.py --vary lr=3 --seeds 1 --on-code-change keep")
+    assert [row["program"] for row in rows] == ["mine"] * 3
+    rows = study("mine.py --vary new=0,1 --lr 1 --seeds 1 --on-code-change rerun")
+    assert sorted(row["name"] for row in rows) == ["mine, new=0", "mine, new=1"]
+
+
+def test_other_settings_under_a_name_that_is_taken_get_a_longer_one():
+    study("plain_dqn --vary lr=1 --seeds 1")
+    study("plain_dqn --vary lr=1 --gamma 0.5 --seeds 1")
+    assert runs() == ["plain_dqn,lr=1.0,gamma=0.5/seed-0", "plain_dqn,lr=1.0/seed-0"]
+
+
+def test_a_setting_that_always_fails_keeps_its_row_until_the_code_changes(capsys):
+    edit("mine.py", "progress = min(", "1 / config.extra\n            progress = min(")
+    with pytest.raises(SystemExit, match="--stack 1 may save"):
+        study("mine.py --vary extra=0,1 --seeds 2")
+    assert re.search(
+        r"mine, extra=0 +0 \(2 failed\)(?s:.*)seeds 0, 1 failed", capsys.readouterr().out
+    )
+    edit("mine.py", "1 / config.extra", "1 + config.extra")
+    assert len(study("mine.py --vary extra=1 --seeds 1 --on-code-change rerun")) == 1
+
+
+def test_a_failed_stack_is_tried_again_in_smaller_ones():
+    edit(
+        "mine.py",
+        "progress = min(",
+        "1 / (run.steps < 9 or 1 not in setup.seeds)\n            progress = min(",
+    )
+    for stack, failed in ((2, 2), (1, 1)):
+        with pytest.raises(SystemExit, match=f"Failed runs: {failed}|No run has finished"):
+            study(f"mine.py --seeds 2 --stack {stack}")
+    assert [run.seed for run in load_results("study")["mine"]] == [0]
+
+
 def test_a_failed_run_is_reported_and_the_rest_compared(capsys):
     edit(
         "mine.py",
         "progress = min(",
         "1 / (config.extra - config.seed)\n            progress = min(",
     )
-    with pytest.raises(SystemExit, match="1 runs failed"):
+    with pytest.raises(SystemExit, match="Failed runs: 1"):
         study("mine.py --vary extra=1,9 --seeds 2 --stack 1")
-    assert "mine, extra=1, seed 1, failed: ZeroDivisionError" in capsys.readouterr().out
+    assert "mine, extra=1, seed 1 failed: ZeroDivisionError" in capsys.readouterr().out
     with Path("study/summary.csv").open() as file:
         assert [(x["runs"], x["failed"]) for x in csv.DictReader(file)] == [("2", "0"), ("1", "1")]
 
@@ -158,7 +207,7 @@ def test_a_failed_run_is_reported_and_the_rest_compared(capsys):
         ("plain_dqn --env CartPol-v1", "CartPol"),
         ("plain_dqn --device gpu", "Cannot use --device"),
         ("plain_dqn --seeds 0", "^2$"),
-        ("plain_dqn --seeds 2 --stack 0", "stack must be"),
+        ("plain_dqn --seeds 2 --stack 0", "^2$"),
         ("plain_dqn sacc", "no example named 'sacc'"),
         ("plain_dqn sac.py", "no file sac.py. For the example, write sac"),
         ("plain_dqn broken.py", "broken.py, line 2 raised NameError"),

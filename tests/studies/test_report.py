@@ -12,7 +12,7 @@ from PIL import Image
 
 from rl_mind.experiment import UsageError, load_results, play, report
 from rl_mind.studies import _figures
-from tests.faults.scripts import command
+from tests.faults.scripts import command, edit
 
 COMPAT = Path(__file__).parents[1] / "compat"
 
@@ -78,6 +78,13 @@ def test_repeated_unfinished_and_diverged_runs_are_named_and_not_counted():
         assert [x.seed for x in load_results("runs").failures] == [2]
 
 
+def test_runs_with_no_step_in_common_are_still_compared():
+    run("runs/a", 0, [1], 1)
+    run("runs/b", 1, [3], 3)
+    edit("runs/b/evaluations.json", '"step": 10', '"step": 12')
+    assert [row["mean"] for row in rows().values()] == ["2.0"]
+
+
 def test_without_every_test_all_are_scored_on_their_last_evaluation():
     run("runs/a", 0, [1, 2], 50)
     run("runs/b", 0, [1, 3], None, lr=1)
@@ -132,7 +139,7 @@ def test_the_folders_of_earlier_releases_are_read():
         assert [x.test_return for x in runs] == result.get("mean_returns", [result["mean_return"]])
         assert runs[0].history[-1].step == result["steps"]
     found = rows("old/finished/sac", "old/finished/sac_ln", "old/sweep")
-    assert {"sac", "sac #2", *load_results("old/sweep")} == {name for name, _ in found}
+    assert {"sac", "sac (edited)", *load_results("old/sweep")} == {name for name, _ in found}
 
 
 @pytest.mark.parametrize("file", ["config.json", "result.json", "evaluations.json"])

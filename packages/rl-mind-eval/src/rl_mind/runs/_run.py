@@ -260,7 +260,8 @@ class TrainingRun:
             self._bar.close()
             join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
             flags = join(["--resume", "--out", str(self.folder)])
-            _say(f"Saved at step {steps:,}. To carry on, add: {flags}")
+            how = f"add: {flags}" if SWEEPS_CODE.get() is None else "start the sweep again."
+            _say(f"Saved at step {steps:,}. To carry on, {how}")
         return not self._loop_ended
 
     def stop(self) -> None:

@@ -37,11 +37,15 @@ def curves(tables: Sequence[Table], metric: str | None = None) -> bytes:
     for ax, (table, groups) in zip(axes, panels, strict=True):
         for group in (x for x in groups if metric is None or metric in metrics_of(x)):
             each = [curve_of(run, metric, group.name) for run in group.runs.values()]
+            if max(steps[0] for steps, _ in each) > min(steps[-1] for steps, _ in each):
+                end = np.mean([steps[-1:] for steps, _ in each], 0)  # Each has only just begun.
+                each = [(end, values[-1:]) for _, values in each]
             steps, values = align(each, group.name)
             centre, low, high = bootstrap(values, "mean", 0.95)
             style = _style(group)
             ax.plot(steps, centre, **style, marker="o" if len(steps) == 1 else "")
-            ax.fill_between(steps, low, high, color=style["color"], alpha=0.18, linewidth=0)
+            width = 6 * (len(steps) == 1)  # A band over one step is only its outline.
+            ax.fill_between(steps, low, high, color=style["color"], alpha=0.18, linewidth=width)
         setting = listed(max((group.varied for group in groups), key=len))
         _title(ax, table.task if len(tables) > 1 or not setting else "", setting)
         ax.set(xlabel="steps", ylabel=literal(metric or "evaluation return"))
@@ -63,11 +67,12 @@ def scores(table: Table) -> bytes:
         for place, program in enumerate(programs):
             own = [group for group in table.groups if group.program == program]
             style = _style(own[0])
-            if name and name not in own[0].varied:
+            if name and not any(name in group.varied for group in own):
                 row = table.rows[own[0].name]
                 ax.axhline(row.mean, **style)
                 ax.axhspan(row.low, row.high, color=style["color"], alpha=0.15, linewidth=0)
                 continue
+            own = [group for group in own if not name or name in group.varied]
             best = {ticks.index(x.varied.get(name, program)): x.name for x in reversed(own)}
             shift = 0.3 * ((place + 0.5) / len(programs) - 0.5) if name else 0
             x, rows = np.array(sorted(best)) + shift, [table.rows[best[i]] for i in sorted(best)]

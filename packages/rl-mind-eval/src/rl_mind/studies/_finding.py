@@ -18,7 +18,7 @@ from rl_mind.sweeps._store import REPLACED, ConfigFolder
 
 from ._reading import is_run_folder, program_of, runs_in
 
-COMMANDS = "commands.txt"
+COMMANDS, FAILED = "commands.txt", "failed.json"
 _SKIPPED = (".", "__MACOSX", REPLACED)
 _NO_SETTINGS = {"example", "seed", "seeds", "out", "resume", "quiet", "video", "device"}
 
@@ -31,6 +31,7 @@ class Group:
         source: A folder with its code.
         task: Its environment and its budget. Groups are compared only within one.
         varied: Those of its settings in which a program's groups differ, as text.
+        apart: Those in which only the programs differ.
         colour: The place of its program among all.
     """
 
@@ -42,6 +43,7 @@ class Group:
     failures: list[Failure] = field(default_factory=list)
     task: str = ""
     varied: dict[str, str] = field(default_factory=dict)
+    apart: dict[str, Any] = field(default_factory=dict)
     name: str = ""
     colour: int = 0
 
@@ -52,14 +54,18 @@ class Found:
 
     Attributes:
         failures: Those of the configs that have no finished run. A group has its own.
+        lost: The folders of those configs.
         notes: What was left out, and why.
         commands: Those that made the studies.
+        codes: The one code that counts for each program of each study.
     """
 
     by_key: dict[str, Group] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
+    lost: list[ConfigFolder] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     commands: list[str] = field(default_factory=list)
+    codes: dict[tuple[object, ...], str] = field(default_factory=dict)
 
     def group(self, program: str, code: str, config: object, source: Path) -> Group:
         given = config if isinstance(config, dict) else {"config": config}
@@ -74,7 +80,8 @@ class Found:
             group.failures.append(Failure("", run.seed, f"A return in {source} is not finite."))
         elif group.runs.setdefault(run.seed, run) is not run:
             first = group.runs[run.seed].folder or group.source
-            self.notes.append(f"Seed {run.seed} of {source} is left out, since {first} has it too.")
+            if first.resolve() != source.resolve():
+                self.notes.append(f"Seed {run.seed} of {source} is left out: {first} has it too.")
 
 
 def find(folders: Iterable[str | os.PathLike[str]]) -> Found:
@@ -101,6 +108,8 @@ def find(folders: Iterable[str | os.PathLike[str]]) -> Found:
             raise FileNotFoundError(
                 f"{folder} holds no run folder, and no <name>/seed-<seed>.json."
             )
+    for store in found.lost:  # Only now is the code of their programs known.
+        _add_lost(found, store)
     return found
 
 
@@ -109,7 +118,7 @@ def _add_run_folder(found: Found, folder: Path) -> None:
     if not (runs := runs_in(folder, settings)):
         found.notes.append(f"{folder} is left out, since its run has not ended.")
         return
-    group = found.group(*program_of(folder, settings, in_sweep=False), settings, folder)
+    group = found.group(*program_of(folder, settings, in_sweep=False)[:2], settings, folder)
     for run in runs:
         found.add(group, run, folder)
 
@@ -123,17 +132,34 @@ def _add_config_folder(found: Found, store: ConfigFolder) -> bool:
         if set(seeds_in(stored_settings(path.parent))) - finished.keys() - failed.keys():
             found.notes.append(f"{path.parent} is left out, since its run has not ended.")
     if not finished:
-        found.failures += failed.values()
+        found.lost.append(store)
         return True
-    runs = [stored.run for stored in finished.values()]
+    runs, study = [stored.run for stored in finished.values()], store.folder.resolve().parent
     if folder := next((x.folder for x in runs if x.folder and is_run_folder(x.folder)), None):
         settings = stored_settings(folder)
-        group = found.group(*program_of(folder, settings, in_sweep=True), settings, folder)
+        name, code, script = program_of(folder, settings, in_sweep=True)
+        if (study / COMMANDS).exists():  # The command holds each program to one code.
+            name, script = store.name.partition(",")[0], ""
+        group = found.group(
+            name, found.codes.setdefault((study, name, script), code), settings, folder
+        )
     else:  # Only its name tells its program. That of a grid lists the settings.
-        name = re.split(r"\w+=", store.name)[0].strip(" ,:") or store.folder.resolve().parent.name
-        code = next(iter(finished.values())).code or str(store.folder.resolve().parent)
-        group = found.group(name, digest_of(code), runs[0].config, store.folder)
+        name = re.split(r"\w+=", store.name)[0].strip(" ,:") or study.name
+        record = digest_of(next(iter(finished.values())).code or str(study))
+        code = found.codes.setdefault((study, name, ""), record)
+        group = found.group(name, code, runs[0].config, store.folder)
     for run in runs:
         found.add(group, run, run.folder or store.folder)
     group.failures += failed.values()
     return True
+
+
+def _add_lost(found: Found, store: ConfigFolder) -> None:
+    failures, name = store.failures().values(), store.name.partition(",")[0]
+    try:
+        settings = json.loads((store.folder / FAILED).read_bytes())["settings"]
+    except (FileNotFoundError, ValueError, LookupError, TypeError):  # Its name is all there is.
+        found.failures += failures
+        return
+    code = found.codes.get((store.folder.resolve().parent, name, ""), "")
+    found.group(name, code, settings, store.folder).failures += failures

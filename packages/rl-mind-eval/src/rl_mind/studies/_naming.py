@@ -10,6 +10,7 @@ from rl_mind.sweeps._results import Run
 
 from ._finding import Found, Group
 
+MOST_IN_A_NAME = 3
 _ENVIRONMENT = ("env", "env_id", "env_name", "env_kwargs")
 
 
@@ -25,9 +26,13 @@ def ranked_by_task(found: Found) -> dict[str, list[Group]]:
     for rivals in tasks.values():
         programs = [[x.settings for x in rivals if x.program == y] for y in programs_of(rivals)]
         varied = dict.fromkeys(name for each in programs for name in differing(each))
+        everywhere = [x for x in differing([y.settings for y in rivals]) if x not in varied]
+        apart = [x for x in everywhere if all(x in y.settings for y in rivals)]
         for group in rivals:
+            group.apart = {name: group.settings[name] for name in apart}
             group.varied = {x: text_of(group.settings[x]) for x in varied if x in group.settings}
-            group.name = ", ".join(filter(None, [group.program, listed(group.varied)]))
+            shown = group.varied | (group.apart if len(apart) <= MOST_IN_A_NAME else {})
+            group.name = ", ".join(filter(None, [group.program, listed(shown)]))
             group.name += f" ({group.task})" if len(tasks) > 1 else ""
             group.runs = {x: replace(y, name=group.name) for x, y in sorted(group.runs.items())}
             failures = [replace(x, name=group.name) for x in group.failures]

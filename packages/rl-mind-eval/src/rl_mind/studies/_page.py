@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterator, Sequence
 from html import escape
 
+from rl_mind.stats._scores import name_failed
 from rl_mind.sweeps._results import Failure
 
 from . import _figures
@@ -44,11 +45,13 @@ def page(
         _text(
             f"Finished runs: {runs}. Groups of seeds: {len(groups)}. Failed runs: {len(failures)}."
         ),
+        _text("Each environment and budget has a table of its own." * (len(tables) > 1)),
         *(part for table in tables for part in _ranking(table)),
+        _text(_how(tables), "note"),
         *_curves(tables, curves),
         *(part for table in tables for part in _scores(table, len(tables) > 1)),
         "<h2>Failed runs</h2>",
-        *(_failure(x) for x in failures),
+        *(_details(*x) for x in by_cause(failures).items()),
         *([] if failures else [_text("No run failed.")]),
         *map(_text, notes),
         "<h2>How to repeat this</h2>",
@@ -62,18 +65,19 @@ def _ranking(table: Table) -> Iterator[str]:
     yield f"<h2>{escape(table.task or 'Results')}</h2>"
     yield _text(table.verdict())
     yield _table(table.cells())
-    how = (
-        "The test return is that of each run's best actor on fresh episodes, which took no part in "
-        "any choice, so the ranking does not flatter it."
-        if table.measure == "test return"
-        else "Some runs have no test episodes, so the scores are their last evaluations. Choosing "
-        "the best group flatters those a little."
-    )
-    yield _text(
+
+
+def _how(tables: Sequence[Table]) -> str:
+    meanings = {
+        "test return": "The test return is that of each run's best actor on fresh episodes. They "
+        "took no part in any choice, so the ranking does not flatter it.",
+        "last evaluation": "Where runs have no test episodes, the scores are their last "
+        "evaluations. Choosing the best group flatters those a little.",
+    }
+    return (
         "Groups are ranked by the mean of their runs' best evaluations, and those with failed "
-        f"seeds come last. {how} IQM is the mean of the middle half of the runs. Intervals are "
-        "bootstrapped over the runs.",
-        "note",
+        f"seeds come last. {' '.join(dict.fromkeys(meanings[x.measure] for x in tables))} IQM is "
+        "the mean of the middle half of the runs. Intervals are bootstrapped over the runs."
     )
 
 
@@ -133,9 +137,19 @@ def _seeds(seeds: list[int]) -> str:
     return f"{seeds[0]} to {seeds[-1]}" if is_range else text_of(seeds)[1:-1]
 
 
-def _failure(failure: Failure) -> str:
-    heading = escape(f"{failure.name}, seed {failure.seed}: {failure.reason}")
-    return f"<details><summary>{heading}</summary><pre>{escape(failure.traceback)}</pre></details>"
+def by_cause(failures: Sequence[Failure]) -> dict[str, str]:
+    """A line for the seeds of a group that failed alike, with their traceback."""
+    alike: dict[tuple[str, str], list[Failure]] = {}
+    for failure in failures:
+        alike.setdefault((failure.name, failure.reason), []).append(failure)
+    return {
+        f"{name}, {name_failed([x.seed for x in each])}: {reason}": each[0].traceback
+        for (name, reason), each in alike.items()
+    }
+
+
+def _details(heading: str, text: str) -> str:
+    return f"<details><summary>{escape(heading)}</summary><pre>{escape(text)}</pre></details>"
 
 
 def _table(cells: Cells, kind: str = "") -> str:

@@ -14,6 +14,7 @@ from rl_mind.runs._config import seeds_in
 from rl_mind.runs._folder import BEST, CHECKPOINT, CONFIG, EVALUATIONS, RESULT
 from rl_mind.runs._history import history_from_json, typed
 from rl_mind.runs._program import SCRIPT, Program
+from rl_mind.runs._script import installed_example
 from rl_mind.sweeps._results import Run
 
 
@@ -23,17 +24,25 @@ def is_run_folder(folder: Path) -> bool:
     )
 
 
-def program_of(folder: Path, settings: dict[str, Any], in_sweep: bool) -> tuple[str, str]:
-    """The name of the run's program, and a digest of its code that comments do not change."""
+def program_of(folder: Path, settings: dict[str, Any], in_sweep: bool) -> tuple[str, str, str]:
+    """The name of the run's program, and digests of all its code and of its script alone."""
     program, name = Program.stored(folder), str(settings["example"])
+    is_stock = (
+        not program.script or program.package == "rl_mind.examples" or program.is_released_example
+    )
     starter = Path(str(program.started_by))
-    if starter.suffix == ".py" and not program.is_released_example:
+    if starter.suffix == ".py" and not is_stock:
         name = starter.stem
-    name, files = str(program.name or name).partition("/")[0], dict(program.files)
+    name = str(program.name or name).partition("/")[0]
+    files = {path: source for path, source in program.files.items() if source != program.script}
     if in_sweep and starter.stem != name:  # It may be edited, to add settings.
         files.pop(starter.name, None)
-    sources = {"": program.script, **files}
-    return name, digest_of({path: source_digest(source) for path, source in sources.items()})
+    if not is_stock and installed_example(name):
+        name += ".py" if program.started_by else " (edited)"
+    digests = {
+        path: source_digest(source) for path, source in {"": program.script, **files}.items()
+    }
+    return name, digest_of(digests), digests[""]
 
 
 def runs_in(folder: Path, settings: dict[str, Any]) -> list[Run]:

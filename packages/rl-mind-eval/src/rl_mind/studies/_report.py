@@ -3,6 +3,7 @@
 import os
 import shlex
 import warnings
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from rl_mind.stats._summary import aligned
 from . import _figures
 from ._finding import find
 from ._naming import ranked_by_task, text_of
-from ._page import page
+from ._page import by_cause, page
 from ._table import Table
 
 StrPath = str | os.PathLike[str]
@@ -41,7 +42,7 @@ def report(folders: StrPath | Iterable[StrPath], out: StrPath) -> str:
     found = find(given)
     tasks = ranked_by_task(found)
     failures = found.failures + [x for y in tasks.values() for group in y for x in group.failures]
-    remarks = [f"{x.name}, seed {x.seed}, failed: {x.reason}" for x in failures] + found.notes
+    remarks = [*by_cause(failures), *found.notes]
     if not tasks:
         raise UsageError(
             " ".join(["No run has finished, so there is nothing to compare.", *remarks[:1]])
@@ -50,13 +51,15 @@ def report(folders: StrPath | Iterable[StrPath], out: StrPath) -> str:
     if not (commands and given == [out]):
         commands.append(shlex.join(["rl-mind", "compare", *map(str, given), "--out", str(out)]))
     with warnings.catch_warnings(action="ignore", category=FewSeedsWarning):  # The verdict says it.
-        tables = [Table.of(task, groups) for task, groups in tasks.items()]
+        lost = [group for group in found.by_key.values() if not group.runs]
+        tables = [Table.of(x, y, [z for z in lost if z.task == x]) for x, y in tasks.items()]
         curves = _figures.curves(tables)
         html = page(tables, curves, failures, found.notes, commands)
         texts = [f"{x.task}\n{_as_text(x)}\n{x.verdict()}".strip() for x in tables]
     records = [record for table in tables for record in table.records()]
-    lost = [failure.name for failure in found.failures]
-    records += [{"name": x, "runs": 0, "failed": lost.count(x)} for x in dict.fromkeys(lost)]
+    shown = {group.name for table in tables for group in table.lost}
+    others = Counter(failure.name for failure in found.failures if failure.name not in shown)
+    records += [{"name": name, "runs": 0, "failed": count} for name, count in others.items()]
     columns = list(dict.fromkeys(name for record in records for name in record))
     rows = [[_cell(record.get(name, "")) for name in columns] for record in records]
     out.mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,7 @@ from rl_mind.stats._scores import Floats
 from rl_mind.stats._summary import Row, number_text
 
 from ._finding import Group
-from ._naming import best_evaluation, programs_of
+from ._naming import MOST_IN_A_NAME, best_evaluation, programs_of
 
 Cells = list[list[str]]
 
@@ -21,18 +21,20 @@ class Table:
     """The groups of one task, best first.
 
     Attributes:
+        lost: The groups whose runs have all failed.
         measure: What the scores are. They are tests only if every run has one.
         scores: `[runs]` for each group, and `rows` their statistics, by its name.
     """
 
     task: str
     groups: list[Group]
+    lost: list[Group]
     measure: str
     scores: dict[str, Floats]
     rows: dict[str, Row]
 
     @classmethod
-    def of(cls, task: str, groups: list[Group]) -> "Table":
+    def of(cls, task: str, groups: list[Group], lost: list[Group]) -> "Table":
         has_tests = all(run.test_return is not None for x in groups for run in x.runs.values())
         scores = {
             x.name: np.array(
@@ -41,7 +43,9 @@ class Table:
             for x in groups
         }
         rows = {row.name: row for row in stats.summary(scores).rows}
-        return cls(task, groups, "test return" if has_tests else "last evaluation", scores, rows)
+        return cls(
+            task, groups, lost, "test return" if has_tests else "last evaluation", scores, rows
+        )
 
     def chance(self, first: Group, second: Group) -> float:
         """That a run of `first` scores above a run of `second`. A tie counts for half."""
@@ -57,21 +61,21 @@ class Table:
         """For a spreadsheet."""
         return [
             {
-                "name": short_name(group),
-                "program": group.program,
-                "task": self.task,
+                **self._facts(group),
                 "rank": rank,
-                "runs": len(group.runs),
-                "failed": len(group.failures),
                 "best_evaluation": _chosen_by(group),
                 "measure": self.measure,
                 **dict(zip(Row._fields[2:], self.rows[group.name][2:], strict=True)),
                 "chance_best_beats_it": self.chance(self.groups[0], group) if rank > 1 else "",
                 **{f"last.{name}": value for name, value in _metrics(group).items()},
-                **{f"config.{name}": group.settings[name] for name in group.varied},
             }
             for rank, group in enumerate(self.groups, 1)
-        ]
+        ] + [self._facts(group) for group in self.lost]
+
+    def _facts(self, group: Group) -> dict[str, object]:
+        names = {"name": short_name(group), "program": group.program, "task": self.task}
+        settings = {f"config.{x}": group.settings[x] for x in (*group.varied, *group.apart)}
+        return {**names, "runs": len(group.runs), "failed": len(group.failures), **settings}
 
     def cells(self) -> Cells:
         """For people. The first row is the heading."""
@@ -84,9 +88,19 @@ class Table:
             chance = "" if group is self.groups[0] else f"{self.chance(self.groups[0], group):.2f}"
             numbers = map(number_text, (_chosen_by(group), mean, iqm))
             cells.append([short_name(group), count, *numbers, interval, chance])
-        return cells
+        lost = (
+            [short_name(x), f"0 ({len(x.failures)} failed)", *["n/a"] * 4, ""] for x in self.lost
+        )
+        return [*cells, *lost]
 
     def verdict(self) -> str:
+        apart = self.groups[0].apart
+        others = f" The programs also differ in: {', '.join(apart)}." * (
+            len(apart) > MOST_IN_A_NAME
+        )
+        return (self._test() + others).strip()
+
+    def _test(self) -> str:
         """How the best two programs stand, or with one program its best two settings."""
         champions = self.champions()
         first, second, *_ = [*(champions if len(champions) > 1 else self.groups), None, None]
@@ -99,14 +113,14 @@ class Table:
             )
         found = stats.compare(self.scores[first.name], self.scores[second.name])
         gap, is_clear = found.difference, found.welch_p < 0.05
-        return (
+        text = (
             f'The mean {self.measure} of "{names[0]}" minus that of "{names[1]}" is '
             f"{number_text(gap.value)} (95% CI {number_text(gap.low)} to {number_text(gap.high)}). "
             f"By Welch's test, these runs show {'a' if is_clear else 'no'} difference at the 5% "
             f"level (p = {found.welch_p:.2g})."
-        ) + " Failed seeds are left out, which flatters a group." * bool(
-            first.failures or second.failures
         )
+        has_failures = bool(first.failures or second.failures)
+        return text + " Failed seeds are left out, which flatters a group." * has_failures
 
 
 def short_name(group: Group) -> str:

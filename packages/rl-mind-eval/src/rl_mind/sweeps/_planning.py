@@ -11,17 +11,18 @@ from rl_mind.runs._config import StackConfig, seeds_in
 from ._configs import describe
 from ._job import Job
 from ._run_folders import begun_in, folder_for, has_other_code, has_settings, takes_only_a_config
+from ._store import ConfigFolder
 
 
 def plan(
-    whole: Job, parent: Path, size: int, stale: Collection[int]
+    whole: Job, store: ConfigFolder, size: int, stale: Collection[int]
 ) -> tuple[list[Job], list[Path]]:
-    """The jobs for the seeds of `whole`, and the run folders in `parent` to set aside first.
+    """The jobs for the seeds of `whole`, and the run folders in `store` to set aside first.
 
     A seed's numbers depend on its stack, so the cut takes no account of the workers.
     """
     has_folders = takes_only_a_config(whole.train, whole.config, whole.name)
-    jobs, outdated, missing = [], [], list(whole.seeds)
+    jobs, outdated, missing, parent = [], [], list(whole.seeds), store.folder
     if has_folders and not isinstance(whole.config, StackConfig):
         size = 1
     for folder, settings in begun_in(parent).items() if has_folders and (missing or stale) else ():
@@ -29,15 +30,15 @@ def plan(
         if set(seeds) & set(stale):
             outdated.append(folder)
         elif set(seeds) & set(missing):
-            if has_settings(settings, whole.config) and not has_other_code(
-                folder, whole.code or {}
-            ):
+            is_same = has_settings(settings, whole.config)
+            is_same = is_same and not has_other_code(folder, whole.code or {})
+            if len(seeds) > size and seeds[0] in store.failures():  # It is tried in smaller stacks.
+                outdated.append(folder)
+            elif is_same:
                 jobs.append(replace(whole, seeds=seeds, stacked=True, folder=folder))
                 missing = [seed for seed in missing if seed not in seeds]
             else:
-                print(
-                    f"Other code or settings began {folder}, so it is set aside.", file=sys.stderr
-                )
+                print(f"Other code or settings began {folder}. It is set aside.", file=sys.stderr)
                 outdated.append(folder)
     for start in range(0, len(missing), size):
         seeds = tuple(missing[start : start + size])

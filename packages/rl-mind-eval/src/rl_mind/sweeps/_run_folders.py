@@ -4,11 +4,12 @@ import inspect
 import shutil
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from rl_mind._common import json_number
+from rl_mind._common import as_json, json_number
+from rl_mind._common._content import default_of
 from rl_mind._common.code._record import CodeRecord, changes
 from rl_mind.runs._config import RunConfig, StackConfig
 from rl_mind.stats import FewSeedsWarning
@@ -50,8 +51,10 @@ def begun_in(parent: Path) -> dict[Path, dict[str, Any]]:
 
 def has_settings(stored: Mapping[str, Any], config: RunConfig) -> bool:
     """Whether a run with these `stored` settings is one of `config`, whatever its seeds."""
-    settings = {x: y for x, y in config.settings().items() if x not in ("seed", "seeds")}
-    return all(stored.get(name, value) == value for name, value in settings.items())
+    stored = {x.name: as_json(default_of(x)) for x in fields(config) if x.name not in stored} | {
+        **stored
+    }
+    return all(stored[x] == y for x, y in config.settings().items() if x not in ("seed", "seeds"))
 
 
 def has_other_code(folder: Path, code: CodeRecord) -> bool:

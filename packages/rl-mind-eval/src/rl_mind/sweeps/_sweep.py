@@ -92,14 +92,16 @@ def sweep(
     for name, folder in folders.items():
         _warn_of_summaries(folder, stored[name], described[name])
     code = {name: record_of(trains[name], config) for name, config in configs.items()}
-    stale = {name: _stale(folders[name], stored[name], code[name], on_code_change) for name in code}
+    stale = {
+        name: stale_seeds(folders[name], stored[name], code[name], on_code_change) for name in code
+    }
     jobs: list[Job] = []
     outdated: dict[str, list[Path]] = {}
     for name, config in configs.items():
         missing = tuple(x for x in seed_list if x not in stored[name] or x in stale[name])
-        record = None if on_code_change == "keep" else code[name]
+        record = {} if on_code_change == "keep" else code[name]
         whole = Job(trains[name], name, config, missing, stack is not None, code=record)
-        parts, outdated[name] = plan(whole, folders[name].folder, int(stack or 1), stale[name])
+        parts, outdated[name] = plan(whole, folders[name], int(stack or 1), stale[name])
         jobs += parts
     # Seed by seed, so that a sweep stopped early can already compare its configs.
     jobs.sort(key=lambda job: min(seed_list.index(x) for x in job.seeds if x in seed_list))
@@ -132,7 +134,7 @@ def sweep(
     return Results(runs, failures)
 
 
-def _stale(
+def stale_seeds(
     folder: ConfigFolder, runs: Mapping[int, Stored], code: CodeRecord, choice: OnCodeChange
 ) -> list[int]:
     """Return the seeds to train again because their code has changed, or refuse."""

@@ -26,41 +26,64 @@ def sweep_command(args: list[str], examples: Collection[str]) -> None:
     seeds = chosen.seeds if len(chosen.seeds) > 1 else range(first, first + chosen.seeds[0])
     if not 0 < len(seeds) <= 100_000:
         parser.error(f"--seeds must be a count such as 5, or a list, not {chosen.seeds[0]}")
+    if chosen.jobs == 0 or (chosen.stack is not None and chosen.stack < 1):
+        parser.error("--jobs and --stack must be 1 or more")
     if chosen.out.is_file() or (chosen.out / "config.json").exists():
         parser.error(f"--out {chosen.out} is a file or a single run. Give the study its own folder")
 
+    with _messages():
+        stack, failures = _train(chosen, words, flags, seeds, examples)
+        # A seed's numbers depend on its stack, whose default depends on the machine.
+        _note(chosen.out, [*args, *["--stack", str(stack)] * (chosen.stack is None)])
+        _report([chosen.out], chosen.out)
+    if failures:
+        alone = " One seed can fail its whole stack, so --stack 1 may save the others." * (
+            stack > 1
+        )
+        sys.exit(f"Failed runs: {failures}. The same command tries them again.{alone}")
+
+
+def _train(
+    chosen: argparse.Namespace,
+    words: list[str],
+    flags: list[str],
+    seeds: Sequence[int],
+    examples: Collection[str],
+) -> tuple[int, int]:
+    """Do the missing runs. Return the size of the stacks, and how many runs failed."""
     from rl_mind._common import require
     from rl_mind.experiment import sweep
     from rl_mind.sweeps._job import hidden_progress_bars
 
+    from ._earlier import named, note_failures, settle_code
     from ._programs import load_programs
     from ._settings import configs_of
 
-    with _messages():
-        planned = list(configs_of(load_programs(words, examples), flags, chosen.vary, chosen.out))
-        cores = require("joblib", "A sweep").cpu_count() if chosen.jobs < 0 else chosen.jobs
-        stacks = max(math.ceil(cores / len(planned)), math.ceil(len(seeds) / _MOST_IN_A_STACK))
-        stack = math.ceil(len(seeds) / stacks) if chosen.stack is None else chosen.stack
-        with (
-            warnings.catch_warnings(),
-            hidden_progress_bars() if chosen.quiet else contextlib.nullcontext(),
-        ):
-            warnings.filterwarnings("ignore", r"\d+ of \d+ runs failed")  # The table says so.
-            results = sweep(
-                {name: module.train for name, module, _ in planned},
-                {name: config for name, _, config in planned},
-                seeds,
-                chosen.out,
-                n_jobs=chosen.jobs,
-                backend=chosen.backend,
-                stack=stack,
-                on_code_change=chosen.on_code_change,
-            )
-        # A seed's numbers depend on its stack, whose default depends on the machine.
-        _note(chosen.out, [*args, *["--stack", str(stack)] * (chosen.stack is None)])
-        _report([chosen.out], chosen.out)
-    if results.failures:
-        sys.exit(f"{len(results.failures)} runs failed. The same command tries them again.")
+    planned = list(configs_of(load_programs(words, examples), flags, chosen.vary))
+    tasks = {x.program: (getattr(x.config, "env", ""), x.config.steps) for x in planned}
+    if len(set(tasks.values())) > 1:
+        apart = "; ".join(f"{x} has {steps:,} steps of {env}" for x, (env, steps) in tasks.items())
+        print(f"To compare them in one table, give --env and --steps: {apart}.", file=sys.stderr)
+    cores = require("joblib", "A sweep").cpu_count() if chosen.jobs < 0 else chosen.jobs
+    stacks = max(math.ceil(cores / len(planned)), math.ceil(len(seeds) / _MOST_IN_A_STACK))
+    stack = math.ceil(len(seeds) / stacks) if chosen.stack is None else chosen.stack
+    settle_code(chosen.out, planned, chosen.on_code_change)
+    by_name = named(chosen.out, planned)
+    bar = hidden_progress_bars() if chosen.quiet else contextlib.nullcontext()
+    with warnings.catch_warnings(), bar:
+        warnings.filterwarnings("ignore", r"\d+ of \d+ runs failed")  # The table says so.
+        failures = sweep(
+            {name: each.train for name, each in by_name.items()},
+            {name: each.config for name, each in by_name.items()},
+            seeds,
+            chosen.out,
+            n_jobs=chosen.jobs,
+            backend=chosen.backend,
+            stack=stack,
+            on_code_change=chosen.on_code_change,
+        ).failures
+    note_failures(chosen.out, {failure.name: by_name[failure.name] for failure in failures})
+    return stack, len(failures)
 
 
 def compare_command(args: list[str]) -> None:

@@ -35,7 +35,7 @@ def load_programs(words: Sequence[str], examples: Collection[str]) -> dict[str, 
                 f"{word} must define train(config), and a Config that is an AgentConfig or another "
                 "RunConfig, as the examples do. Start from: rl-mind copy plain_dqn"
             )
-        programs[f"{name}.py" if word in files and name in words else name] = module
+        programs[f"{name}.py" if word in files and name in examples else name] = module
     return programs
 
 

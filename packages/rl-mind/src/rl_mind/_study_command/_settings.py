@@ -5,9 +5,9 @@ import difflib
 import itertools
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import ModuleType
+from typing import Any, NamedTuple
 
 from rl_mind._common import isolated
 from rl_mind._common._content import default_of
@@ -15,17 +15,20 @@ from rl_mind.experiment import NetworkConfig, RunConfig, UsageError, parse_flags
 from rl_mind.runs._config import flags_given
 from rl_mind.runs._flags import check_device
 from rl_mind.runs._run import try_out
-from rl_mind.sweeps._run_folders import begun_in, has_settings
-from rl_mind.sweeps._store import ConfigFolder
 
 Programs = Mapping[str, ModuleType]
 _OF_THE_STUDY = ("seed", "seeds", "out", "resume", "quiet")
 
 
-def configs_of(
-    programs: Programs, flags: Sequence[str], vary: Sequence[str], out: Path
-) -> Iterator[tuple[str, ModuleType, RunConfig]]:
-    """Each config with its name and its program. A program that lacks a field runs without it."""
+class Planned(NamedTuple):
+    program: str
+    train: Callable[..., Any]
+    config: RunConfig
+    varied: list[str]
+
+
+def configs_of(programs: Programs, flags: Sequence[str], vary: Sequence[str]) -> Iterator[Planned]:
+    """A program that lacks a field runs without it."""
     fixed, varied = _by_field(flags, programs), _values(vary, programs)
     for name in fixed.keys() & varied.keys():
         raise UsageError(f"{name} is both given and varied. Leave out one of the two.")
@@ -33,27 +36,20 @@ def configs_of(
         fields, seen = _fields(module), []
         for name in (x for x in (*fixed, *varied) if x not in fields):
             print(f"{program} has no setting {name}, so it runs without it.", file=sys.stderr)
-        own = {name: values for name, values in varied.items() if name in fields}
-        for values in itertools.product(*own.values()):
-            args = [word for name in fixed if name in fields for word in fixed[name]]
-            args += [
-                x
-                for name, value in zip(own, values, strict=True)
-                for x in _flag(name, value, fields[name])
-            ]
-            config = _checked(program, module, args)
+        given = [word for name in fixed if name in fields for word in fixed[name]]
+        own = {x: [_flag(x, y, fields[x]) for y in varied[x]] for x in varied if x in fields}
+        for chosen in itertools.product(*own.values()):
+            config = _checked(program, module, [*given, *itertools.chain(*chosen)])
             if config not in seen:  # As when 3e-4 and 0.0003 are both listed.
                 seen.append(config)
-                parts = [f"{name}={_brief(getattr(config, name))}" for name in own]
-                yield (
-                    _earlier_name(out, program, config) or ",".join([program, *parts]),
-                    module,
-                    config,
-                )
+                yield Planned(program, module.train, config, [*own])
 
 
 def _checked(program: str, module: ModuleType, args: list[str]) -> RunConfig:
-    tuned, prog = getattr(module, "tuned", None), f"rl-mind sweep {program}"
+    tuned, is_example = getattr(module, "tuned", None), module.__package__ == "rl_mind.examples"
+    prog = (
+        f"rl-mind train {program}" if is_example else f"python {module.__name__}.py"
+    )  # For --help.
     try:
         config: RunConfig = parse_flags(module.Config, tuned, [*args, "--quiet"], prog=prog)
         if isinstance(config, NetworkConfig):
@@ -117,23 +113,10 @@ def _flag(name: str, value: str, default: object) -> list[str]:
         if value.lower() not in ("true", "false"):
             raise UsageError(f"--vary {name} takes true and false, not {value}.")
         return [f"--{flag}" if value.lower() == "true" else f"--no-{flag}"]
+    if default is None and value.lower() in ("true", "false"):
+        value = value.capitalize()
     if isinstance(default, tuple | list):
+        if value.startswith(("(", "[")):
+            raise UsageError(f"--vary {name} takes values without brackets, as in {name}=8x8,4x4.")
         return [f"--{flag}", *re.split(r"\s+|(?<=\d)x(?=\d)", value)]
     return [f"--{flag}", *(value.split() if isinstance(default, dict) else [value])]
-
-
-def _brief(value: object) -> str:
-    """For a folder's name, which a shell should take without quotes."""
-    if isinstance(value, dict):
-        return "+".join(f"{name}={_brief(each)}" for name, each in value.items())
-    return "x".join(map(_brief, value)) if isinstance(value, tuple | list) else str(value)
-
-
-def _earlier_name(out: Path, program: str, config: RunConfig) -> str | None:
-    """That of the same settings, when a command that varied other fields ran them."""
-    for folder in sorted(out.glob("*/")):
-        name = ConfigFolder.at(folder).name
-        is_own = name.partition(",")[0] == program
-        if is_own and any(has_settings(x, config) for x in begun_in(folder).values()):
-            return name
-    return None

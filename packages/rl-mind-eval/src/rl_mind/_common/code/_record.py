@@ -42,6 +42,8 @@ def record_of(train: Callable[..., object], config: object) -> CodeRecord:
     values, modules = reached(train, config)
     files = imported_files(modules, on_disk=True)
     record = {path: source_digest(source) for path, source in files.items()}
+    # Another file's `train` may have the same text, and nothing else under the same labels.
+    record["the module of train"] = digest_of(getattr(train, "__module__", None))
     for label, value in values.items():
         with contextlib.suppress(TypeError, RecursionError):  # It has no content to compare.
             if (data := _comparable(value)) is not None:
