@@ -7,6 +7,7 @@ from torch import Tensor
 
 from rl_mind._shared_core import ActT, AnyActorLike, ObsT, Tree, map_tensors, whole_number
 from rl_mind.collectors._base import Collector, Step, gather
+from rl_mind.collectors._groups import in_groups
 from rl_mind.data import Episode, Rollout
 from rl_mind.env import VecEnvLike
 from rl_mind.env._stacked import members_of
@@ -36,14 +37,25 @@ class EpisodeCollector(Collector[ActT, ObsT]):
         self.max_steps = whole_number("max_steps", max_steps)
 
     @torch.no_grad()
-    def collect(self, n_episodes: int) -> list[Episode[ActT, ObsT]]:
+    def collect(self, n_episodes: int, *, group: int = 1) -> list[Episode[ActT, ObsT]]:
         """Play `n_episodes`, shared out among the environments in advance.
 
         Taking the first episodes to finish would favour short ones. Here episode `k` is always
         played by environment `k % num_envs`, so the list, and any slice of it, is a fair sample.
+
+        Args:
+            n_episodes: How many to play in all.
+            group: This many episodes in a row begin with the same seed, and so from one start.
+                It must divide `n_episodes`. The seeds follow from the one that made the `VecEnv`.
         """
-        n_episodes, num_envs = whole_number("n_episodes", n_episodes), self.env.num_envs
+        n_episodes, group = whole_number("n_episodes", n_episodes), whole_number("group", group)
         self._check_members()
+        if group > 1:
+            return in_groups(self.env, self._play_episodes, n_episodes, group, self.steps)
+        return self._play_episodes(n_episodes)
+
+    def _play_episodes(self, n_episodes: int) -> list[Episode[ActT, ObsT]]:
+        num_envs = self.env.num_envs
         starts = dict.fromkeys(range(min(num_envs, n_episodes)), 0)  # Of the episodes under way.
         spans, steps = {}, []
         self._forget()  # So that `_play` resets the environment.
