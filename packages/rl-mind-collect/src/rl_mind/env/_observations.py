@@ -23,7 +23,7 @@ _KEEP_DTYPE = "Make the VecEnv with keep_dtype=True, or scale the value down in 
 
 
 class SpaceError(TypeError):
-    """An environment has a space with no tensor form."""
+    """An environment has a space, or a reward, with no tensor form."""
 
 
 def observation_converter(

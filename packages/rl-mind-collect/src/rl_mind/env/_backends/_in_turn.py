@@ -10,6 +10,7 @@ from gymnasium.vector.utils import iterate
 
 from rl_mind.env._backends._layout import batch_rows, merge_infos, snapshot, split_reset_mask
 from rl_mind.env._backends._protocol import Batch, Info, Outcome, Seeds
+from rl_mind.env._backends._rewards import one_reward
 from rl_mind.env._recipe import Env
 
 
@@ -50,8 +51,7 @@ class AutoResetEnv:
         # Gymnasium's own step. A `snapshot` is a copy, since an environment may reuse its arrays.
         obs, reward, terminated, truncated, self.info = self.env.step(snapshot(action))
         self.obs = self.next_obs = snapshot(obs)
-        reward = reward.item() if isinstance(reward, np.ndarray) else float(reward)
-        return reward, bool(terminated), bool(truncated)
+        return one_reward(reward), bool(terminated), bool(truncated)
 
 
 class InTurn:

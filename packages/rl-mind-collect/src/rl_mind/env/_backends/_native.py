@@ -13,6 +13,7 @@ from rl_mind._shared_core import StateDict
 from rl_mind.env._backends import _vendors
 from rl_mind.env._backends._layout import batch_rows, merge_infos, snapshot, split_info
 from rl_mind.env._backends._protocol import BackendName, Batch, Info, Outcome, Seeds
+from rl_mind.env._backends._rewards import checked_step
 from rl_mind.env._backends._simulator import all_final_observations
 from rl_mind.env._recipe import GymVectorEnv, Recipe
 
@@ -53,7 +54,7 @@ class Native:
         return snapshot(obs), self._info
 
     def advance(self, actions: Batch) -> Outcome:
-        given, *outputs, self._info = self._envs.step(snapshot(actions))
+        given, *outputs, self._info = checked_step(self._envs, snapshot(actions))
         obs, next_obs, reward = snapshot(given), snapshot(given), np.array(outputs[0], np.float64)
         terminated, truncated = np.array(outputs[1], bool), np.array(outputs[2], bool)
         self._endings, self._steps = {}, self._steps + len(reward)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from rl_mind._shared_core import StateDict
 from rl_mind.env._backends._layout import batch_rows
 from rl_mind.env._backends._protocol import BackendName, Batch, Info, Outcome, Seeds
+from rl_mind.env._backends._rewards import checked_step
 from rl_mind.env._backends._sync import SyncCopies
 from rl_mind.env._recipe import Recipe
 
@@ -72,7 +73,7 @@ class Simulator:
         return getattr(self._simulator, method)
 
     def _advance_by_step(self, actions: Batch) -> Outcome:
-        *outputs, self._info = self._simulator.step(copy.deepcopy(actions))
+        *outputs, self._info = checked_step(self._simulator, copy.deepcopy(actions))
         obs = copy.deepcopy(outputs[0])
         reward, terminated, truncated = map(np.array, outputs[1:])
         rows = list(iterate(self._simulator.observation_space, obs))
