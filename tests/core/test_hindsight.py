@@ -72,6 +72,19 @@ def test_an_ending_at_the_old_goal_is_none_for_another():
     assert steps.terminated.tolist() == [False, False, True, False, False, False]
 
 
+def test_a_vec_env_is_copied_once():
+    class Many:
+        copies = 0
+
+        def make_copy(self):
+            self.copies += 1
+            return Line()
+
+    env = Many()
+    assert [len(with_hindsight(EPISODES, env)) for _ in range(2)] == [45, 45]
+    assert env.copies == 1
+
+
 def test_no_goals_give_the_real_steps_and_draw_nothing():
     before = torch.get_rng_state()
     assert rows(with_hindsight(EPISODES[:1], Line(), 0)) == rows(EPISODES[0].transitions())

@@ -1,5 +1,6 @@
 """Hindsight relabelling (Andrychowicz et al., 2017)."""
 
+import weakref
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,10 +18,11 @@ _CONVENTION = (
     "Hindsight needs a goal task in Gymnasium-Robotics' convention: Dict observations with "
     "achieved_goal and desired_goal, and the methods compute_reward and compute_terminated."
 )
+_copy_of: weakref.WeakKeyDictionary[object, object] = weakref.WeakKeyDictionary()  # Each `VecEnv`.
 
 
 def with_hindsight(
-    episodes: Sequence[Episode[ActT, ObsT]], task: object, n_goals: int = 4
+    episodes: Sequence[Episode[ActT, ObsT]], env: object, n_goals: int = 4
 ) -> Transitions[ActT, ObsT]:
     """The `N` steps of `episodes`, then `n_goals` copies of them with other goals.
 
@@ -30,7 +32,7 @@ def with_hindsight(
 
     Args:
         episodes: Their observations have the fields `achieved_goal` and `desired_goal`.
-        task: One such environment, as from `env.make_copy()`. Its `compute_reward` and
+        env: Their `VecEnv`, or one such Gymnasium environment. Its `compute_reward` and
             `compute_terminated` get arrays `[N, ...]` of the two goals, and an empty info.
         n_goals: The number of copies of each step.
 
@@ -43,14 +45,17 @@ def with_hindsight(
     real: Any = Transitions.cat([episode.transitions() for episode in episodes])
     if not (hasattr(real.obs, "achieved_goal") and hasattr(real.obs, "desired_goal")):
         raise TypeError(f"the observations lack a goal. {_CONVENTION}")
+    if hasattr(env, "make_copy") and env not in _copy_of:  # Once, since it may take long.
+        _copy_of[env] = env.make_copy()
+    task = _copy_of[env] if hasattr(env, "make_copy") else env
 
     # Both sides of the test are rounded, so a rare step may fall across a threshold.
     reward, at_goal = _outcomes(task, real.next_obs.achieved_goal, real.obs.desired_goal)
     differs = ~torch.isclose(reward.to(real.reward), real.reward, rtol=1e-3, atol=1e-3)
     if differs.sum() > 1 + len(real) // 100:
         raise ValueError(
-            "compute_reward does not give the rewards that these episodes had. Make the task like "
-            "their environment, and leave out wrappers that change rewards or goals."
+            "compute_reward does not give the rewards that these episodes had. Give the "
+            "environment that played them, and leave out wrappers that change rewards or goals."
         )
     if n_goals == 0:
         return Transitions.cat([real])

@@ -85,15 +85,15 @@ make_actor = QNetwork  # `rl-mind play` builds the network under this name.
 
 def train(config: Config) -> RunResult:
     setup = Setup(config, observations="dict", actions="discrete")
+    needed = "compute_reward", "compute_terminated"  # They judge a step against any goal.
+    if not all(map(setup.env.make_copy().has_wrapper_attr, needed)):
+        raise UsageError(f"{config.env} is no goal task, which has {' and '.join(needed)}.")
     network = setup.module(make_actor, config, setup.env)  # Calls it, on the run's device.
     target_network = copy.deepcopy(network)
     optimizer = torch.optim.Adam(network.parameters(), config.lr, fused=True)
     buffer = ReplayBuffer[Action, TensorStruct](config.capacity)
     explorer = EpsilonGreedy(network, config.epsilon, setup.env.n_actions)
     collector = EpisodeCollector(setup.env, explorer)
-    task = setup.env.make_copy()  # It computes the reward and the termination for any goal.
-    if not all(map(task.has_wrapper_attr, ["compute_reward", "compute_terminated"])):
-        raise UsageError(f"{config.env} needs compute_reward and compute_terminated for hindsight.")
 
     @capture  # Replays the tensor operations, without their Python.
     def update(batch: Steps) -> None:
@@ -106,7 +106,7 @@ def train(config: Config) -> RunResult:
     with setup.run(network, collector) as run:
         while run.running():  # Until config.steps. It also evaluates and saves, when that is due.
             episodes = collector.collect(config.num_envs)
-            buffer.add(with_hindsight(episodes, task, config.n_goals))
+            buffer.add(with_hindsight(episodes, setup.env, config.n_goals))
             for _ in range(config.updates):
                 update(buffer.sample(config.batch_size))
             soft_update(network, target_network, config.tau)
