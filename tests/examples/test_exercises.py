@@ -18,6 +18,8 @@ LEFT_OUT = {
     **{x: ["estimate", "policy_loss", "value_loss"] for x in ("a2c", "ppo", "recurrent_ppo")},
     **{x: ["td_target", "value_loss", "policy_loss"] for x in ("ddpg", "td3")},
     **{x: ["td_target", "value_loss", "policy_loss", "temperature_loss"] for x in ("sac", "tqc")},
+    "her": ["td_target", "q_loss"],
+    "grpo": ["estimate", "token_loss"],
     "imitation": ["cloning_loss"],
 }
 STUB = "    raise NotImplementedError\n"

@@ -36,6 +36,8 @@ COMMANDS = [
     f"tqc {OFF_POLICY} --env CartPoleContinuous-v1",
     f"plain_dqn {OFF_POLICY} --target-every 3",
     "imitation --steps 384 --num-envs 2 --rollout-steps 2 --updates 32 --batch-size 8 --hidden 8",
+    "her --steps 384 --num-envs 8 --updates 2 --batch-size 8 --capacity 500 --hidden 8",
+    "grpo --steps 384 --num-envs 12 --prompts 8 --group 4 --updates 2 --batch-size 8 --hidden 8",
     "q_learning --steps 384 --size 4",
 ]
 

@@ -13,7 +13,8 @@ from rl_mind.experiment import RunResult, TrainingRun, UsageError, load_best, pa
 from rl_mind.stacking import check_independence
 from tests.examples.test_runs import COMMANDS, build, logged, run
 
-STACKED = [x for x in COMMANDS if not x.startswith(("reinforce", "imitation", "q_learning"))]
+ONE_SEED = "reinforce", "imitation", "her", "grpo", "q_learning"
+STACKED = [x for x in COMMANDS if not x.startswith(ONE_SEED)]
 NEURAL = [*COMMANDS[:-1], "recurrent_ppo --steps 384", "drqn --steps 1024 --warmup 600"]
 
 

@@ -144,7 +144,9 @@ def test_an_edit_concerns_every_setting_of_its_program():
     rows = study("mine.py --vary lr=3 --seeds 1 --on-code-change keep")
     assert [row["program"] for row in rows] == ["mine"] * 3
     rows = study("mine.py --vary new=0,1 --lr 1 --seeds 1 --on-code-change rerun")
-    assert sorted(row["name"] for row in rows) == ["mine, new=0", "mine, new=1"]
+    assert sorted(row["name"] for row in rows) == [
+        f"mine, lr={x}, new={y}" for x, y in ("10", "11", "30")
+    ]
 
 
 def test_other_settings_under_a_name_that_is_taken_get_a_longer_one():

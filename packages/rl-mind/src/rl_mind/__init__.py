@@ -17,6 +17,7 @@ _EXPORTS = {
         Episode FrameStackBuffer FrameStore NStepAccumulator NStepTransitions PrioritizedBatch
         PrioritizedBuffer RecurrentRollout ReplayBuffer RingBuffer Rollout SequenceBuffer Sequences
         Transitions load_dataset minibatches n_step_transitions sample_mixed save_dataset
+        with_hindsight
     """,
     "env": "EnvStep VecEnv VecEnvLike WithInfo stacked_env",
     "stacking": "LeakError Stack check_independence",

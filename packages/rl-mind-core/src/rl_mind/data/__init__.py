@@ -4,6 +4,7 @@ from rl_mind.data._batches import Episode, RecurrentRollout, Rollout, Transition
 from rl_mind.data._datasets import load_dataset, save_dataset
 from rl_mind.data._frame_buffer import FrameStackBuffer
 from rl_mind.data._frame_store import FrameStore
+from rl_mind.data._hindsight import with_hindsight
 from rl_mind.data._nstep import NStepAccumulator, NStepTransitions, n_step_transitions
 from rl_mind.data._prioritized import PrioritizedBatch, PrioritizedBuffer
 from rl_mind.data._ring import ReplayBuffer, RingBuffer
@@ -30,4 +31,5 @@ __all__ = [
     "n_step_transitions",
     "sample_mixed",
     "save_dataset",
+    "with_hindsight",
 ]

@@ -1,5 +1,6 @@
 """GridWorld, its MNIST variant and a continuous CartPole. Importing this registers their ids."""
 
+from rl_mind.envs._bit_flip import BitFlipEnv
 from rl_mind.envs._cartpole import ContinuousCartPoleEnv
 from rl_mind.envs._grid.gym_vector import GymVectorGridWorldEnv
 from rl_mind.envs._grid.map import GridMap, GridRules
@@ -11,8 +12,10 @@ from rl_mind.envs._mnist.download import download_mnist
 from rl_mind.envs._mnist.env import GridWorldMnistEnv
 from rl_mind.envs._mnist.files import load_mnist
 from rl_mind.envs._old_paths import serve_old_paths as _serve_old_paths
+from rl_mind.envs._tokens import TokenReversalEnv
 
 __all__ = [
+    "BitFlipEnv",
     "ContinuousCartPoleEnv",
     "GridMap",
     "GridRules",
@@ -20,6 +23,7 @@ __all__ = [
     "GridWorldMnistEnv",
     "GridWorldTabularEnv",
     "GymVectorGridWorldEnv",
+    "TokenReversalEnv",
     "VectorGridWorldEnv",
     "download_mnist",
     "load_mnist",

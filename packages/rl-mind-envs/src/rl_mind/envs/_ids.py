@@ -14,6 +14,9 @@ def register_ids() -> None:
     gym.register(
         "CartPoleContinuous-v1", "rl_mind.envs:ContinuousCartPoleEnv", max_episode_steps=500
     )
+    for name, module in {"BitFlip": "_bit_flip", "TokenReversal": "_tokens"}.items():
+        batched = f"rl_mind.envs.{module}:make_vec"
+        gym.register(f"{name}-v0", f"rl_mind.envs:{name}Env", vector_entry_point=batched)
     for name, entry_point in ENTRY_POINTS.items():
         gym.register(
             f"GridWorld-{name}-v0",

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 
 from rl_mind import experiment
-from rl_mind.capturing import capture
 from rl_mind.collectors import EpisodeCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import Transitions
@@ -91,7 +90,7 @@ def train(config: Config) -> RunResult:
     optimizer = torch.optim.Adam(policy.parameters(), config.lr, fused=True)
     collector = EpisodeCollector(setup.env, policy)
 
-    @capture  # Replays the tensor operations, without their Python.
+    @setup.capture  # Replays the tensor operations, without their Python.
     def update(tokens: Transitions, old: Tensor, ref: Tensor, advantage: Tensor) -> None:
         loss = token_loss(policy.log_prob(tokens), old, ref, advantage, config).mean()
         optimizer.zero_grad()

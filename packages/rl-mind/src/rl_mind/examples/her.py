@@ -12,7 +12,6 @@ from torch import Tensor, nn
 
 from rl_mind import experiment
 from rl_mind.actors import EpsilonGreedy
-from rl_mind.capturing import capture
 from rl_mind.collectors import EpisodeCollector
 from rl_mind.core import Action, Actor, TensorStruct
 from rl_mind.data import ReplayBuffer, Transitions, with_hindsight
@@ -95,7 +94,7 @@ def train(config: Config) -> RunResult:
     explorer = EpsilonGreedy(network, config.epsilon, setup.env.n_actions)
     collector = EpisodeCollector(setup.env, explorer)
 
-    @capture  # Replays the tensor operations, without their Python.
+    @setup.capture  # Replays the tensor operations, without their Python.
     def update(batch: Steps) -> None:
         loss = q_loss(network, batch, td_target(batch, target_network, config.gamma))
         optimizer.zero_grad()
