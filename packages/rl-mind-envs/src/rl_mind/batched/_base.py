@@ -175,7 +175,7 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
             self.check_reset_options(options)
         for row in rows.tolist():
             self.random_draws.seed(row, seeds[row])
-        obs = self.last_obs()
+        obs = self._last_obs()
         obs[rows] = starts = self.reset_copies(rows, options or None)
         self._began[rows] = self._clock
         self._waiting = self._waiting[~self._mask(rows)[self._waiting]]
@@ -308,16 +308,27 @@ class BatchedEnv(VectorEnv[Array, Array, Array], ABC):
             "waiting": self._mask(self._waiting),
             "started": self._mask(started),
             "moved": moved,
-            "obs": self.last_obs(),
+            "obs": self._last_obs(),
         }
 
     def last_obs(self) -> Array:
         """The observations that the last `advance`, `step` or `reset` gave, as a new array."""
+        return self._last_obs()
+
+    def _last_obs(self) -> Array:
         _, moved, started, starts = self._last
         obs = moved.copy()
         if len(started):
             obs[started] = starts
         return obs
+
+    def _draws_except(self, waiting: Rows) -> Array:
+        """`[B]`: each environment's next draw, but 0 for those that are waiting."""
+        if not len(waiting):
+            return self.random_draws.take(self._all_rows)
+        moving, draws = (~self._mask(waiting)).nonzero()[0], np.zeros(self.num_envs)
+        draws[moving] = self.random_draws.take(moving)
+        return draws
 
     def _mask(self, rows: Rows) -> Flags:
         mask = self._no_flags.copy()

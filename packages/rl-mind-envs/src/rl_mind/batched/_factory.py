@@ -12,6 +12,7 @@ from gymnasium.vector import AutoresetMode
 
 from rl_mind.batched._acrobot import Acrobot
 from rl_mind.batched._base import BatchedEnv
+from rl_mind.batched._blackjack import Blackjack
 from rl_mind.batched._cartpole import CartPole, ContinuousCartPole
 from rl_mind.batched._control import ArrayControlEnv, FloatControlEnv
 from rl_mind.batched._inputs import plain_request
@@ -26,7 +27,9 @@ Build = Callable[[int, AutoresetMode, int | None], BatchedEnv]
 
 _CONTROL, _TEXT = "gymnasium.envs.classic_control", "gymnasium.envs.toy_text"
 
-# Per entry point: its equations, or None if it has a table.
+_BLACKJACK = f"{_TEXT}.blackjack:BlackjackEnv"
+
+# Per entry point: its equations, or None if it has a table or is Blackjack.
 _TASKS: dict[str, type[Physics] | None] = {
     f"{_CONTROL}.cartpole:CartPoleEnv": CartPole,
     "rl_mind.envs:ContinuousCartPoleEnv": ContinuousCartPole,
@@ -37,9 +40,19 @@ _TASKS: dict[str, type[Physics] | None] = {
     f"{_TEXT}.frozen_lake:FrozenLakeEnv": None,
     f"{_TEXT}.cliffwalking:CliffWalkingEnv": None,
     f"{_TEXT}.taxi:TaxiEnv": None,
+    "rl_mind.envs:RandomWalkEnv": None,
+    _BLACKJACK: None,
 }
 # These only fill a transition table, so any value will do.
-_OF_TABLES = ("desc", "map_name", "is_slippery", "reward_schedule", "is_rainy")
+_OF_TABLES = (
+    "desc",
+    "map_name",
+    "is_slippery",
+    "reward_schedule",
+    "is_rainy",
+    "length",
+    "left_reward",
+)
 
 
 def make_simulator(
@@ -77,7 +90,7 @@ def make_simulator(
 
     build: Build
     if physics is None:
-        build = partial(TabularEnv, env)
+        build = partial(Blackjack if spec.entry_point == _BLACKJACK else TabularEnv, env)
     else:
         many = num_envs >= physics.arrays_from
         runner, maths = (ArrayControlEnv, ARRAYS) if many else (FloatControlEnv, FLOATS)
@@ -98,7 +111,7 @@ def _is_understood(name: str, value: object) -> bool:
         return isinstance(value, float)  # An int would change the dtype of `info["prob"]`.
     if name == "fickle_passenger":
         return not value
-    return name in (*_OF_TABLES, "sutton_barto_reward", "fickle_probability")
+    return name in (*_OF_TABLES, "sutton_barto_reward", "fickle_probability", "natural", "sab")
 
 
 def _passes_trial(simulator: BatchedEnv, env: Any) -> bool:
@@ -111,11 +124,16 @@ def _passes_trial(simulator: BatchedEnv, env: Any) -> bool:
         action = space.sample()
         obs, reward, terminated, truncated, info = env.step(action)
         *got, got_info = simulator.step(np.array([action]))
+        if isinstance(obs, tuple):
+            got[0] = np.transpose(got[0])
         expected = [obs, reward, terminated, truncated, *info.values()]
         got += [got_info.get(key, [None]) for key in info]
         if not all(np.array_equal(a[0], b) for a, b in zip(got, expected, strict=True)):
             return False
-        if terminated:
+        if terminated and isinstance(simulator, Blackjack):  # One game is too short to tell.
+            simulator.reset()
+            env.reset()
+        elif terminated:
             break
     # Observations are rounded to float32, so the exact state is compared too.
     clone = copy.copy(env)

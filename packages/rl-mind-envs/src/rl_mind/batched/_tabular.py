@@ -48,12 +48,7 @@ class TabularEnv(BatchedEnv):
         return starts
 
     def step_copies(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
-        if len(waiting):
-            moving = (~self._mask(waiting)).nonzero()[0]
-            draws = np.zeros(self.num_envs)
-            draws[moving] = self.random_draws.take(moving)
-        else:
-            draws = self.random_draws.take(self._all_rows)
+        draws = self._draws_except(waiting)
         outcomes = self._states * self._n_actions + actions
         if self._width > 1:
             ranks = (self._thresholds.take(outcomes, axis=0) > draws[:, None]).argmax(axis=1)

@@ -1,10 +1,10 @@
-"""The GridWorld ids as true vector environments, for `gymnasium.make_vec` and `VecEnv`.
+"""Our ids as true vector environments, for `gymnasium.make_vec` and `VecEnv`.
 
 Stored `EnvSpec`s and installed entry points name these functions, so they stay here. Pickles of
 version 1.0.0 also look for `BatchedGridWorld` in this module.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
+from rl_mind import batched
 from rl_mind.batched._inputs import is_integer, plain_request
 from rl_mind.batched._size import checked_num_envs
 from rl_mind.envs._grid.simulator import BatchedGridWorld
@@ -44,11 +45,15 @@ def _make_vec(
     **kwargs: Any,
 ) -> VectorEnv[Any, Any, Any]:
     """What `gymnasium.make_vec` calls. Real environments take over where the batch would differ."""
-    spec = EnvSpec(f"GridWorld-{name}-v0", ENTRY_POINTS[name])
+    make: Callable[..., VectorEnv[Any, Any, Any] | None]
+    if name == "RandomWalk":
+        spec, make = EnvSpec("RandomWalk-v0", "rl_mind.envs:RandomWalkEnv"), batched.make_simulator
+    else:
+        spec, make = EnvSpec(f"GridWorld-{name}-v0", ENTRY_POINTS[name]), make_simulator
     num_envs, mode = checked_num_envs("num_envs", num_envs), AutoresetMode(autoreset_mode)
     if is_integer(limit := kwargs.get("max_episode_steps")):
         kwargs["max_episode_steps"] = int(limit)  # `TimeLimit` refuses NumPy integers.
-    return make_simulator(spec, num_envs, mode, kwargs) or SyncVectorEnv(
+    return make(spec, num_envs, mode, kwargs) or SyncVectorEnv(
         [partial(gym.make, spec, **kwargs)] * num_envs, autoreset_mode=mode
     )
 
@@ -56,3 +61,4 @@ def _make_vec(
 make_onehot_vec = partial(_make_vec, "OneHot")
 make_mnist_vec = partial(_make_vec, "MNIST")
 make_tabular_vec = partial(_make_vec, "Tabular")
+make_random_walk_vec = partial(_make_vec, "RandomWalk")

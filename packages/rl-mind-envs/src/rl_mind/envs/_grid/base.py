@@ -14,7 +14,7 @@ from rl_mind.envs._checks import checked_float, checked_seed, read_only, warn
 from rl_mind.envs._grid.checks import MAX_COLORS
 from rl_mind.envs._grid.drawn_env import DrawnEnv
 from rl_mind.envs._grid.geometry import Cell, padded_index
-from rl_mind.envs._grid.ground_truth import optimal_values
+from rl_mind.envs._grid.ground_truth import optimal_values, slippery_values
 from rl_mind.envs._grid.map import GridMap, GridRules
 
 ObsT = TypeVar("ObsT")
@@ -38,6 +38,7 @@ class GridWorldBase(DrawnEnv[ObsT]):
     # Each agent's cell and its last `4 * cell + action`: ints, or `(n_envs,)` arrays.
     _cell: Any = None  # None before the first reset.
     _move: Any = None  # None before an episode's first step.
+    _slip = 0.0  # For older pickles.
 
     def __init__(
         self,
@@ -57,8 +58,10 @@ class GridWorldBase(DrawnEnv[ObsT]):
         map_seed: int | None = None,
         start_pos: ArrayLike | None = None,
         grid_map: GridMap | str | None = None,
+        slip: float = 0.0,
     ) -> None:
         super().__init__(render_mode)
+        self._slip = checked_float("slip", slip, (0, 1))
         self.seed = checked_seed("seed", seed)
         self.map_seed = checked_seed("map_seed", map_seed)
         n_colors = checked_int("n_colors", n_colors, 1, MAX_COLORS)
@@ -153,9 +156,12 @@ class GridWorldBase(DrawnEnv[ObsT]):
     def optimal_values(self, gamma: float = 1.0) -> NDArray[np.float64]:
         """Return `(h, w)`: the best return, within `max_steps`, of an episode from each cell.
 
-        That is what an agent that knows its position can get. It is NaN on obstacles.
+        That is what an agent that knows its position can get. It is NaN on obstacles. With `slip`,
+        it is an expected return, for an agent that also knows how many steps are left.
         """
         gamma = checked_float("gamma", gamma, (0, 1))
+        if self._slip:
+            return slippery_values(self._rules, self.max_steps, gamma, self._slip)
         return optimal_values(self._rules, self.max_steps, gamma)
 
     def optimal_return(self, gamma: float = 1.0) -> float:
@@ -185,6 +191,8 @@ class GridWorldBase(DrawnEnv[ObsT]):
     """The reward of a step that does not reach the goal."""
     goal_reward: Final[float] = _setting("_rules.goal_reward")
     """The reward of the step that reaches the goal."""
+    slip: Final[float] = _setting("_slip")
+    """The chance that a move goes sideways."""
 
     @property
     def feature_wall(self) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rl_mind.envs._grid.map import GridRules
+from rl_mind.envs._grid.rules import slip_outcomes
 
 
 def optimal_values(rules: GridRules, max_steps: int, gamma: float) -> NDArray[np.float64]:
@@ -32,6 +33,21 @@ def optimal_values(rules: GridRules, max_steps: int, gamma: float) -> NDArray[np
     values[rules.grid_map.obstacle_mask] = np.nan
     values[rules.grid_map.pos_goal] = 0.0
     return values
+
+
+def slippery_values(
+    rules: GridRules, max_steps: int, gamma: float, slip: float
+) -> NDArray[np.float64]:
+    """As `optimal_values`, where moves slip: worked back from the last step."""
+    moves, chances = slip_outcomes(slip)
+    values = np.zeros(len(rules.reward))
+    for _ in range(max_steps):
+        later, of_moves = values, rules.reward + gamma * values[rules.next_cell]
+        values = (of_moves[:, moves] @ chances).max(axis=1)
+        if np.allclose(values, later, rtol=1e-15, atol=0):
+            break
+    blocked = rules.grid_map.obstacle_mask
+    return np.where(blocked, np.nan, values.reshape(blocked.shape))
 
 
 def _steps_with_a_bump(rules: GridRules) -> NDArray[np.float64]:

@@ -12,6 +12,7 @@ from rl_mind.envs._grid.base import DEFAULT_START, GridWorldBase, one_hots
 from rl_mind.envs._grid.checks import batch_action_space, checked_actions
 from rl_mind.envs._grid.geometry import padded_index
 from rl_mind.envs._grid.map import GridMap
+from rl_mind.envs._grid.rules import slipped
 
 Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
@@ -50,6 +51,7 @@ class VectorGridWorldEnv(GridWorldBase[Floats]):
         map_seed: int | None = None,
         start_pos: ArrayLike | None = None,
         grid_map: GridMap | str | None = None,
+        slip: float = 0.0,
     ) -> None:
         self.n_envs = n_envs
         super().__init__(
@@ -59,6 +61,7 @@ class VectorGridWorldEnv(GridWorldBase[Floats]):
             map_seed=map_seed,
             start_pos=start_pos,
             grid_map=grid_map,
+            slip=slip,
         )
 
     def _set_up(self) -> None:
@@ -100,6 +103,8 @@ class VectorGridWorldEnv(GridWorldBase[Floats]):
         actions, rules = checked_actions(actions, self.n_envs), self._rules
         truncated = np.zeros(self.n_envs, dtype=bool)
         if self._steps < self.max_steps:
+            if self._slip:
+                actions = slipped(actions, self.np_random.random(self.n_envs), self._slip)
             # An agent that has arrived needs no mask: the tables hold it on the goal, at no reward.
             self._move = move = 4 * self._cell + actions
             self._cell = rules.next_cell.take(move)

@@ -9,6 +9,17 @@ from rl_mind.envs._checks import read_only
 from rl_mind.envs._grid.geometry import MOVES, padded_index
 
 
+def slipped(actions: Any, draws: Any, slip: float) -> Any:
+    """The moves made: for a share `slip` of uniform draws, a quarter turn to either side."""
+    return (actions + (draws < slip) - 2 * (draws < slip / 2)) % 4
+
+
+def slip_outcomes(slip: float) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """The `(4, K)` moves that `slipped` can make of each action, and their `(K,)` chances."""
+    turns, chances = np.array([0, -1, 1]), np.array([1 - slip, slip / 2, slip / 2])
+    return (np.arange(4)[:, None] + turns[chances > 0]) % 4, chances[chances > 0]
+
+
 def transition_tables(
     grid: NDArray[np.int16],
     n_colors: int,

@@ -11,6 +11,7 @@ from rl_mind.batched._base import Array, BatchedEnv, Flags, Rewards
 from rl_mind.batched._draws import Rows
 from rl_mind.envs._grid.checks import checked_actions
 from rl_mind.envs._grid.geometry import padded_index
+from rl_mind.envs._grid.rules import slipped
 from rl_mind.envs._grid.single import SingleGridWorld
 
 _NO_DRAWS = np.zeros(0)
@@ -53,12 +54,12 @@ class BatchedGridWorld(BatchedEnv):
 
     def step_copies(self, actions: Array, waiting: Rows) -> tuple[Array, Rewards, Flags]:
         rules, draws = self.rules, _NO_DRAWS
+        if slip := self._single._slip:
+            actions = slipped(actions, self._draws_except(waiting), slip)
         self._moves = moves = 4 * self._cells + actions
         self._cells = rules.next_cell.take(moves)
         if self._single._random_observations:
-            rows = np.delete(self._all_rows, waiting) if len(waiting) else self._all_rows
-            draws = np.zeros(self.num_envs)
-            draws[rows] = self.random_draws.take(rows)
+            draws = self._draws_except(waiting)
         obs = self._single._observe_many(self._cells, rules.seen_value.take(moves), draws)
         return obs, rules.reward.take(moves), rules.terminated.take(moves)
 

@@ -13,6 +13,7 @@ from rl_mind.batched._inputs import checked_int
 from rl_mind.envs._checks import checked_seed, warn
 from rl_mind.envs._grid.base import GridWorldBase, one_hots
 from rl_mind.envs._grid.checks import checked_actions
+from rl_mind.envs._grid.rules import slip_outcomes, slipped
 
 ObsT = TypeVar("ObsT")
 Array = NDArray[Any]
@@ -49,6 +50,7 @@ class SingleGridWorld(GridWorldBase[ObsT]):
     def _signature(self) -> dict[str, Any]:
         """Plain data that tells this world from any other, but for its step limit."""
         rules = [self.see_obstacle, self.step_reward, self.goal_reward]
+        rules += [self._slip] if self._slip else []
         return {"world": type(self).__name__, "map": self.grid_map._digest[:16], "rules": rules}
 
     def reset(
@@ -79,6 +81,8 @@ class SingleGridWorld(GridWorldBase[ObsT]):
             move = None
         if move is None:
             move = 4 * self._cell + int(checked_actions(action, None))
+        if self._slip:
+            move = 4 * self._cell + slipped(move % 4, self.np_random.random(), self._slip)
         next_cell, seen_value, reward, ends = self._rules._flat
         self._cell, self._move = next_cell[move], move
         self._steps = steps = self._steps + 1
@@ -117,6 +121,7 @@ class GridWorldEnv(SingleGridWorld[NDArray[np.float32]]):
         start_pos: Another name for `pos_agent`.
         grid_map: A `GridMap` or its text, in place of `h`, `w`, `obstacle_mask`, `pos_goal` and
             `pos_agent`. A map of one colour is coloured at random if `n_colors` is more.
+        slip: The chance that a move goes sideways, half of it to each side. FrozenLake has 2/3.
     """
 
     def _set_up(self) -> None:
@@ -134,8 +139,8 @@ class GridWorldEnv(SingleGridWorld[NDArray[np.float32]]):
 class GridWorldTabularEnv(SingleGridWorld[int]):
     """`GridWorldEnv`'s world, fully observed: the state is the agent's `row * w + column`.
 
-    It takes the same arguments. For dynamic programming, `rules.next_cell`, `rules.reward` and
-    `rules.terminated` give the model as `(h * w, 4)` arrays, and `P` gives it as FrozenLake does.
+    It takes the same arguments. For dynamic programming, `tabular_model` gives the model as
+    arrays, and `P` gives it as FrozenLake does.
     """
 
     def _set_up(self) -> None:
@@ -151,12 +156,16 @@ class GridWorldTabularEnv(SingleGridWorld[int]):
 
     @cached_property
     def P(self) -> dict[int, dict[int, list[tuple[float, int, float, bool]]]]:
-        """`P[state][action]` is `[(probability, next_state, reward, terminated)]`."""
+        """`P[state][action]` lists each `(probability, next_state, reward, terminated)`."""
         tables = (self._rules.next_cell, self._rules.reward, self._rules.terminated)
+        moves, chances = (table.tolist() for table in slip_outcomes(self._slip))
         model: dict[int, Any] = {}
         for state, rows in enumerate(zip(*(table.tolist() for table in tables), strict=True)):
-            outcomes = zip(*rows, strict=True)
-            model[state] = {action: [(1.0, *outcome)] for action, outcome in enumerate(outcomes)}
+            outcomes = list(zip(*rows, strict=True))
+            model[state] = {
+                action: [(p, *outcomes[move]) for p, move in zip(chances, made, strict=True)]
+                for action, made in enumerate(moves)
+            }
         return model
 
     @property

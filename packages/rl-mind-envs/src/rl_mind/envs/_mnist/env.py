@@ -90,6 +90,7 @@ class GridWorldMnistEnv(GridWorldEnv):
         map_seed: int | None = None,
         start_pos: ArrayLike | None = None,
         grid_map: GridMap | str | None = None,
+        slip: float = 0.0,
     ) -> None:
         if digit_render_mode not in ("text", "mnist"):
             raise ValueError(
@@ -106,6 +107,7 @@ class GridWorldMnistEnv(GridWorldEnv):
             map_seed=map_seed,
             start_pos=start_pos,
             grid_map=grid_map,
+            slip=slip,
         )
 
     def _set_up(self) -> None:

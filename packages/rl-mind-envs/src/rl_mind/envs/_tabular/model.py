@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -69,8 +70,8 @@ def from_outcomes(
     table = np.zeros((n + 1, n_actions, width, 4))
     for row, listed in zip(table.reshape(-1, width, 4), lists, strict=False):
         row[: len(listed)] = np.reshape(listed, (-1, 4))
-    probability, next_state, reward, ends = np.moveaxis(table, -1, 0).copy()
-    next_state, ends = next_state.astype(np.int64), ends.astype(np.bool_)
+    probability, reward = table[..., 0].copy(), table[..., 2].copy()
+    next_state, ends = table[..., 1].astype(np.int64), table[..., 3].astype(np.bool_)
     first = np.append(np.asarray(start, np.float64), 0.0)
     if len(first) != n + 1 or (first < 0).any() or not np.isclose(first.sum(), 1):
         raise ValueError(f"initial_state_distrib must hold {n} probabilities that sum to 1")
@@ -88,7 +89,7 @@ def from_outcomes(
     probability[terminal], reward[terminal] = np.arange(width) == 0, 0.0
     next_state[terminal] = terminal.nonzero()[0][:, None, None]
     looks = np.append(np.arange(n) if observed is None else observed, 0)
-    arrays = probability, next_state, reward, terminal, first, looks
+    arrays: list[NDArray[Any]] = [probability, next_state, reward, terminal, first, looks]
     return TabularModel(*(array[: n + int(terminal[n])] for array in arrays))
 
 

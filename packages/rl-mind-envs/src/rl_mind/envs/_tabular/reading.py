@@ -8,6 +8,7 @@ from gymnasium import wrappers
 from gymnasium.envs.toy_text.blackjack import BlackjackEnv
 
 from rl_mind.envs._grid.base import GridWorldBase
+from rl_mind.envs._grid.rules import slip_outcomes
 from rl_mind.envs._tabular.blackjack import blackjack_model
 from rl_mind.envs._tabular.model import TabularModel, from_outcomes
 
@@ -58,7 +59,7 @@ def tabular_model(env: gym.Env[Any, Any] | str) -> TabularModel:
 
 def _grid_model(env: GridWorldBase[Any]) -> TabularModel:
     rules, cells = env._rules, np.arange(env.h * env.w)
-    moves, chances = np.arange(4)[:, None], np.ones(1)
+    moves, chances = slip_outcomes(env.slip)
     terminal = env.obstacle_mask.flatten()
     terminal[np.ravel_multi_index(env.pos_goal, (env.h, env.w))] = True
     probability, start = np.tile(chances, (len(cells), 4, 1)), rules.grid_map.start_probabilities

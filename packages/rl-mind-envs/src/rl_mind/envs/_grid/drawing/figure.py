@@ -32,44 +32,63 @@ def draw_figure(
 ) -> "Figure":
     """Draw the map with agents at `(n, 2)` positions in `grid`; see `render_map` for the rest."""
     # Checked first, so that a refused call leaves no half-drawn figure open.
-    value_table = None if values is None else _per_cell("values", values, grid_map).max(axis=-1)
-    probabilities = None if policy is None else _action_probabilities(policy, grid_map)
+    is_floor = grid_map.grid[1:-1, 1:-1] < grid_map.n_colors
+    value_table, probabilities = checked_tables(values, policy, is_floor)
     path = None if trajectory is None else _positions(trajectory, grid_map)
-    if ax is None:
-        pyplot = import_extra("matplotlib.pyplot", "matplotlib", "render_map()")
-        legend_height = 0.3 * (6 + min(grid_map.n_colors, _MAX_LEGEND_FLOORS))
-        height = min(max(5.6 * (grid_map.h + 2) / (grid_map.w + 2), legend_height), 5.6)
-        ax = pyplot.subplots(figsize=(7.2, height + 0.6), layout="compressed")[1]
+    ax = ax or new_axes(is_floor.shape, 6 + min(grid_map.n_colors, _MAX_LEGEND_FLOORS))
 
     size = picture.tile_size(grid_map, 1280)
     tiles = style(size)
     canvas = tiles.assemble()
-    is_floor = grid_map.grid[1:-1, 1:-1] < grid_map.n_colors
     if value_table is not None:
-        value_table = np.where(is_floor, value_table, np.nan)
-        _paint_values(ax, canvas, size, value_table, beside_arrows=probabilities is not None)
+        paint_values(ax, canvas, size, value_table, beside_arrows=probabilities is not None)
     picture.enlarge_goal(canvas, grid_map, size)
     hollow = tiles.hollow or value_table is not None or probabilities is not None
     for agent in np.unique(agents, axis=0):
         picture.draw_agent(canvas, agent, size, hollow or picture.covers_goal(grid_map, agent))
-    ax.imshow(canvas, extent=(-1.5, grid_map.w + 0.5, grid_map.h + 0.5, -1.5))
+    show(ax, canvas, is_floor.shape, title)
     if probabilities is not None:
-        _draw_arrows(ax, probabilities * is_floor[..., None], beside_values=value_table is not None)
+        draw_arrows(ax, probabilities, beside_values=value_table is not None)
     if path is not None:
         color = tuple(np.divide(picture.AGENT, 255))
         ax.plot(path[:, 1], path[:, 0], color=color, linewidth=2.5, alpha=0.85, label="trajectory")
         row, column = path[0]
         ax.plot(column, row, "s", color=color, markeredgecolor="white", label="its start")
-    ax.set(xlabel="column", ylabel="row", title=title or "")
-    for axis, count in ((ax.xaxis, grid_map.w), (ax.yaxis, grid_map.h)):
-        axis.set_ticks(range(0, count, -(-count // 10)))
-    _add_legend(ax, grid_map, style(48), hollow if len(agents) else None, value_table is None)
+    entries = _legend(grid_map, style(48), hollow if len(agents) else None, value_table is None)
+    add_legend(ax, entries)
     return ax.figure.figure  # The axes may be in a sub-figure.
 
 
-def _per_cell(name: str, table: ArrayLike, grid_map: GridMap) -> NDArray[np.float64]:
+def checked_tables(
+    values: ArrayLike | None, policy: ArrayLike | None, is_floor: picture.Mask
+) -> tuple[NDArray[np.float64] | None, NDArray[np.float64] | None]:
+    """Return `(h, w)` values and `(h, w, 4)` probabilities, which are NaN and 0 off the floor."""
+    best = None if values is None else _per_cell("values", values, *is_floor.shape).max(axis=-1)
+    return (
+        None if best is None else np.where(is_floor, best, np.nan),
+        None if policy is None else _action_probabilities(policy, is_floor) * is_floor[..., None],
+    )
+
+
+def new_axes(shape: tuple[int, ...], legend_rows: int) -> "Axes":
+    pyplot = import_extra("matplotlib.pyplot", "matplotlib", "A picture of a map")
+    height = min(max(5.6 * (shape[0] + 2) / (shape[1] + 2), 0.3 * legend_rows), 5.6)
+    ax: Axes = pyplot.subplots(figsize=(7.2, height + 0.6), layout="compressed")[1]
+    return ax
+
+
+def show(ax: "Axes", canvas: picture.Frame, shape: tuple[int, ...], title: str | None) -> None:
+    """Put the picture of an `(h, w)` grid and its wall on axes that count rows and columns."""
+    h, w = shape
+    ax.imshow(canvas, extent=(-1.5, w + 0.5, h + 0.5, -1.5))
+    ax.set(xlabel="column", ylabel="row", title=title or "")
+    for axis, count in ((ax.xaxis, w), (ax.yaxis, h)):
+        axis.set_ticks(range(0, count, -(-count // 10)))
+
+
+def _per_cell(name: str, table: ArrayLike, h: int, w: int) -> NDArray[np.float64]:
     """Return a table as `(h, w, 1)`, or `(h, w, 4)` if it has an entry per action."""
-    array, h, w = number_array(name, table).astype(np.float64), grid_map.h, grid_map.w
+    array = number_array(name, table).astype(np.float64)
     if array.shape not in ((h, w), (h * w,), (h, w, 4), (h * w, 4)):
         raise ValueError(
             f"{name} must have shape {(h, w)} or {(h * w,)}, or one of them with a last axis of 4 "
@@ -78,11 +97,11 @@ def _per_cell(name: str, table: ArrayLike, grid_map: GridMap) -> NDArray[np.floa
     return array.reshape(h, w, -1)
 
 
-def _action_probabilities(policy: ArrayLike, grid_map: GridMap) -> NDArray[np.float64]:
-    table = _per_cell("policy", policy, grid_map)
+def _action_probabilities(policy: ArrayLike, is_floor: picture.Mask) -> NDArray[np.float64]:
+    table = _per_cell("policy", policy, *is_floor.shape)
     probabilities = table if table.shape[-1] == 4 else (table == np.arange(4)).astype(np.float64)
     valid = (probabilities >= 0).all(axis=-1) & np.isclose(probabilities.sum(axis=-1), 1, atol=1e-3)
-    invalid = np.argwhere(~valid & (grid_map.grid[1:-1, 1:-1] < grid_map.n_colors))
+    invalid = np.argwhere(~valid & is_floor)
     if len(invalid):
         where = tuple(invalid[0].tolist())
         raise ValueError(
@@ -108,7 +127,7 @@ def _positions(trajectory: ArrayLike, grid_map: GridMap) -> NDArray[Any]:
     return path
 
 
-def _paint_values(
+def paint_values(
     ax: "Axes", canvas: picture.Frame, size: int, values: NDArray[np.float64], beside_arrows: bool
 ) -> None:
     from matplotlib import cm, colors
@@ -134,7 +153,7 @@ def _paint_values(
             )
 
 
-def _draw_arrows(ax: "Axes", probabilities: NDArray[np.float64], beside_values: bool) -> None:
+def draw_arrows(ax: "Axes", probabilities: NDArray[np.float64], beside_values: bool) -> None:
     """Draw an arrow per action, as long as it is likely; a sure one is centred on its cell."""
     rows, columns, actions = np.nonzero(probabilities > 0.01)
     likelihood = probabilities[rows, columns, actions]
@@ -160,12 +179,10 @@ def _draw_arrows(ax: "Axes", probabilities: NDArray[np.float64], beside_values: 
     )
 
 
-def _add_legend(
-    ax: "Axes", grid_map: GridMap, tiles: picture.Tiles, hollow: bool | None, floors_shown: bool
-) -> None:
-    """Add a legend made of the tiles themselves; `hollow` is None with no agent drawn."""
-    from matplotlib import image, legend_handler, patches, transforms
-
+def _legend(
+    grid_map: GridMap, tiles: picture.Tiles, hollow: bool | None, floors_shown: bool
+) -> dict[str, picture.Frame]:
+    """Return the legend's tiles by name; `hollow` is None with no agent drawn."""
     entries = {}
     if hollow is not None:
         entries["agent"] = np.full_like(tiles.sprites[0], 255)
@@ -175,6 +192,12 @@ def _add_legend(
     entries["obstacle"] = tiles.sprites[grid_map.feature_obstacle]
     for color in range(min(grid_map.n_colors, _MAX_LEGEND_FLOORS) if floors_shown else 0):
         entries["floor" if grid_map.n_colors == 1 else f"floor {color}"] = tiles.sprites[color]
+    return entries
+
+
+def add_legend(ax: "Axes", entries: dict[str, picture.Frame]) -> None:
+    """Add a legend made of the tiles themselves."""
+    from matplotlib import image, legend_handler, patches, transforms
 
     class TileHandler(legend_handler.HandlerBase):
         def legend_artist(self, legend: Any, handle: Any, fontsize: Any, box: Any) -> Any:
