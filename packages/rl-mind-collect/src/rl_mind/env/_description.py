@@ -11,6 +11,7 @@ from rl_mind.env._backends._protocol import BackendName, Info
 from rl_mind.env._engine import Engine
 from rl_mind.env._gym_view import GymView
 from rl_mind.env._recipe import Env, EnvSource, GymVectorEnv
+from rl_mind.env._states import tuple_sizes
 
 
 class DescribedEnv:
@@ -73,7 +74,7 @@ class DescribedEnv:
 
     @property
     def n_states(self) -> int:
-        """The number of Discrete observations."""
+        """The number of observations of a Discrete space, or of a Tuple of them."""
         return self._size("n_states", "observation")
 
     @property
@@ -99,6 +100,8 @@ class DescribedEnv:
             applies, size = f"{side}_dim", math.prod(space.shape)
         elif isinstance(space, spaces.Discrete):
             applies, size = ("n_actions" if side == "action" else "n_states"), int(space.n)
+        elif side == "observation" and (sizes := tuple_sizes(space)):
+            applies, size = "n_states", math.prod(sizes)
         if name != applies:
             raise TypeError(
                 f"{name} does not apply to {self._engine.recipe.label}, whose {side} space is "

@@ -10,7 +10,7 @@ from rl_mind._shared_core import Tree, is_bounded, is_image, is_vector
 from rl_mind.env import VecEnv
 
 BoxKind = Literal["box", "bounded box", "real box", "vector", "bounded vector", "image"]
-SpaceKind = Literal["discrete", "multi-discrete", "dict", BoxKind]
+SpaceKind = Literal["discrete", "tabular", "multi-discrete", "dict", BoxKind]
 SpaceKinds = SpaceKind | Sequence[SpaceKind]
 
 
@@ -20,6 +20,7 @@ def require_spaces(env: VecEnv[Tree], *, observations: SpaceKinds, actions: Spac
     | Kind | Space |
     |---|---|
     | `"discrete"` | Discrete |
+    | `"tabular"` | Discrete, or a Tuple of Discrete spaces: what has a `state_index` |
     | `"multi-discrete"` | MultiDiscrete or MultiBinary |
     | `"box"` | a Box of any shape |
     | `"real box"`, `"bounded box"` | such a Box of floats; one of those with finite bounds |
@@ -44,8 +45,10 @@ def require_spaces(env: VecEnv[Tree], *, observations: SpaceKinds, actions: Spac
 def _kinds_of(space: Any) -> set[SpaceKind]:
     is_box = isinstance(space, Box)
     is_real = is_box and space.dtype.kind == "f"
+    parts = space.spaces if isinstance(space, Tuple) else [space]
     fits: dict[SpaceKind, bool] = {
         "discrete": isinstance(space, Discrete),
+        "tabular": all(isinstance(part, Discrete) for part in parts),
         "multi-discrete": isinstance(space, MultiDiscrete | MultiBinary),
         "box": is_box,
         "real box": is_real,
