@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
 from rl_mind import experiment
 from rl_mind.core import Action, RecurrentActor, TensorStruct
@@ -32,6 +32,7 @@ class Config(EnvConfig):
     env: str = "FrozenLake-v1"  # One with a model, such as FrozenLake8x8-v1 or Blackjack-v1.
     steps: int = 1000  # The most iterations. It stops as soon as one changes no value.
     eval_every: int = 5  # Iterations between evaluations.
+    eval_episodes: int = 500  # Episodes in each evaluation.
     method: Literal["value", "policy"] = "value"  # Value iteration, or policy iteration.
     gamma: float = 1.0  # The discount.
 
@@ -64,6 +65,8 @@ class Clock(TensorStruct):
 class Plan(RecurrentActor[Action, Clock]):
     """Takes the action `policy[t, s]`. All that it remembers is the time."""
 
+    policy: Tensor
+
     def __init__(self, config: Config, env: VecEnv) -> None:
         super().__init__()
         one: Any = env.make_copy()  # GridWorld may end episodes sooner, at its own max_steps.
@@ -71,7 +74,7 @@ class Plan(RecurrentActor[Action, Clock]):
         if not 0 < limit * env.n_states <= 10_000_000:
             raise UsageError("The tables would be too large. Give a short max_episode_steps.")
         self.space = env.observation_space
-        self.policy = nn.Parameter(torch.zeros(limit, env.n_states).long(), requires_grad=False)
+        self.register_buffer("policy", torch.zeros(limit, env.n_states, dtype=torch.long))
 
     def initial_state(self, batch_size: int) -> Clock:
         return Clock(torch.zeros(batch_size, dtype=torch.long))
