@@ -326,7 +326,10 @@ def closed():
         (lambda: VecEnv("CartPole-v1", 2, seed=[1]), "one per environment"),
         (lambda: VecEnv("CartPole-v1", 2, backend="fast"), "backend must be"),
         (lambda: VecEnv("CartPole-v1", 2, num_workers=2), 'needs backend="async"'),
-        (lambda: VecEnv("Blackjack-v1", 2, backend="batched"), "no installed simulator"),
+        (
+            lambda: VecEnv("FrozenLake-v1", 2, backend="batched", map_name=None),
+            "no installed simulator",
+        ),
         (lambda: VecEnv("CartPole-v1", 2, wrappers=gym.Wrapper), "must be a list"),
         (lambda: VecEnv("CartPole-v1", 1).step([0]), r"call reset\(\)"),
         (lambda: closed().reset(), "closed"),

@@ -40,6 +40,30 @@ np.testing.assert_allclose(table.q.amax(-1).numpy().reshape(4, 5)[free], optimal
 assert all(run.history for run in runs.values())
 """,
     ),
+    "blackjack": (
+        1,
+        0,
+        """
+assert best_return - 0.002 < learnt_return <= best_return + 1e-12
+shown = np.s_[12:21, 1:]  # At 21 with an ace, the learnt value is mostly that of a natural.
+assert np.sqrt(np.mean((learnt.max(-1) - best.max(-1))[shown] ** 2)) < 0.05
+noise = np.sqrt((1 / np.maximum(visits, 1)).sum(-1)).reshape(SIZES)  # Of the difference.
+clear = abs(best[..., 0] - best[..., 1]) > 3 * noise
+assert clear[shown].sum() > 120
+assert (learnt.argmax(-1) == best.argmax(-1))[shown][clear[shown]].all()
+""",
+    ),
+    "random_walk": (
+        1,
+        0,
+        """
+np.testing.assert_allclose(true_values[1:-1], np.arange(1, 6) / 6)
+np.testing.assert_allclose(learnt["TD", 0.1][-1].mean(0), true_values, atol=0.04)
+td, mc = ([errors[method, alpha] for alpha in ALPHAS[method]] for method in ("TD", "MC"))
+assert (np.max(td, 0) < np.min(mc, 0))[20:].all()
+assert errors["TD", 0.05][-1] < 0.045 < errors["TD", 0.1][-1] < errors["TD", 0.15][-1]
+""",
+    ),
     "comparing_algorithms": (
         2,
         0,

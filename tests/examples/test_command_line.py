@@ -58,7 +58,7 @@ def test_the_default_is_ppo_with_a_bar_a_json_line_and_a_video(command, capsys):
         ("a2c --env Pendulum-v1", "needs discrete actions"),
         ("reinforce --env Pendulum-v1", "needs discrete actions"),
         *[(f"{x} --env CartPole-v1", "bounded box") for x in ("ddpg", "td3", "sac", "tqc")],
-        ("q_learning --env CartPole-v1", "needs discrete observations"),
+        ("q_learning --env CartPole-v1", "needs tabular observations"),
         ("q_learning --obstacles 0.99", "give no grid"),
         ("tqc --kept 1000", "--kept must be at most"),
         ("ppo --steps 0", "--steps must be 1 or more, got 0"),

@@ -12,6 +12,8 @@ from rl_mind.__main__ import _NAMES, main
 from rl_mind.examples._exercises import UNCHECKABLE, as_exercise
 
 LEFT_OUT = {
+    "value_iteration": ["q_target", "policy_target"],
+    "monte_carlo": ["return_target"],
     "q_learning": ["td_target"],
     **{x: ["td_target", "q_loss"] for x in ("plain_dqn", "dqn", "drqn")},
     "reinforce": ["policy_loss"],

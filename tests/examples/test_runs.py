@@ -81,7 +81,7 @@ def logged(folder):
 
 
 def test_every_example_is_covered():
-    elsewhere = {"compare", "drqn", "recurrent_ppo"}
+    elsewhere = {"compare", "drqn", "recurrent_ppo", "monte_carlo", "value_iteration"}
     assert {command.split()[0] for command in COMMANDS} == set(NAMES) - elsewhere
 
 

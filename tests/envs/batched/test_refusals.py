@@ -20,7 +20,7 @@ from tests.envs.batched.twins import CONTROL, TABULAR, TAXI, Twins
 @pytest.mark.parametrize(
     ("name", "kwargs"),
     [
-        ("Blackjack-v1", {}),
+        ("Blackjack-v1", {"decks": 1}),
         ("CartPole-v1", {"render_mode": "rgb_array"}),
         ("CartPole-v1", {"gravity": 1.6}),
         ("CartPole-v1", {"max_episode_steps": 0}),

@@ -19,7 +19,7 @@ _EXPORTS = {
         Transitions load_dataset minibatches n_step_transitions sample_mixed save_dataset
         with_hindsight
     """,
-    "env": "EnvStep VecEnv VecEnvLike WithInfo stacked_env",
+    "env": "EnvStep VecEnv VecEnvLike WithInfo stacked_env state_index",
     "stacking": "LeakError Stack check_independence",
     "capturing": "NotReplayedWarning capture",
     "collectors": "EpisodeCollector FinishedEpisodes RolloutCollector TransitionCollector",

@@ -12,6 +12,10 @@ from rl_mind.envs._mnist.download import download_mnist
 from rl_mind.envs._mnist.env import GridWorldMnistEnv
 from rl_mind.envs._mnist.files import load_mnist
 from rl_mind.envs._old_paths import serve_old_paths as _serve_old_paths
+from rl_mind.envs._tabular.model import TabularModel
+from rl_mind.envs._tabular.picture import draw_grid
+from rl_mind.envs._tabular.random_walk import RandomWalkEnv
+from rl_mind.envs._tabular.reading import tabular_model
 from rl_mind.envs._tokens import TokenReversalEnv
 
 __all__ = [
@@ -23,11 +27,15 @@ __all__ = [
     "GridWorldMnistEnv",
     "GridWorldTabularEnv",
     "GymVectorGridWorldEnv",
+    "RandomWalkEnv",
+    "TabularModel",
     "TokenReversalEnv",
     "VectorGridWorldEnv",
     "download_mnist",
+    "draw_grid",
     "load_mnist",
     "random_obstacles",
+    "tabular_model",
 ]
 
 _register_ids()

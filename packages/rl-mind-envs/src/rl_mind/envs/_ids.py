@@ -17,6 +17,11 @@ def register_ids() -> None:
     for name, module in {"BitFlip": "_bit_flip", "TokenReversal": "_tokens"}.items():
         batched = f"rl_mind.envs.{module}:make_vec"
         gym.register(f"{name}-v0", f"rl_mind.envs:{name}Env", vector_entry_point=batched)
+    gym.register(
+        "RandomWalk-v0",
+        "rl_mind.envs:RandomWalkEnv",
+        vector_entry_point="rl_mind.envs._batched:make_random_walk_vec",
+    )
     for name, entry_point in ENTRY_POINTS.items():
         gym.register(
             f"GridWorld-{name}-v0",

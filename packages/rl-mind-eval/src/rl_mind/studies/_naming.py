@@ -46,7 +46,8 @@ def ranked_by_task(found: Found) -> dict[str, list[Group]]:
 
 def best_evaluation(run: Run) -> float:
     """That of the actor which is tested. It is partly luck, so it serves only to choose."""
-    return max(result.mean for result in run.history)
+    kept = [result for result in run.history if result.is_best][-1:]
+    return max(result.mean for result in kept or run.history)
 
 
 def programs_of(groups: Iterable[Group]) -> list[str]:

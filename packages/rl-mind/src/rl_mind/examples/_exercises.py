@@ -6,7 +6,7 @@ import re
 # `estimate` gives the advantages and the critic's targets of an actor-critic.
 _LEFT_OUT = re.compile(r"\w+_target|\w+_loss|estimate")
 
-UNCHECKABLE = ("grpo", "her", "imitation", "q_learning")
+UNCHECKABLE = ("grpo", "her", "imitation", "monte_carlo", "q_learning", "value_iteration")
 """The examples that cannot train on the tasks of `rl-mind check`."""
 
 

@@ -16,7 +16,7 @@ from rl_mind.actors import EpsilonGreedy
 from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import Transitions
-from rl_mind.env import VecEnv, WithInfo
+from rl_mind.env import VecEnv, WithInfo, state_index
 from rl_mind.envs import random_obstacles
 from rl_mind.experiment import Count, EnvConfig, RunResult, Setup, Share, UsageError, main
 
@@ -51,10 +51,6 @@ Observation = Tensor | WithInfo[Tensor]
 """States `[N]`. With --mask, each comes with its legal actions."""
 
 
-def state_of(obs: Observation) -> Tensor:
-    return obs.value if isinstance(obs, WithInfo) else obs
-
-
 def legal(obs: WithInfo[Tensor]) -> Tensor:
     """`[N, n_actions]`, true where an action is allowed."""
     return torch.as_tensor(obs.info.action_mask, dtype=torch.bool)
@@ -67,10 +63,15 @@ class QTable(Actor[Action, Observation]):
         super().__init__()
         table = torch.full((env.n_states, env.n_actions), float(config.initial_value))
         self.values = nn.Parameter(table, requires_grad=False)
+        self.space = env.observation_space
+
+    def state(self, obs: Observation) -> Tensor:
+        """The table's rows `[N]`."""
+        return state_index(obs.value if isinstance(obs, WithInfo) else obs, self.space)
 
     def row(self, obs: Observation) -> Tensor:
         """The values `[N, n_actions]` of the actions, with `-inf` for illegal ones."""
-        values = self.values[state_of(obs)]
+        values = self.values[self.state(obs)]
         return values.masked_fill(~legal(obs), -torch.inf) if isinstance(obs, WithInfo) else values
 
     def forward(self, obs: Observation) -> Action:
@@ -114,14 +115,14 @@ make_actor = QTable  # `rl-mind play` builds the table under this name.
 
 
 def train(config: Config) -> RunResult:
-    setup = Setup(config, make_env, observations="discrete", actions="discrete")
+    setup = Setup(config, make_env, observations="tabular", actions="discrete")
     table, n_actions = make_actor(config, setup.env), setup.env.n_actions
     explorer = EpsilonGreedy(table, config.epsilon, n_actions, mask=legal if config.mask else None)
     collector = TransitionCollector(setup.env, explorer)
     counts = {"illegal_actions": 0} if config.mask else {}
 
     def update(step: Transitions[Action, Observation]) -> None:
-        taken = state_of(step.obs), step.action.value
+        taken = table.state(step.obs), step.action.value
         error = td_target(table, step, config.gamma) - table.values[taken]
         # Where environments took the same action in the same state, one of their updates counts.
         table.values[taken] += config.lr * error
