@@ -84,8 +84,8 @@ class EpsilonGreedy(_Wrapper[ObsT_contra]):
 
     Args:
         actor: The actor to disturb.
-        epsilon: From 0 to 1. Assign the attribute to anneal it, or to give each environment a rate
-            of its own, as a tensor `[B]`.
+        epsilon: From 0 to 1: a number, or `[B]` to give each environment a rate of its own. Assign
+            the attribute, a number or a tensor, to anneal it.
         n_actions: The number of actions.
         mask: Gives the legal actions `[B, n_actions]` of observations. Random actions are then
             legal ones, and it is an error if the actor's are not.
@@ -96,14 +96,14 @@ class EpsilonGreedy(_Wrapper[ObsT_contra]):
     def __init__(
         self,
         actor: ActorLike[Action, ObsT_contra],
-        epsilon: float,
+        epsilon: float | Tensor | ArrayLike,
         n_actions: int,
         *,
         mask: Mask | None = None,
     ) -> None:
         super().__init__(actor)
         self._mask = check_mask(mask)
-        self.epsilon: float | Tensor = number_between("epsilon", epsilon, 0, 1)
+        self.epsilon: float | Tensor = _checked_epsilon(epsilon)
         self.n_actions = whole_number("n_actions", n_actions)
 
     def forward(self, obs: ObsT_contra) -> Action:
@@ -123,7 +123,7 @@ class RecurrentEpsilonGreedy(RecurrentActor[Action, MemoryT, ObsT_contra]):
     def __init__(
         self,
         actor: RecurrentActorLike[Action, MemoryT, ObsT_contra],
-        epsilon: float,
+        epsilon: float | Tensor | ArrayLike,
         n_actions: int,
         *,
         mask: Mask | None = None,
@@ -131,7 +131,7 @@ class RecurrentEpsilonGreedy(RecurrentActor[Action, MemoryT, ObsT_contra]):
         super().__init__()
         self._mask = check_mask(mask)
         self.actor = cast("RecurrentActor[Action, MemoryT, ObsT_contra]", actor)
-        self.epsilon: float | Tensor = number_between("epsilon", epsilon, 0, 1)
+        self.epsilon: float | Tensor = _checked_epsilon(epsilon)
         self.n_actions = whole_number("n_actions", n_actions)
 
     def initial_state(self, batch_size: int) -> MemoryT:
@@ -148,6 +148,14 @@ class RecurrentEpsilonGreedy(RecurrentActor[Action, MemoryT, ObsT_contra]):
         return self.actor.act(obs, state)
 
 
+def _checked_epsilon(epsilon: float | Tensor | ArrayLike) -> float | Tensor:
+    if not np.ndim(epsilon):
+        return number_between("epsilon", epsilon, 0, 1)
+    if (rates := exact_bound(epsilon)).ndim > 1:
+        raise ValueError(f"epsilon must be a number or [B], got the shape {list(rates.shape)}")
+    return torch.tensor([number_between("epsilon", rate, 0, 1) for rate in rates.tolist()])
+
+
 def _sometimes_random(
     explorer: EpsilonGreedy[Any] | RecurrentEpsilonGreedy[Any, Any], value: Tensor, obs: object
 ) -> Action:
@@ -159,6 +167,11 @@ def _sometimes_random(
         )
     if isinstance(epsilon, Tensor):
         epsilon = epsilon.to(value.device).reshape(-1, *[1] * (value.ndim - 1))
+        if epsilon.shape[0] not in (1, *value.shape[:1]):
+            raise ValueError(
+                f"epsilon has {len(epsilon)} rates, but the actions have the shape "
+                f"{list(value.shape)}. Give one number, or a rate for each environment."
+            )
     explores = torch.rand(value.shape, device=value.device) < epsilon
     if explorer._mask is None:
         return Action(torch.where(explores, torch.randint_like(value, n_actions), value))
