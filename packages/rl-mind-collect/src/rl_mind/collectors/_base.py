@@ -15,7 +15,7 @@ from rl_mind._shared_core import ActT, AnyActor, AnyActorLike, ObsT, Tree
 from rl_mind.collectors._checks import check_rewards, checked_action, guarded
 from rl_mind.collectors._resumable import Resumable
 from rl_mind.collectors._sharing import position
-from rl_mind.core import TensorStruct
+from rl_mind.core import RecurrentActor, TensorStruct
 from rl_mind.data import Rollout
 from rl_mind.env import EnvStep, VecEnvLike
 from rl_mind.env._backends._vendors import check_not_vector_env
@@ -71,7 +71,7 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
         """Take steps for as long as the caller asks for them. Call it under `no_grad`."""
         # Adapted once, so that the loop needs no cases. A `VecEnv` passes as it is, and what a
         # user's own class returns is checked and copied.
-        env, actor = guarded(self.env, before_step=self._forget), core.as_recurrent(self.actor)
+        env, actor = guarded(self.env, before_step=self._forget), self._chooser()
         initial_state = core.first_state(actor, env.num_envs)
 
         if recalled := self._recall(initial_state):
@@ -124,6 +124,9 @@ class Collector(Resumable[ObsT], Generic[ActT, ObsT]):
         if self._ended is None:  # The program has assigned `_obs`.
             self._ended = torch.zeros(self.env.num_envs, dtype=torch.bool, device="cpu")
         return self._current, state, self._ended
+
+    def _chooser(self) -> RecurrentActor[ActT, TensorStruct, ObsT]:
+        return core.as_recurrent(self.actor)
 
     def _forget(self) -> None:
         self._current = None
