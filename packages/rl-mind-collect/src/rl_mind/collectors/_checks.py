@@ -43,7 +43,8 @@ class _Guard(Generic[ObsT]):
 
 def check_rewards(reward: Tensor) -> None:
     """Refuse a NaN among the rewards `[B]`, which would soon be in every weight."""
-    if math.isnan(sum(rewards := reward.tolist())) and any(nan := [*map(math.isnan, rewards)]):
+    total = sum(reward.tolist()) if reward.numel() < 100 else reward.sum().item()  # The quicker.
+    if math.isnan(total) and any(nan := reward.isnan().tolist()):
         raise NotFiniteError(
             f"sub-environment {nan.index(True)} gave a reward of NaN. Repair the "
             "environment, or replace such rewards in a wrapper."

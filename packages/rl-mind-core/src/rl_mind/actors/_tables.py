@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from rl_mind.actors._random import draw_legal
 from rl_mind.core import Action, Actor
 from rl_mind.core._checks import NotFiniteError, whole_number
 
@@ -19,7 +18,8 @@ def greedy(values: Tensor) -> Tensor:
             "values holds NaN, so no action is the best. Look for 0 / 0, such as a count of zero, "
             "or for a step size that is too large."
         )
-    return draw_legal(values == best)
+    noise = torch.rand(values.shape, device=values.device)
+    return noise.add_(values == best).max(-1).indices  # Only the best reach 1.
 
 
 class QTables(Actor[Action]):

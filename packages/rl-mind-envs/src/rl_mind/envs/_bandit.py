@@ -19,7 +19,7 @@ from rl_mind.envs._checks import checked_float, number_array
 ENTRY_POINT = "rl_mind.envs:BanditEnv"
 
 
-class BanditEnv(gym.Env[int, int]):
+class BanditEnv(gym.Env[Any, Any]):
     """Sutton and Barto's testbed (id `Bandit-v0`). An episode is one problem, and never ends.
 
     Action: `Discrete(k)`, the arm to pull.

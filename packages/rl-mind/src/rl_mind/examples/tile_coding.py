@@ -54,7 +54,7 @@ class TiledValues(Actor[Action]):
     def active(self, obs: Tensor) -> Tensor:
         """The index `[N, tilings]` of the tile in which each of `obs` `[N, dim]` lies."""
         place = ((obs - self.low) / (self.high - self.low)).clamp(0, 1) * self.tiles
-        cells = (place[:, None] + self.shifts).long()  # [N, tilings, dim]
+        cells: Tensor = (place[:, None] + self.shifts).long()  # [N, tilings, dim]
         return self.first_tiles + (cells * self.strides).sum(-1)
 
     def values(self, obs: Tensor) -> Tensor:
