@@ -27,9 +27,9 @@ class Config(EnvConfig):
 
     algorithm = "bandit"
     env: str = BANDIT  # A Gymnasium id, with a single observation and discrete actions.
-    steps: int = 5000
+    steps: int = 2000
     num_envs: int = 1
-    eval_every: int = 100
+    eval_every: int = 20
     eval_episodes: int = 100
     arms: Count = 10  # The seed draws their means.
     method: Literal["epsilon-greedy", "ucb", "gradient"] = "epsilon-greedy"

@@ -46,7 +46,7 @@ class TiledValues(Actor[Action]):
         self.low, self.high = torch.tensor(space.low), torch.tensor(space.high)
         self.tiles, self.strides = config.tiles, side ** torch.arange(dim)
         tiling = torch.arange(config.tilings)
-        self.first_tiles = tiling * side**dim
+        self.first_tiles: Tensor = tiling * side**dim
         # Shifts of 1, 3, 5... parts along the axes keep the grids off one diagonal.
         self.shifts = tiling[:, None] * (2 * torch.arange(dim) + 1) / config.tilings % 1
         self.weights = nn.Parameter(torch.zeros(total, env.n_actions), requires_grad=False)
