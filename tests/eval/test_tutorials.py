@@ -64,6 +64,11 @@ assert (np.max(td, 0) < np.min(mc, 0))[20:].all()
 assert errors["TD", 0.05][-1] < 0.045 < errors["TD", 0.1][-1] < errors["TD", 0.15][-1]
 """,
     ),
+    "tabular_control": (
+        4,
+        0,
+        Path(__file__).with_name("tabular_control_check.py").read_text("utf-8"),
+    ),
     "comparing_algorithms": (
         2,
         0,

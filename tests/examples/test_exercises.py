@@ -15,6 +15,10 @@ LEFT_OUT = {
     "value_iteration": ["q_target", "policy_target"],
     "monte_carlo": ["return_target"],
     "q_learning": ["td_target"],
+    "bandit": ["mean_update", "upper_bound", "preference_update"],
+    "sarsa": ["td_target", "expected_target", "trace_update"],
+    "dyna_q": ["model_update", "td_target"],
+    "tile_coding": ["td_target", "weight_update"],
     **{x: ["td_target", "q_loss"] for x in ("plain_dqn", "dqn", "drqn")},
     "reinforce": ["policy_loss"],
     **{x: ["estimate", "policy_loss", "value_loss"] for x in ("a2c", "ppo", "recurrent_ppo")},
@@ -81,7 +85,8 @@ def test_an_exercise_stops_at_the_first_function_to_write(monkeypatch):
     assert stop.traceback[-1].name == "td_target"
 
 
-@pytest.mark.parametrize("name", UNCHECKABLE)
+# The other tables are refused for their discrete observations, as q_learning is.
+@pytest.mark.parametrize("name", sorted({*UNCHECKABLE} - {"bandit", "dyna_q", "sarsa"}))
 def test_the_examples_that_are_said_to_have_no_check_have_none(name):
     main(["copy", name])
     with pytest.raises(SystemExit, match="2"):

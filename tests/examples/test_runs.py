@@ -40,6 +40,12 @@ COMMANDS = [
     "grpo --steps 384 --num-envs 12 --prompts 8 --group 4 --updates 2 --batch-size 8 --hidden 8",
     "q_learning --steps 384 --size 4",
 ]
+WITHOUT_NETWORKS = [
+    "bandit --steps 384 --num-envs 4 --method gradient",
+    "sarsa --steps 384 --num-envs 4 --lam 0.8",
+    "dyna_q --steps 384 --num-envs 4 --env CliffWalking-v1",
+    "tile_coding --steps 384 --num-envs 4",
+]
 
 
 def build(command, folder):
@@ -82,10 +88,10 @@ def logged(folder):
 
 def test_every_example_is_covered():
     elsewhere = {"compare", "drqn", "recurrent_ppo", "monte_carlo", "value_iteration"}
-    assert {command.split()[0] for command in COMMANDS} == set(NAMES) - elsewhere
+    assert {command.split()[0] for command in COMMANDS + WITHOUT_NETWORKS} == set(NAMES) - elsewhere
 
 
-@pytest.mark.parametrize("command", COMMANDS, ids=[x.split()[0] for x in COMMANDS])
+@pytest.mark.parametrize("command", COMMANDS + WITHOUT_NETWORKS, ids=lambda x: x.split()[0])
 def test_outputs_and_exact_resume(command, tmp_path, monkeypatch):
     example, config = build(command, tmp_path / "unbroken")
     result, weights = run(example, config, monkeypatch)

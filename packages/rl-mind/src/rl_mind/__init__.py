@@ -22,7 +22,10 @@ _EXPORTS = {
     "env": "EnvStep VecEnv VecEnvLike WithInfo stacked_env state_index",
     "stacking": "LeakError Stack check_independence",
     "capturing": "NotReplayedWarning capture",
-    "collectors": "EpisodeCollector FinishedEpisodes RolloutCollector TransitionCollector",
+    "collectors": """
+        EpisodeCollector FinishedEpisodes RolloutCollector SarsaCollector SarsaTransitions
+        TransitionCollector learn_online
+    """,
     "evaluation": """
         CriticBias EvalResult Evaluator MemberRecord StackedEvaluator actor_policy critic_bias
         record_video

@@ -3,11 +3,14 @@
 from rl_mind.actors._continuous import ContinuousActor
 from rl_mind.actors._exploration import EpsilonGreedy, GaussianNoise, RecurrentEpsilonGreedy
 from rl_mind.actors._random import RandomActor
+from rl_mind.actors._tables import QTables, greedy
 
 __all__ = [
     "ContinuousActor",
     "EpsilonGreedy",
     "GaussianNoise",
+    "QTables",
     "RandomActor",
     "RecurrentEpsilonGreedy",
+    "greedy",
 ]

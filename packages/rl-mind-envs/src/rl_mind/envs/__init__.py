@@ -1,5 +1,6 @@
 """GridWorld, its MNIST variant and a continuous CartPole. Importing this registers their ids."""
 
+from rl_mind.envs._bandit import BanditEnv
 from rl_mind.envs._bit_flip import BitFlipEnv
 from rl_mind.envs._cartpole import ContinuousCartPoleEnv
 from rl_mind.envs._grid.gym_vector import GymVectorGridWorldEnv
@@ -19,6 +20,7 @@ from rl_mind.envs._tabular.reading import tabular_model
 from rl_mind.envs._tokens import TokenReversalEnv
 
 __all__ = [
+    "BanditEnv",
     "BitFlipEnv",
     "ContinuousCartPoleEnv",
     "GridMap",

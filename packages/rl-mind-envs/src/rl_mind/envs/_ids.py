@@ -11,6 +11,7 @@ ENTRY_POINTS = {
 
 def register_ids() -> None:
     """Register every environment of this module."""
+    gym.register("Bandit-v0", "rl_mind.envs:BanditEnv")
     gym.register(
         "CartPoleContinuous-v1", "rl_mind.envs:ContinuousCartPoleEnv", max_episode_steps=500
     )

@@ -38,7 +38,7 @@ def require_spaces(env: VecEnv[Tree], *, observations: SpaceKinds, actions: Spac
                 f"This algorithm needs {' or '.join(kinds)} {side}, but those of {env.env_name} "
                 f"are {space}. Choose another environment, or another algorithm. Of the examples, "
                 "dqn takes discrete actions, sac bounded continuous ones, and ppo those and most "
-                "others. Discrete observations are for q_learning."
+                "others. Discrete observations are for tables, as in q_learning."
             )
 
 

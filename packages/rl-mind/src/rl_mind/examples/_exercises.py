@@ -4,9 +4,12 @@ import ast
 import re
 
 # `estimate` gives the advantages and the critic's targets of an actor-critic.
-_LEFT_OUT = re.compile(r"\w+_target|\w+_loss|estimate")
+_LEFT_OUT = re.compile(r"\w+_target|\w+_loss|\w+_update|estimate|upper_bound")
 
-UNCHECKABLE = ("grpo", "her", "imitation", "monte_carlo", "q_learning", "value_iteration")
+UNCHECKABLE = (
+    *("bandit", "dyna_q", "grpo", "her", "imitation", "monte_carlo", "q_learning", "sarsa"),
+    *("tile_coding", "value_iteration"),
+)
 """The examples that cannot train on the tasks of `rl-mind check`."""
 
 
