@@ -1,6 +1,7 @@
 """The rows of docs/results.md: what is run, on which seeds, and what counts as having learnt."""
 
 import json
+import math
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -36,6 +37,14 @@ def on_seeds(count: int, least: float) -> Check:
 
 def is_optimal(runs: Runs) -> bool:
     return all(abs(run["mean_return"] - run["optimal_return"]) < 1e-4 for run in runs)
+
+
+def each(field: str, least: float, most: float = math.inf) -> Check:
+    return lambda runs: all(least <= run[field] <= most for run in runs)
+
+
+def is_near_optimal(runs: Runs) -> bool:
+    return all(run["optimal_return"] - run["expected_return"] < 0.02 for run in runs)
 
 
 def legal_and_returns(least: float) -> Check:
@@ -79,6 +88,8 @@ class Row:
 SECTIONS = {
     "recurrent": {"success_rate": ("Success", ".0%"), "path_ratio": ("Path ratio", ".2f")},
     "control": {"mean_return": ("Return", ".4g")},
+    "tabular": {"mean_return": ("Return", ".4g"), "expected_return": ("Exact return", ".3f")},
+    "goals": {"success_rate": ("Success", ".0%")},
     "larger": {"mean_return": ("Return", ".4g"), "training_return": ("In training", ".4g")},
 }
 
@@ -106,6 +117,41 @@ ROWS = [
         seeds=3,
     ),
     Row("grid-q-learning", "GridWorld-Tabular-v0", "q_learning", is_optimal),
+]
+
+LAKE, CLIFF, RETURN = "FrozenLake-v1", "CliffWalking-v1", "mean_return"
+ROWS += [
+    Row(
+        key,
+        task,
+        command,
+        has_learnt,
+        section="tabular",
+        label=command.removesuffix(f" --env {task}"),
+    )
+    for key, task, command, has_learnt in [
+        ("tabular-bandit", "Bandit-v0", "bandit", each("best_arm_share", 0.1)),
+        ("tabular-value-iteration", LAKE, "value_iteration", each("expected_return", 0.744)),
+        (
+            "tabular-policy-iteration",
+            LAKE,
+            "value_iteration --method policy",
+            each("expected_return", 0.744),
+        ),
+        ("tabular-monte-carlo", "Blackjack-v1", "monte_carlo", is_near_optimal),
+        ("tabular-sarsa", CLIFF, "sarsa", each(RETURN, -17, -15)),
+        ("tabular-q-learning", CLIFF, f"q_learning --env {CLIFF}", each(RETURN, -13)),
+        ("tabular-dyna-q", "The Dyna maze", "dyna_q", each("episode_length", 14, 16)),
+        ("tabular-tile-coding", "MountainCar-v0", "tile_coding", each(RETURN, -130)),
+    ]
+]
+ROWS += [
+    Row(key, task, command, has_learnt, section="goals", label=command)
+    for key, task, command, has_learnt in [
+        ("goals-her", "BitFlip-v0", "her", each("success_rate", 0.9)),
+        ("goals-no-hindsight", "BitFlip-v0", "her --n-goals 0", each("success_rate", 0, 0.1)),
+        ("goals-grpo", "TokenReversal-v0", "grpo", each("success_rate", 0.9)),
+    ]
 ]
 
 
