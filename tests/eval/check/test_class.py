@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from rl_mind.__main__ import main
-from rl_mind._check_command import _as_text
+from rl_mind._common._spreadsheet import _as_text
 from rl_mind.check import check_file
 from rl_mind.check._marks import _program_in
 from rl_mind.experiment import UsageError

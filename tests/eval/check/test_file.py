@@ -126,5 +126,5 @@ def test_a_scripts_own_train_is_not_taken_for_the_contract(source, is_offered):
 
 
 def test_an_example_for_other_spaces_is_refused():
-    with pytest.raises(UsageError, match="needs discrete observations"):
+    with pytest.raises(UsageError, match="needs tabular observations"):
         check_file(copied("q_learning"))

@@ -43,7 +43,8 @@ def record_of(train: Callable[..., object], config: object) -> CodeRecord:
     files = imported_files(modules, on_disk=True)
     record = {path: source_digest(source) for path, source in files.items()}
     # Another file's `train` may have the same text, and nothing else under the same labels.
-    record["the module of train"] = digest_of(getattr(train, "__module__", None))
+    if (home := getattr(train, "__module__", None)) not in (None, "__main__") and is_own(home):
+        record["the module of train"] = digest_of(home)
     for label, value in values.items():
         with contextlib.suppress(TypeError, RecursionError):  # It has no content to compare.
             if (data := _comparable(value)) is not None:
