@@ -8,6 +8,9 @@ import numpy as np
 import pytest
 import torch
 
+import rl_mind.envs  # noqa: F401
+from rl_mind import EpisodeCollector, VecEnv
+from rl_mind.actors import RandomActor
 from rl_mind.core import Action, make_struct
 from rl_mind.data import Episode, Transitions, with_hindsight
 
@@ -104,3 +107,13 @@ def test_what_is_no_goal_task_is_refused():
         with_hindsight([replace(episode, reward=episode.reward / 10)], Line())
     with pytest.raises(ValueError, match="n_goals"):
         with_hindsight(EPISODES, Line(), -1)
+
+
+def test_a_change_to_the_few_rewards_at_the_goal_is_noticed():
+    env = VecEnv("BitFlip-v0", 256, seed=0, n_bits=8)
+    torch.manual_seed(0)
+    episodes = EpisodeCollector(env, RandomActor(env.action_space)).collect(256)
+    bonused = [replace(x, reward=x.reward + 10 * (x.reward == 0)) for x in episodes]
+    assert 0 < sum(x.reward.max() > 0 for x in bonused) < 20
+    with pytest.raises(ValueError, match="wrappers that change rewards"):
+        with_hindsight(bonused, env)

@@ -10,7 +10,15 @@ from rl_mind.actors import QTables
 from rl_mind.collectors import SarsaTransitions
 from rl_mind.core import Action
 from rl_mind.env import VecEnv
-from rl_mind.examples import bandit, dyna_q, q_learning, sarsa, tile_coding
+from rl_mind.examples import (
+    bandit,
+    dyna_q,
+    monte_carlo,
+    q_learning,
+    sarsa,
+    tile_coding,
+    value_iteration,
+)
 from rl_mind.experiment import UsageError, parse_flags
 from tests.examples.test_learning import BEST_DISCRETE, GAMMA, registered  # noqa: F401
 
@@ -79,7 +87,7 @@ def test_q_learning_walks_along_the_edge_and_sarsa_away_from_it(train, tmp_path)
     short = train(q_learning, "--env CliffWalking-v1 --steps 10000")
     assert (short.summary["mean_return"], rows_walked(short.evaluator.best_actor)) == (-13, {2})
     short.folder.rename(tmp_path / "short")
-    safe = train(sarsa, "--steps 6000")
+    safe = train(sarsa, "--steps 6000 --lr 0.5 --eval-every 500")
     assert safe.summary["mean_return"] in (-15, -17)
     assert rows_walked(safe.evaluator.best_actor) <= {0, 1}
 
@@ -99,6 +107,9 @@ def test_tile_coding_drives_up_the_mountain(train):
     ("example", "flags", "message"),
     [
         (bandit, "--env FrozenLake-v1", "several states"),
+        (bandit, "--env-kwargs drift=0.1", "no drift"),
+        (sarsa, "--env FrozenLake-v1 --env-kwargs map_name=None", "a map of its own"),
+        (q_learning, "--env FrozenLake-v1 --env-kwargs map_name=None", "a map of its own"),
         (sarsa, "--env CartPole-v1", "discrete observations"),
         (tile_coding, "--env CartPole-v1", "bounded vector"),
         (tile_coding, "--env Acrobot-v1 --tiles 20", "fewer --tiles"),
@@ -113,3 +124,18 @@ def test_a_flag_of_another_bandit_method_is_refused(train, capsys):
     with pytest.raises(SystemExit):
         train(bandit, "--method ucb --epsilon 0.2")
     assert "--epsilon has no effect" in capsys.readouterr().err
+
+
+def test_sarsa_learns_as_well_in_several_environments(train):
+    assert train(sarsa, "--num-envs 8 --lr 0.5").summary["mean_return"] in (-15, -17)
+
+
+def test_monte_carlo_finds_a_distant_goal(train):
+    flags = "--env FrozenLake-v1 --env-kwargs is_slippery=False --steps 20000 --eval-episodes 2"
+    assert train(monte_carlo, flags).summary["mean_return"] == 1
+
+
+@pytest.mark.parametrize("method", ["value", "policy"])
+def test_a_plan_takes_a_shortest_way(method, train):
+    result = train(value_iteration, f"--env-kwargs is_slippery=False --method {method}")
+    assert result.evaluator.history[-1].lengths.unique().tolist() == [6]

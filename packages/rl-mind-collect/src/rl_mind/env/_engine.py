@@ -12,7 +12,7 @@ from rl_mind._shared_core import whole_number
 from rl_mind.env._backends._layout import split_reset_mask
 from rl_mind.env._backends._making import lost_state_when_pickled
 from rl_mind.env._backends._protocol import Backend, Batch, Info, Outcome
-from rl_mind.env._backends._rewards import check_rewards
+from rl_mind.env._backends._rewards import check_one_each
 from rl_mind.env._direct import DirectMoves
 from rl_mind.env._recipe import Recipe
 
@@ -62,7 +62,7 @@ class Engine:
         self.moves += 1
         self.ready = False  # If an environment raises, those before it have already moved.
         outcome = self.backend.advance(actions)
-        check_rewards(outcome[2])
+        check_one_each(outcome[2])
         self.ready = True
         return outcome
 

@@ -12,6 +12,7 @@ def greedy(values: Tensor) -> Tensor:
 
     `argmax` takes the first of equal values, so on a table of zeros it always goes the same way.
     """
+    values = torch.as_tensor(values)
     best = values.amax(-1, keepdim=True)
     if best.isnan().any():
         raise NotFiniteError(
@@ -83,6 +84,7 @@ class QTables(Actor[Action]):
         if count > 1 and shape[-1:] != (count,):
             raise ValueError(
                 f"{count} tables need states [..., {count}], one for each, got {[*shape]}. Use "
-                f"collect(1) on a VecEnv of {count} environments with same_step_reset=True."
+                f"collect(1) on a VecEnv of {count} environments with same_step_reset=True. "
+                "For a Tuple of observations, take its state_index."
             )
         return (tables, *parts)

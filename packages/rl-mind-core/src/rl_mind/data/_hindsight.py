@@ -52,7 +52,8 @@ def with_hindsight(
     # Both sides of the test are rounded, so a rare step may fall across a threshold.
     reward, at_goal = _outcomes(task, real.next_obs.achieved_goal, real.obs.desired_goal)
     differs = ~torch.isclose(reward.to(real.reward), real.reward, rtol=1e-3, atol=1e-3)
-    if differs.sum() > 1 + len(real) // 100:
+    unusual = (real.reward != real.reward.median()).sum()  # With sparse rewards, these are few.
+    if differs.sum() > real.obs.desired_goal.is_floating_point() + unusual // 100:
         raise ValueError(
             "compute_reward does not give the rewards that these episodes had. Give the "
             "environment that played them, and leave out wrappers that change rewards or goals."

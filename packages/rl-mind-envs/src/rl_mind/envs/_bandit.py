@@ -14,7 +14,7 @@ from rl_mind.batched._base import Array, BatchedEnv, Flags, Rewards
 from rl_mind.batched._draws import Draws, Rows
 from rl_mind.batched._infos import Arrays
 from rl_mind.batched._inputs import checked_int, plain_request
-from rl_mind.envs._checks import checked_float, number_array
+from rl_mind.envs._checks import checked_float, number_array, refuse_rendering
 
 ENTRY_POINT = "rl_mind.envs:BanditEnv"
 
@@ -35,8 +35,14 @@ class BanditEnv(gym.Env[Any, Any]):
     """
 
     def __init__(
-        self, k: int = 10, center: ArrayLike = 0.0, spread: float = 1.0, drift: float = 0.0
+        self,
+        k: int = 10,
+        center: ArrayLike = 0.0,
+        spread: float = 1.0,
+        drift: float = 0.0,
+        render_mode: None = None,
     ) -> None:
+        refuse_rendering(render_mode)
         self.k = checked_int("k", k, 1)
         self.center = number_array("center", center).astype(np.float64)
         if self.center.shape not in ((), (self.k,)) or not np.isfinite(self.center).all():

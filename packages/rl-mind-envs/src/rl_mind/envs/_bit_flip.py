@@ -10,6 +10,7 @@ from gymnasium.vector import AutoresetMode, VectorWrapper
 from rl_mind.batched._base import Array, Flags, Rewards
 from rl_mind.batched._inputs import checked_int
 from rl_mind.envs import _array_task
+from rl_mind.envs._checks import refuse_rendering
 
 
 class BitFlipEnv(_array_task.ArrayTask):
@@ -26,7 +27,8 @@ class BitFlipEnv(_array_task.ArrayTask):
         n_bits: The number of bits, at most 1,024.
     """
 
-    def __init__(self, n_bits: int = 12) -> None:
+    def __init__(self, n_bits: int = 12, render_mode: None = None) -> None:
+        refuse_rendering(render_mode)
         self.n_bits = self.max_steps = checked_int("n_bits", n_bits, 1, 1024)
         keys = "observation", "achieved_goal", "desired_goal"
         self.observation_space = spaces.Dict({x: spaces.MultiBinary(self.n_bits) for x in keys})

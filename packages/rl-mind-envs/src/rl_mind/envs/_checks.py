@@ -58,3 +58,9 @@ def read_only(array: NDArray[ScalarT]) -> NDArray[ScalarT]:
     """Return a read-only view of `array`, which nothing else may go on to change."""
     array.flags.writeable = False
     return array.view()
+
+
+def refuse_rendering(render_mode: object) -> None:
+    """For an environment with no picture, to which programs often pass `render_mode=None`."""
+    if render_mode is not None:
+        raise ValueError("this environment has no picture: leave out render_mode")

@@ -8,6 +8,7 @@ from gymnasium import spaces
 from rl_mind.batched._base import Array, Flags, Rewards
 from rl_mind.batched._inputs import checked_int
 from rl_mind.envs import _array_task
+from rl_mind.envs._checks import refuse_rendering
 
 
 class TokenReversalEnv(_array_task.ArrayTask):
@@ -24,7 +25,8 @@ class TokenReversalEnv(_array_task.ArrayTask):
         max_length: The length of the longest prompt, at most 1,024.
     """
 
-    def __init__(self, n_tokens: int = 4, max_length: int = 3) -> None:
+    def __init__(self, n_tokens: int = 4, max_length: int = 3, render_mode: None = None) -> None:
+        refuse_rendering(render_mode)
         self.n_tokens = checked_int("n_tokens", n_tokens, 1, 1024)
         self.max_length = checked_int("max_length", max_length, 1, 1024)
         self.max_steps = self.max_length + 1  # Never reached, so no answer counts as cut short.

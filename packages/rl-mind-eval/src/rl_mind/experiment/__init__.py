@@ -25,7 +25,13 @@ if TYPE_CHECKING:
     from rl_mind.runs._run import TrainingRun
     from rl_mind.runs._setup import Setup
     from rl_mind.runs._spaces import require_spaces
-    from rl_mind.runs._standard import is_atari, make_env, register_env, standard_env
+    from rl_mind.runs._standard import (
+        is_atari,
+        make_env,
+        make_tabular_env,
+        register_env,
+        standard_env,
+    )
     from rl_mind.studies._play import load_best, play
     from rl_mind.studies._report import report
 else:
@@ -77,6 +83,7 @@ __all__ = [
     "load_results",
     "main",
     "make_env",
+    "make_tabular_env",
     "parse_flags",
     "play",
     "register_env",

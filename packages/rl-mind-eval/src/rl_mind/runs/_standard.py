@@ -1,8 +1,11 @@
 """The environments of a run. Benchmarks are set up as the papers have them."""
 
 import copy
+import dataclasses
 import importlib.util
 import inspect
+import math
+import pickle
 from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex
 
@@ -42,6 +45,23 @@ def make_env(config: EnvConfig, num_envs: int, use: str) -> VecEnv:
         raise UsageError(
             f"Cannot make {config.env} with --env-kwargs {config.env_kwargs}: {reason}"
         ) from error
+
+
+def make_tabular_env(config: EnvConfig, num_envs: int, use: str) -> VecEnv:
+    """As `make_env`, but with a time limit of 200 steps if the environment has none.
+
+    Raises:
+        UsageError: Each copy of the environment draws its own map, so no table can serve them all.
+    """
+    limit = {"max_episode_steps": register_env(config.env).max_episode_steps or 200}
+    env = make_env(dataclasses.replace(config, env_kwargs=limit | config.env_kwargs), num_envs, use)
+    if use == "train" and getattr(env.observation_space, "n", math.inf) <= 10_000:
+        models = {pickle.dumps(getattr(env.make_copy().unwrapped, "P", None)) for _ in range(3)}
+        if len(models) > 1:
+            raise UsageError(
+                f"Each {config.env} draws a map of its own. Fix one with --env-kwargs."
+            )
+    return env
 
 
 def seeds_of(config: RunConfig) -> Sequence[int]:

@@ -88,9 +88,10 @@ def make_env(config: Config, num_envs: int, use: str) -> VecEnv:
     if config.env == BANDIT:
         means = np.random.default_rng(config.seed).normal(size=config.arms)
         kwargs |= {"k": config.arms, "center": means.tolist(), "spread": 0}
-    return experiment.make_env(
-        replace(config, env_kwargs=kwargs | config.env_kwargs), num_envs, use
-    )
+    kwargs |= config.env_kwargs
+    if kwargs.get("drift") or kwargs.get("spread"):
+        raise UsageError("The test needs the arms that it learnt, so give no drift or spread.")
+    return experiment.make_env(replace(config, env_kwargs=kwargs), num_envs, use)
 
 
 make_actor = Player  # `rl-mind play` builds the player under this name.

@@ -11,10 +11,11 @@ from torch import Tensor, nn
 
 from rl_mind import experiment
 from rl_mind.actors import EpsilonGreedy, QTables
-from rl_mind.collectors import EpisodeCollector, TransitionCollector
+from rl_mind.collectors import TransitionCollector
 from rl_mind.core import Action
 from rl_mind.data import Transitions
 from rl_mind.env import VecEnv
+from rl_mind.evaluation import Evaluator
 from rl_mind.experiment import EnvConfig, Index, RunResult, Setup, main
 
 GRID = "GridWorld-Tabular-v0"
@@ -80,9 +81,9 @@ def td_target(q: QTables, step: Transitions, gamma: float) -> Tensor:
 
 def make_env(config: Config, num_envs: int, use: str) -> VecEnv:
     """The maze, or another environment, with a time limit if it has none."""
-    limit = experiment.register_env(config.env).max_episode_steps or 200
-    kwargs = MAZE | {"max_steps": 200} if config.env == GRID else {"max_episode_steps": limit}
-    kwargs = kwargs | config.env_kwargs
+    if config.env != GRID:
+        return experiment.make_tabular_env(config, num_envs, use)
+    kwargs = MAZE | {"max_steps": 200} | config.env_kwargs
     return experiment.make_env(replace(config, env_kwargs=kwargs), num_envs, use)
 
 
@@ -109,8 +110,10 @@ def train(config: Config) -> RunResult:
             run.log(tried=model.tried.sum())
 
     # In the maze every way to the goal returns 1, so its length tells more. The shortest is 14.
-    (episode, *_) = EpisodeCollector(make_env(config, 1, "test"), run.best_actor).collect(1)
-    return run.finish(None, episode_length=len(episode))
+    tester: Evaluator = Evaluator(make_env(config, 1, "test"), every=0)
+    lengths = tester.evaluate(run.best_actor).lengths
+    assert lengths is not None
+    return run.finish(None, episode_length=int(lengths))
 
 
 if __name__ == "__main__":

@@ -4,21 +4,28 @@ Play whole episodes, mostly with the actions that look best. An action's value i
 returns that have followed it, at every visit. No value is estimated from another.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rl_mind import experiment
-from rl_mind.actors import EpsilonGreedy
+from rl_mind.actors import EpsilonGreedy, greedy
 from rl_mind.collectors import EpisodeCollector
 from rl_mind.core import Action, Actor
 from rl_mind.data import Episode
 from rl_mind.env import VecEnv, state_index
 from rl_mind.envs import TabularModel, tabular_model
 from rl_mind.evaluation import Evaluator
-from rl_mind.experiment import Count, EnvConfig, RunResult, Setup, TrainingRun, main
+from rl_mind.experiment import (
+    Count,
+    EnvConfig,
+    RunResult,
+    Setup,
+    TrainingRun,
+    main,
+    make_tabular_env,
+)
 
 BLACKJACK = "Blackjack-v1"
 
@@ -45,8 +52,11 @@ class QTable(Actor[Action]):
         self.space = env.observation_space
         self.values = nn.Parameter(torch.zeros(env.n_states, env.n_actions), requires_grad=False)
 
-    def forward(self, obs: Tensor) -> Action:
-        return Action(self.values[state_index(obs, self.space)].argmax(-1))
+    def forward(self, obs: Tensor) -> Action:  # In training, ties are broken at random.
+        return Action(greedy(self.values[state_index(obs, self.space)]))
+
+    def act(self, obs: Tensor) -> Tensor:
+        return self.values[state_index(obs, self.space)].argmax(-1)
 
 
 def return_target(rewards: list[float], gamma: float) -> list[float]:
@@ -69,12 +79,7 @@ def exact_return(model: TabularModel, policy: Tensor | None = None) -> float:
     return round(float(model.start @ values), 6)
 
 
-def make_env(config: Config, num_envs: int, use: str) -> VecEnv:
-    """The usual parallel environments, with a time limit if they have none."""
-    limit = {"max_episode_steps": experiment.register_env(config.env).max_episode_steps or 200}
-    return experiment.make_env(replace(config, env_kwargs=limit | config.env_kwargs), num_envs, use)
-
-
+make_env = make_tabular_env  # It adds a time limit, if the environment has none.
 make_actor = QTable  # `rl-mind play` builds the table under this name.
 
 

@@ -89,9 +89,7 @@ def td_target(table: QTable, step: Transitions[Action, Observation], gamma: floa
 
 
 def env_arguments(config: Config) -> dict[str, Any]:
-    """The grid's map, or for another environment a time limit if it has none."""
-    if config.env != GRID:
-        return {"max_episode_steps": experiment.register_env(config.env).max_episode_steps or 200}
+    """The grid's map."""
     size, seed = config.size, experiment.derive_seed(config.seed, "map")
     start = (size - 1, size - 1)
     try:
@@ -104,8 +102,11 @@ def env_arguments(config: Config) -> dict[str, Any]:
 
 def make_env(config: Config, num_envs: int, use: str) -> VecEnv[Any]:
     """The usual parallel environments, but with this task's arguments and its masks."""
-    kwargs = env_arguments(config) | config.env_kwargs
-    env = experiment.make_env(replace(config, env_kwargs=kwargs), num_envs, use)
+    if config.env == GRID:
+        kwargs = env_arguments(config) | config.env_kwargs
+        env = experiment.make_env(replace(config, env_kwargs=kwargs), num_envs, use)
+    else:
+        env = experiment.make_tabular_env(config, num_envs, use)
     if config.mask and "action_mask" not in env.make_copy().reset(seed=0)[1]:
         raise UsageError(f'{config.env} gives no info["action_mask"]. Leave out --mask.')
     return env.observe_info("action_mask") if config.mask else env

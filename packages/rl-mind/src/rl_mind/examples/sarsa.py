@@ -4,15 +4,14 @@ Q-learning values the next state by its best action. SARSA values it by the acti
 taken there, random ones included, and so learns to keep away from the cliff's edge.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from torch import Tensor
 
-from rl_mind import experiment
 from rl_mind.actors import EpsilonGreedy, QTables
 from rl_mind.collectors import SarsaCollector, SarsaTransitions
 from rl_mind.env import VecEnv
-from rl_mind.experiment import EnvConfig, RunResult, Setup, main
+from rl_mind.experiment import EnvConfig, RunResult, Setup, main, make_tabular_env
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,10 +20,10 @@ class Config(EnvConfig):
 
     algorithm = "sarsa"
     env: str = "CliffWalking-v1"  # A Gymnasium id, with discrete observations.
-    steps: int = 12_000
-    num_envs: int = 1  # Several share the table, which moves by the mean of their updates.
-    eval_every: int = 500
-    lr: float = 0.5  # How far a value moves towards its target.
+    steps: int = 24_000
+    num_envs: int = 1  # Several share the table, and an entry moves by the mean of its updates.
+    eval_every: int = 2000
+    lr: float = 0.2  # How far a value moves towards its target. The book has 0.5.
     gamma: float = 1.0  # The discount.
     epsilon: float = 0.1  # The share of random actions.
     expected: bool = False  # Average over the next actions, in place of the one that is taken.
@@ -58,10 +57,7 @@ def trace_update(traces: QTables, step: SarsaTransitions, decay: float) -> None:
     traces[step.obs, step.action.value] = 1.0
 
 
-def make_env(config: Config, num_envs: int, use: str) -> VecEnv:
-    """The usual parallel environments, with a time limit if they have none, as on the cliff."""
-    limit = {"max_episode_steps": experiment.register_env(config.env).max_episode_steps or 200}
-    return experiment.make_env(replace(config, env_kwargs=limit | config.env_kwargs), num_envs, use)
+make_env = make_tabular_env  # It adds a time limit, if the environment has none.
 
 
 def make_actor(config: Config, env: VecEnv) -> QTables:
@@ -84,7 +80,8 @@ def train(config: Config) -> RunResult:
             error = target - q[step.obs, step.action.value]
             # With λ = 0 only this step has a trace, which gives plain SARSA.
             trace_update(traces, step, config.gamma * config.lam)
-            q.values.add_(config.lr * (error[:, None, None] * traces.values).mean(0))
+            visitors = traces.values.count_nonzero(0).clamp(min=1)
+            q.values.add_(config.lr * (error[:, None, None] * traces.values).sum(0) / visitors)
             traces.values[step.done] = 0  # No error reaches back into an earlier episode.
             run.log(error=error.abs().mean())
     return run.finish()

@@ -5,7 +5,7 @@ best action depends on the time: a slow, safe way is best only while there are s
 the tables have a row for each step of an episode, and the values after the last step are 0.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -13,12 +13,19 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rl_mind import experiment
 from rl_mind.core import Action, RecurrentActor, TensorStruct
 from rl_mind.env import VecEnv, state_index
 from rl_mind.envs import TabularModel, tabular_model
 from rl_mind.evaluation import Evaluator
-from rl_mind.experiment import EnvConfig, RunResult, Setup, TrainingRun, UsageError, main
+from rl_mind.experiment import (
+    EnvConfig,
+    RunResult,
+    Setup,
+    TrainingRun,
+    UsageError,
+    main,
+    make_tabular_env,
+)
 
 Array = NDArray[Any]
 
@@ -83,25 +90,18 @@ class Plan(RecurrentActor[Action, Clock]):
         return Action(self.policy[state.t, state_index(obs, self.space)]), Clock(state.t + 1)
 
 
-def make_env(config: Config, num_envs: int, use: str) -> VecEnv:
-    """The usual parallel environments, with a time limit if they have none."""
-    limit = {"max_episode_steps": experiment.register_env(config.env).max_episode_steps or 200}
-    return experiment.make_env(replace(config, env_kwargs=limit | config.env_kwargs), num_envs, use)
-
-
-make_actor = Plan  # `rl-mind play` builds the plan under this name.
+make_actor, make_env = Plan, make_tabular_env  # `rl-mind play` builds them under these names.
 
 
 def train(config: Config) -> RunResult:
     env = Setup(config, make_env, observations="tabular", actions="discrete").env
     try:
-        model, twin = (tabular_model(env.make_copy()) for _ in range(2))
+        model = tabular_model(env.make_copy())
     except ValueError as error:
         raise UsageError(str(error)) from error
-    if not np.array_equal(model.next_state, twin.next_state):
-        raise UsageError(f"Each {config.env} draws a map of its own. Fix one with --env-kwargs.")
     plan, iterations, change = make_actor(config, env), 0, np.inf
-    values = np.zeros((len(plan.policy) + 1, model.n_states))
+    policy = np.zeros((len(plan.policy), model.n_states), np.int64)
+    values = np.zeros((len(policy) + 1, model.n_states))
     # The last plan is the best, whatever luck an earlier one had in its evaluation.
     games = make_env(config, config.eval_episodes, "eval")
     evaluator: Evaluator[Action, Plan] = Evaluator(games, config.eval_every, score=lambda x: x.step)
@@ -112,10 +112,11 @@ def train(config: Config) -> RunResult:
                 run.stop()
                 continue
             q = np.stack([q_target(model, later, config.gamma) for later in values[1:]])
-            policy, before = q.argmax(-1), values
-            if config.method == "value":
-                values = np.concatenate([q.max(-1), values[-1:]])
-            else:
+            # An action that is as good stays. Or, with γ = 1, a plan would dawdle while it can.
+            kept = np.take_along_axis(q, policy[..., None], -1)[..., 0]
+            policy, before = np.where(q.max(-1) > kept + 1e-12, q.argmax(-1), policy), values
+            values = np.concatenate([q.max(-1), values[-1:]])
+            if config.method == "policy":  # Evaluate the policy in full, and not by one backup.
                 values = policy_target(model, policy, config.gamma)
             plan.policy.copy_(torch.from_numpy(policy[:, : env.n_states]))
             iterations, change = iterations + 1, float(np.abs(values - before).max())

@@ -17,7 +17,7 @@ def one_reward(reward: Any) -> float:
         raise _refusal(f"{reward!r:.80}") from None
 
 
-def check_rewards(rewards: object) -> None:
+def check_one_each(rewards: object) -> None:
     """Refuse anything but an array `[B]` of numbers."""
     if not isinstance(rewards, np.ndarray) or rewards.ndim != 1 or rewards.dtype.hasobject:
         raise _refusal(f"the batch {rewards!r:.80}")
@@ -33,7 +33,7 @@ def checked_step(envs: GymVectorEnv, actions: object) -> tuple[Any, ...]:
         if place.filename.endswith("sync_vector_env.py") and "rewards" in (place.line or ""):
             raise _refusal("something else") from error
         raise
-    check_rewards(np.asarray(outputs[1]))
+    check_one_each(np.asarray(outputs[1]))
     return outputs
 
 

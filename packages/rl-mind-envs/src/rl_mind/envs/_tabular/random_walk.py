@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from rl_mind.batched._inputs import checked_int
-from rl_mind.envs._checks import checked_float
+from rl_mind.envs._checks import checked_float, refuse_rendering
 
 
 class RandomWalkEnv(gym.Env[int, int]):
@@ -25,8 +25,7 @@ class RandomWalkEnv(gym.Env[int, int]):
     s: int | None = None
 
     def __init__(self, length: int = 5, left_reward: float = 0.0, render_mode: None = None) -> None:
-        if render_mode is not None:
-            raise ValueError("the random walk has no picture: leave out render_mode")
+        refuse_rendering(render_mode)
         end = checked_int("length", length, 1, 100_000) + 1
         pays = {0: checked_float("left_reward", left_reward), end: 1.0}
         states: gym.Space[Any] = gym.spaces.Discrete(end + 1)
