@@ -78,6 +78,12 @@ def test_repeated_unfinished_and_diverged_runs_are_named_and_not_counted():
         assert [x.seed for x in load_results("runs").failures] == [2]
 
 
+def test_pooling_runs_whose_code_is_unknown_is_said():
+    for seed in range(3):
+        run(f"runs/{seed}", seed, [1, 1], 1, code="")
+    assert report("runs", "out").count("no copy of their code") == 1
+
+
 def test_runs_with_no_step_in_common_are_still_compared():
     run("runs/a", 0, [1], 1)
     run("runs/b", 1, [3], 3)

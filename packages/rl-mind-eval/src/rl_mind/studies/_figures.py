@@ -83,9 +83,8 @@ def scores(table: Table) -> bytes:
             ]
             ax.scatter(*np.transpose(dots), s=12, color=style["color"], alpha=0.4, linewidths=0)
         shown = range(0, len(ticks), 1 + len(ticks) // 13)
-        slant = (
-            {"rotation": 30, "ha": "right"} if sum(len(ticks[i]) + 2 for i in shown) > 40 else {}
-        )
+        is_crowded = sum(len(ticks[i]) + 2 for i in shown) > 40
+        slant = {"rotation": 30, "ha": "right"} if is_crowded else {}
         ax.set_xticks(shown, [literal(textwrap.shorten(ticks[i], 40)) for i in shown], **slant)
         ax.set(xlabel=literal(name), ylabel=table.measure, xlim=(-0.5, len(ticks) - 0.5))
     return _png(figure)
@@ -100,14 +99,9 @@ def _grid(count: int, groups: list[Group]) -> tuple[Any, list[Any]]:
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
         ax.grid(alpha=0.25)
-    line, styles = (
-        require("matplotlib.lines", "A report").Line2D,
-        {x.program: _style(x) for x in groups},
-    )
-    handles, labels = (
-        [line([], [], **styles[x]) for x in sorted(styles)],
-        map(literal, sorted(styles)),
-    )
+    line = require("matplotlib.lines", "A report").Line2D
+    styles = {x.program: _style(x) for x in sorted(groups, key=lambda group: group.colour)}
+    handles, labels = [line([], [], **style) for style in styles.values()], map(literal, styles)
     figure.legend(handles, [*labels], loc="outside upper center", ncols=2 * columns, frameon=False)
     return figure, axes
 

@@ -13,6 +13,7 @@ import numpy as np
 from rl_mind._common.code._record import digest_of
 from rl_mind.runs._config import seeds_in
 from rl_mind.runs._folder import CONFIG, stored_settings
+from rl_mind.runs._program import Program
 from rl_mind.sweeps._results import Failure, Run
 from rl_mind.sweeps._store import REPLACED, ConfigFolder
 
@@ -119,6 +120,9 @@ def _add_run_folder(found: Found, folder: Path) -> None:
         found.notes.append(f"{folder} is left out, since its run has not ended.")
         return
     group = found.group(*program_of(folder, settings, in_sweep=False)[:2], settings, folder)
+    if group.runs and not Program.stored(folder).script:  # As from a notebook.
+        note = f"Runs of {group.program} have no copy of their code, so it is taken to be the same."
+        found.notes += [note] * (note not in found.notes)
     for run in runs:
         found.add(group, run, folder)
 

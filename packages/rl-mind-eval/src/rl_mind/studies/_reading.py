@@ -27,9 +27,8 @@ def is_run_folder(folder: Path) -> bool:
 def program_of(folder: Path, settings: dict[str, Any], in_sweep: bool) -> tuple[str, str, str]:
     """The name of the run's program, and digests of all its code and of its script alone."""
     program, name = Program.stored(folder), str(settings["example"])
-    is_stock = (
-        not program.script or program.package == "rl_mind.examples" or program.is_released_example
-    )
+    is_installed = program.package == "rl_mind.examples"
+    is_stock = is_installed or not program.script or program.is_released_example
     starter = Path(str(program.started_by))
     if starter.suffix == ".py" and not is_stock:
         name = starter.stem
@@ -39,9 +38,7 @@ def program_of(folder: Path, settings: dict[str, Any], in_sweep: bool) -> tuple[
         files.pop(starter.name, None)
     if not is_stock and installed_example(name):
         name += ".py" if program.started_by else " (edited)"
-    digests = {
-        path: source_digest(source) for path, source in {"": program.script, **files}.items()
-    }
+    digests = {path: source_digest(x) for path, x in (files | {"": program.script}).items()}
     return name, digest_of(digests), digests[""]
 
 

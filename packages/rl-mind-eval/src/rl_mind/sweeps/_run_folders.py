@@ -51,10 +51,12 @@ def begun_in(parent: Path) -> dict[Path, dict[str, Any]]:
 
 def has_settings(stored: Mapping[str, Any], config: RunConfig) -> bool:
     """Whether a run with these `stored` settings is one of `config`, whatever its seeds."""
-    stored = {x.name: as_json(default_of(x)) for x in fields(config) if x.name not in stored} | {
-        **stored
-    }
-    return all(stored[x] == y for x, y in config.settings().items() if x not in ("seed", "seeds"))
+    defaults = {field.name: default_of(field) for field in fields(config)}  # For newer fields.
+    return all(
+        value == (stored[name] if name in stored else as_json(defaults.get(name)))
+        for name, value in config.settings().items()
+        if name not in ("seed", "seeds")
+    )
 
 
 def has_other_code(folder: Path, code: CodeRecord) -> bool:

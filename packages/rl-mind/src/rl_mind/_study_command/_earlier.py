@@ -17,9 +17,8 @@ from ._settings import Planned
 
 def settle_code(out: Path, planned: Sequence[Planned], choice: OnCodeChange) -> None:
     """A program has one code in a study, so an edit concerns all its settings, not only these."""
-    codes = {
-        x.program: record_of(x.train, x.config) for x in {y.program: y for y in planned}.values()
-    }
+    one_each = {each.program: each for each in planned}
+    codes = {program: record_of(x.train, x.config) for program, x in one_each.items()}
     stores = [(store, code) for program, code in codes.items() for store in _stores(out, program)]
     stale = [stale_seeds(store, store.runs(), code, choice) for store, code in stores]
     for (store, code), seeds in zip(stores, stale, strict=True):
