@@ -1,10 +1,13 @@
 """What a captured function takes and returns, and how it lives among other tools."""
 
 import copy
+import functools
 import gc
 import pickle
 import sys
+import warnings
 import weakref
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import cloudpickle
@@ -247,3 +250,20 @@ def test_a_tracer_is_given_back():
 def test_the_result_of_a_call_is_refused():
     with pytest.raises(TypeError, match=r"as in capture\(update\), not None"):
         capture(None)
+
+
+@pytest.mark.parametrize("way", ["format", "partial", "compare", "parameters"])
+def test_a_value_that_is_read_without_its_name_is_never_stale(way):
+    config, first, table = SimpleNamespace(rate=1), SimpleNamespace(rate=1), nn.ParameterDict()
+    get, table["rate"] = functools.partial(getattr, config), 1
+    read = {
+        "format": lambda: int("{0.rate}".format(config)),  # noqa: UP030, UP032
+        "partial": lambda: get("rate"),
+        "compare": lambda: 1 if config == first else 2,
+        "parameters": lambda: table["rate"],
+    }[way]
+    scaled = capture(lambda x: x * read())
+    with warnings.catch_warnings(action="ignore", category=NotReplayedWarning):
+        assert [scaled(torch.ones(())) for _ in range(5)] == [1] * 5
+    config.rate = table["rate"] = 2
+    assert scaled(torch.ones(())) == 2

@@ -165,6 +165,32 @@ def clip_by_rebinding(self, batch, out):
     return 0
 
 
+def borrow_a_rate(self, batch, out):
+    self.judge_optimizer.param_groups[0]["lr"] = 0.5
+    self.judge_optimizer.step()
+    self.judge_optimizer.param_groups[0]["lr"] = 0.1
+    return 0
+
+
+@contextlib.contextmanager
+def skipping():
+    try:  # noqa: SIM105
+        yield
+    except RuntimeError:
+        pass
+
+
+def catch_in_a_block(self, batch, out):
+    with skipping():
+        return torch.linalg.cholesky(2 + batch.reward[:1, None] * 2).sum()
+    return out.mean()
+
+
+def scale_in_the_backward_pass(self, batch, out):
+    out.register_hook(lambda gradient: gradient / torch.tensor([1 + gradient.norm()]))
+    return 0
+
+
 # These cannot, and the warning says this of each.
 UNFIT = {
     "changes Learner.count": count,
@@ -183,6 +209,10 @@ UNFIT = {
     "shape depends on values": lambda self, batch, out: out[batch.reward > 0].sum(),
     "seeds or saves": lambda self, batch, out: self.generator.manual_seed(0) and 0,
     "might catch an error": catch,
+    "catch an error of": catch_in_a_block,
+    "state of an optimiser": borrow_a_rate,
+    "in a backward pass": scale_in_the_backward_pass,
+    "computes names": lambda self, batch, out: getattr(np.random, "BETA".lower())(1, 1) * out.sum(),
     "assigns to .data": clip_by_rebinding,
     "takes a product": lambda self, batch, out: out.prod(-1).mean(),
 }

@@ -91,7 +91,8 @@ def assembled(kind: Any, parts: dict[Any, Any]) -> object:
     if kind in (dict, list, tuple):
         return parts if kind is dict else kind(parts.values())
     if issubclass(kind, tuple):  # A named one, or one of `torch.return_types`.
-        return getattr(kind, "_make", kind)(list(parts.values()))
+        values = list(parts.values())
+        return kind(values) if hasattr(kind, "n_fields") else tuple.__new__(kind, values)
     value = object.__new__(kind)
     vars(value).update(parts)
     return value

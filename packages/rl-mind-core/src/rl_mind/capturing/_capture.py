@@ -193,7 +193,7 @@ class _Captured:
             return plain(), reads.unfit
         entry.reads = None  # Unless the call returns.
         result, entry.reads = recorder.run(plain), reads
-        if unfit_call := reads.unfit or _effect(reads, guards, arguments, describe()):
+        if unfit_call := _effect(reads, guards, arguments, describe()) or reads.unfit:
             return result, unfit_call
         if len(reads) > known:  # It may have changed something that was not being watched.
             return result, None

@@ -132,6 +132,7 @@ class Guards:
         elif kind is types.BuiltinFunctionType or (issubclass(kind, type) and _is_compiled(value)):
             package = str(value.__module__).partition(".")[0]
             is_pure = package in _PURE and "random" not in str(value.__module__)
+            is_pure &= value not in (getattr, hasattr, setattr) or place.path == value.__name__
             if not (is_pure or value in _PLAIN) or value.__name__ in _IMPURE:
                 raise UnfitError(f"calls {place.path}. {MOVE}", place.line)
         elif issubclass(kind, type):
@@ -176,6 +177,7 @@ class Guards:
             if place.line and kind.__dictoffset__ and not isinstance(value, torch.nn.Module):
                 self._watch(partial(type, value), place)
                 self._watch(lambda: id(vars(value)), place)
+                self._watch_items(vars(value).keys(), place)
         self._visit_attributes(value, place)
 
     def _visit_function(self, function: types.FunctionType, place: Place) -> None:
@@ -196,12 +198,14 @@ class Guards:
         bases = owner.__mro__ if is_class else kind.__mro__
         attributes: Mapping[str, Any] = vars(owner) if kind.__dictoffset__ else {}
         every = reads.any_name and not (is_class and is_trusted(owner.__module__))
-        if is_module and every and owner.__name__.partition(".")[0] not in _PURE:
+        package = owner.__name__ if is_module else ""
+        if is_module and every and (package.partition(".")[0] not in _PURE or "random" in package):
             raise UnfitError(f"computes names, and uses the module {place.path}", place.line)
         if not is_module and kind.__dictoffset__ and kind is not collections.OrderedDict:
             self._watch_size(attributes, place)  # A new attribute may hide that of a class.
         has_fields = issubclass(kind, Struct) or "_FIELDS" in reads.trusted_names
         every = (every and not is_module) or (has_fields and _is_record(owner))
+        every |= issubclass(kind, torch.nn.ParameterDict | torch.nn.ParameterList)
         trusted = reads.trusted_names if any(is_trusted(x.__module__) for x in bases) else ()
         slots = () if is_class else _slots(kind)
         for name in reads.names if is_module else [*attributes, *slots]:

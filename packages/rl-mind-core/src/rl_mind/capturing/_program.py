@@ -2,7 +2,7 @@
 
 import re
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -32,7 +32,7 @@ class Program:
     def __init__(self, state: list[Tensor], inputs: list[Tensor], weights: list[Tensor]) -> None:
         self._lines: list[tuple[str, Line | None]] = []
         self._constants: dict[str, Any] = {"weights": weights, "state": set(map(id, state))}
-        self._roots: dict[Hashable, _Root | None] = {}
+        self._roots: dict[tuple[object, torch.dtype], _Root | None] = {}
         self._inputs = "".join(f"a{index}, " for index in range(len(inputs)))
         self._conditions = {
             f"not state.isdisjoint(map(id, ({self._inputs})))": None,
@@ -69,6 +69,11 @@ class Program:
             is_other = f"({name} := g[{name[1:]}]).requires_grad or {name}.is_sparse"
             self._conditions[f"{is_other} or {name}.stride() != {root.layout[1]}"] = None
         return root
+
+    def is_retyped(self, tensor: Tensor) -> bool:
+        """Whether its memory is also used with another dtype."""
+        memory, dtype = _key(tensor)
+        return any(x is memory and other != dtype for x, other in self._roots)
 
     def operand(self, value: object) -> str:
         if isinstance(value, list | tuple):
@@ -113,7 +118,7 @@ class Program:
             self._roots[_key(tensor)] = None  # In the next call, the two may be apart.
 
 
-def _key(tensor: Tensor) -> Hashable:
+def _key(tensor: Tensor) -> tuple[object, torch.dtype]:
     return weakref.ref(tensor.untyped_storage()), tensor.dtype
 
 

@@ -3,10 +3,12 @@
 import contextlib
 import dis
 import functools
+import inspect
+import itertools
 import re
 import sys
 from collections.abc import Iterator
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,13 +26,15 @@ _PLUMBING = ("rl_mind.capturing.", "torch.overrides.", "torch._compile.", "torch
 _HELPERS = ("torch.", "_collections_abc.", "collections.", "copy.", "logging.", "weakref.")
 _ANY_NAME = {"getattr", "hasattr", "setattr", "delattr", "vars", "dir", "__dict__", "asdict"}
 _ANY_NAME |= {"astuple", "attrgetter", "methodcaller", "__getattribute__", "__setattr__"}
+_ANY_NAME |= {"format", "format_map"}
 MISSING: Any = object()
 
 MOVE = "Move that out of the function"
 READS_VALUE = "reads a tensor's value in Python. Return the tensor, and read it outside"
 SHAPED_BY_VALUES = "makes a tensor whose shape depends on values. Multiply by a mask instead"
+PRODUCT = "takes a product, whose gradient depends on where the zeros are. Sum logarithms instead"
+CATCHES = f"might catch an error of a tensor operation. {MOVE}"
 # These read memory or move a generator, and no operation shows it.
-_PRODUCT = "takes a product, whose gradient depends on where the zeros are. Sum logarithms instead"
 _HIDING = torch.Tensor, torch.Generator, np.ndarray
 _UNSEEN = dict.fromkeys(("tolist", "numpy", "_tensor_str", "apply_", "map_", "tofile"), READS_VALUE)
 _UNSEEN |= dict.fromkeys(("data_ptr", "untyped_storage", "storage_offset"), READS_VALUE)
@@ -110,6 +114,8 @@ class Reads:
         code, module = frame.f_code, f"{frame.f_globals.get('__name__')}."
         if self.is_paused or self.unfit or module.startswith(_PLUMBING):
             return None
+        if code is contextlib.suppress.__exit__.__code__:
+            self.refuse(CATCHES)
         is_asked = getattr(frame.f_back, "f_trace", None)  # By code that is followed.
         if module.startswith(_TRUSTED) and (is_asked or module.startswith(("torch.", "rl_mind."))):
             if code not in self.codes:
@@ -126,6 +132,8 @@ class Reads:
         is_own = not is_library or self.line is None or self.line.file == code.co_filename
         outer, catches = self.line, _may_catch(code)
         self.catching += catches
+        if _may_swallow(code):
+            self.refuse(CATCHES)
 
         def on_event(frame: FrameType, event: str, _: object) -> Any:
             nonlocal top  # The value that the last instruction loaded.
@@ -153,6 +161,8 @@ class Reads:
             loaded = frame.f_globals.get(name, MISSING) if kind == "LOAD_GLOBAL" else MISSING
         if kind.endswith(("_GLOBAL", "_NAME", "_DEREF")):
             self.variables[name] = self.line
+            if loaded is torch.prod or loaded is torch.cumprod:
+                self.refuse(PRODUCT)
         elif instruction.opcode in dis.hasname:
             if type(top) is ModuleType:
                 owner, loaded = top, vars(top).get(name, MISSING) if "LOAD" in kind else MISSING
@@ -166,11 +176,12 @@ class Reads:
             if may_be_torch and name in _UNSEEN:
                 self.refuse(_UNSEEN[name])
             elif name in ("item", "prod", "cumprod") and may_be_torch:
-                self.refuse(READS_VALUE if name == "item" else _PRODUCT)
+                self.refuse(READS_VALUE if name == "item" else PRODUCT)
             elif may_be_torch and (kind, name) == ("STORE_ATTR", "data"):
                 self.refuse("assigns to .data. Use .data.copy_()")
         else:
-            self.any_name |= kind == "MATCH_CLASS"
+            is_compared = kind == "COMPARE_OP" and type(top) is SimpleNamespace
+            self.any_name |= is_compared or kind == "MATCH_CLASS"
             return loaded
         if name in _ANY_NAME and not frame.f_code.co_qualname.startswith("__create_fn__"):
             if written := _written_name(frame, instruction):
@@ -210,3 +221,14 @@ def _may_catch(code: CodeType) -> bool:
     kinds = [instruction.opname for instruction in _instructions(code).values()]
     has_try = kinds.count("PUSH_EXC_INFO") > kinds.count("WITH_EXCEPT_START")
     return has_try or "suppress" in code.co_names
+
+
+@functools.lru_cache(256)
+def _may_swallow(code: CodeType) -> bool:
+    """Whether `code` is of a context manager that might catch an error of its block."""
+    pairs = list(itertools.pairwise(dis.get_instructions(code)))
+    if code.co_flags & inspect.CO_GENERATOR:  # With `except Error`, or a bare `except`.
+        kinds = {(a.opname, b.opname) for a, b in pairs}
+        return ("PUSH_EXC_INFO", "POP_TOP") in kinds or any("CHECK_EXC_MATCH" in x for x in kinds)
+    given = (b if b.opname == "RETURN_CONST" else a for a, b in pairs if "RETURN" in b.opname)
+    return code.co_name == "__exit__" and any("CONST" not in x.opname or x.argval for x in given)

@@ -1,5 +1,6 @@
 """Writing down the tensor operations of a call, or finding that a replay could go wrong."""
 
+import collections
 import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,7 +15,15 @@ from rl_mind.capturing._arguments import Arguments, parts_of
 from rl_mind.capturing._guards import SCALARS, Guards, is_stock_optimizer
 from rl_mind.capturing._observer import Observer
 from rl_mind.capturing._program import RETREAT, Program
-from rl_mind.capturing._reads import MOVE, READS_VALUE, SHAPED_BY_VALUES, Reads, UnfitError
+from rl_mind.capturing._reads import (
+    CATCHES,
+    MOVE,
+    PRODUCT,
+    READS_VALUE,
+    SHAPED_BY_VALUES,
+    Reads,
+    UnfitError,
+)
 from rl_mind.capturing._undo import Undo
 
 aten = torch.ops.aten
@@ -39,12 +48,15 @@ class Recorder(Observer):
         self._gradients = [weight.grad for weight in self._weights]
         self._borrowed: set[str] = set()  # The variables that stand for the memory of arrays.
         self._is_given_tensors = self._checks_classes = False  # Of the function that is running.
+        found = filter(is_stock_optimizer, guards.reached.values())
+        self._optimizers = {x: _contents(x) for x in found}  # As their last step left them.
 
     def run(self, call: Callable[[], Any]) -> Any:
         with _Functions(self.on_function), _Operations(self.on_operation):
             return super().run(call)
 
     def replay(self, result: object) -> Callable[..., Any]:
+        self._check_optimizers()
         self._note_gradients()
         changed = [tensor for tensor, version in self._versions if tensor._version != version]
         self._add(f"torch.autograd.graph.increment_version({self._program.constant(changed)})")
@@ -57,6 +69,7 @@ class Recorder(Observer):
             given = [self._value(x, is_read=True) for x in args]
             given += [f"**{self._value(kwargs, is_read=True)}"] if kwargs else []
             if is_stock_optimizer(args[0]):
+                self._check_optimizers()
                 self.undo.keep_optimizer(args[0])
                 self._add(f"undo.keep_optimizer({given[0]})")
             self._add(f"{self._program.constant(function)}({', '.join(given)})")
@@ -70,7 +83,7 @@ class Recorder(Observer):
         given = [*args, *kwargs.values()]
         if function in (Tensor.__getitem__, Tensor.__setitem__) and type(args[1]) is tuple:
             given[1:2] = args[1]
-        listed = tree_leaves([x for x in given if isinstance(x, list | tuple)])
+        listed = tree_leaves([x for x in given if isinstance(x, list | tuple | collections.deque)])
         self._is_given_tensors = any(isinstance(x, Tensor) for x in listed)
         sizes = [x for x in given if type(x) is int and x > 0]
         self._checks_classes = function is torch.nn.functional.one_hot and bool(sizes)
@@ -113,7 +126,9 @@ class Recorder(Observer):
         if torch.is_inference_mode_enabled():
             raise UnfitError("runs in inference mode. Use torch.no_grad()")
         if self.reads.catching:
-            raise UnfitError(f"might catch an error of a tensor operation. {MOVE}")
+            raise UnfitError(CATCHES)
+        if name in ("prod", "cumprod") and args[0].requires_grad:
+            raise UnfitError(PRODUCT)
         is_indexed = op is aten.index.Tensor and not any(map(_is_mask, args[1]))
         if torch.Tag.dynamic_output_shape in op.tags and not is_indexed:
             raise UnfitError(SHAPED_BY_VALUES)
@@ -159,6 +174,9 @@ class Recorder(Observer):
 
     def _lift(self, tensor: Tensor) -> None:
         """Note a tensor that was made from Python values or from an array."""
+        # No function is seen during a backward pass, so what it was given is not known.
+        if torch._C._current_graph_task_id() != -1:
+            raise UnfitError("makes a tensor from Python values in a backward pass. Make it before")
         if self._is_given_tensors:
             raise UnfitError("makes a tensor from a list of tensors. Use torch.stack")
         if (name := self._program.name(tensor)) != "_":
@@ -175,9 +193,21 @@ class Recorder(Observer):
             is_expanded = any(size > 1 and not stride for size, stride in steps)
             if name in self._borrowed or is_expanded or (is_out and not tensor.numel()):
                 raise UnfitError("writes into an array, or into an expanded or empty tensor")
+            if self._program.is_retyped(tensor):
+                raise UnfitError("writes into a view of another dtype")
             if not name.startswith("v"):
                 self.undo.keep(tensor)
                 self._add(f"undo.keep({self._program.operand(tensor)})")
+
+    def _after_step(self, *given: object) -> None:
+        if self.reads.is_paused and given[0] in self._optimizers:
+            self._optimizers[given[0]] = _contents(given[0])
+        super()._after_step()
+
+    def _check_optimizers(self) -> None:
+        """An edit that is put back later is not seen by the guards, but a step depends on it."""
+        if any(_contents(optimizer) != left for optimizer, left in self._optimizers.items()):
+            raise UnfitError(f"changes the settings or the state of an optimiser. {MOVE}")
 
     def _note_gradients(self) -> None:
         for index, weight in enumerate(self._weights):
@@ -229,6 +259,11 @@ class _Operations(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return self.handle(func, args, kwargs or {})
+
+
+def _contents(optimizer: Any) -> list[Any]:
+    parts = [*optimizer.param_groups, *optimizer.state.values()]
+    return [[x if type(x) in SCALARS else id(x) for x in part.values()] for part in parts]
 
 
 def _is_mask(index: Tensor | None) -> bool:
