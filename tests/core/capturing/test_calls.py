@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 import cloudpickle
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -267,3 +268,9 @@ def test_a_value_that_is_read_without_its_name_is_never_stale(way):
         assert [scaled(torch.ones(())) for _ in range(5)] == [1] * 5
     config.rate = table["rate"] = 2
     assert scaled(torch.ones(())) == 2
+
+
+def test_noise_that_is_chosen_by_a_computed_name_is_drawn_each_time():
+    noisy = capture(lambda x, kind: x + getattr(np.random, kind.lower())(1, 0.999))
+    with pytest.warns(NotReplayedWarning, match="computes names"):
+        [noisy(torch.ones(()), "Binomial") for _ in range(4)]

@@ -212,7 +212,6 @@ UNFIT = {
     "catch an error of": catch_in_a_block,
     "state of an optimiser": borrow_a_rate,
     "in a backward pass": scale_in_the_backward_pass,
-    "computes names": lambda self, batch, out: getattr(np.random, "BETA".lower())(1, 1) * out.sum(),
     "assigns to .data": clip_by_rebinding,
     "takes a product": lambda self, batch, out: out.prod(-1).mean(),
 }
