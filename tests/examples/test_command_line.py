@@ -197,8 +197,10 @@ def test_each_copy_runs_alone(name, command, capsys, monkeypatch):
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send Ctrl-C to one process")
 def test_ctrl_c_saves(tmp_path):
     flags = [*SHORT.split(), "--steps", "100000000", "--eval-every", "64", "--out", str(tmp_path)]
+    # On a terminal the progress bar is drawn often, so there is less to wait for.
+    start = "import sys, rl_mind.__main__ as m; sys.stderr.isatty = lambda: True; m.main()"
     with subprocess.Popen(
-        [sys.executable, "-m", "rl_mind", "train", *flags],
+        [sys.executable, "-c", start, "train", *flags],
         stderr=subprocess.PIPE,
         text=True,
         # A test run started in the background ignores SIGINT, and its children would too.

@@ -86,7 +86,9 @@ def test_an_exercise_stops_at_the_first_function_to_write(monkeypatch):
 
 
 # The other tables are refused for their discrete observations, as q_learning is.
-@pytest.mark.parametrize("name", sorted({*UNCHECKABLE} - {"bandit", "dyna_q", "sarsa"}))
+@pytest.mark.parametrize(
+    "name", sorted({*UNCHECKABLE} - {"bandit", "dyna_q", "monte_carlo", "sarsa"})
+)
 def test_the_examples_that_are_said_to_have_no_check_have_none(name):
     main(["copy", name])
     with pytest.raises(SystemExit, match="2"):

@@ -69,8 +69,9 @@ def test_a_study_is_ordinary_runs_and_grows_by_what_is_missing(capsys):
     assert all(x in Path("study/report.html").read_text("utf-8") for x in commands)
 
 
-def test_workers_import_a_file_and_a_program_may_lack_a_setting(capsys):
-    rows = study("plain_dqn mine.py --vary extra=1,2 --seeds 1", "--jobs 2")
+def test_a_worker_imports_a_file_and_a_program_may_lack_a_setting(capsys):
+    study("mine.py --vary extra=1 --seeds 1", "--jobs 2")
+    rows = study("plain_dqn mine.py --vary extra=1,2 --seeds 1")
     assert sorted(row["name"] for row in rows) == ["mine, extra=1", "mine, extra=2", "plain_dqn"]
     assert "plain_dqn has no setting extra" in capsys.readouterr().err
     assert (

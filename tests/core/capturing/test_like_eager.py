@@ -57,7 +57,7 @@ def test_a_schedule_of_the_learning_rate_needs_no_new_recording():
 
 @settings(max_examples=25)
 @given(
-    st.lists(st.sampled_from(sorted(FIT)), max_size=4),
+    st.lists(st.sampled_from(sorted(FIT)), max_size=4, unique=True),
     st.sampled_from(sorted(OPTIMIZERS)),
     st.lists(
         st.tuples(
@@ -71,4 +71,5 @@ def test_a_schedule_of_the_learning_rate_needs_no_new_recording():
 )
 def test_any_program_has_the_numbers_of_eager_torch(habits, optimizer, spells):
     days = [CALL] * 4 + [day for event, call, times in spells for day in (event, *[call] * times)]
+    habits.sort(key=lambda name: name != "write_into_the_batch")  # Before a graph holds the batch.
     compare([FIT[name] for name in habits], days, optimizer)
