@@ -21,9 +21,9 @@ _TRUSTED = (
     *("rl_mind.core.", "rl_mind.stacking.", "abc.", "contextlib.", "dataclasses.", "enum."),
     "functools.",
 )
-_PLUMBING = ("rl_mind.capturing.", "torch.overrides.", "torch._compile.", "torch._ops.", "typing.")
 # Nor are these, while they work for trusted code.
 _HELPERS = ("torch.", "_collections_abc.", "collections.", "copy.", "logging.", "weakref.")
+_PLUMBING = ("rl_mind.capturing.", "torch.overrides.", "torch._compile.", "torch._ops.", "typing.")
 _ANY_NAME = {"getattr", "hasattr", "setattr", "delattr", "vars", "dir", "__dict__", "asdict"}
 _ANY_NAME |= {"astuple", "attrgetter", "methodcaller", "__getattribute__", "__setattr__"}
 _ANY_NAME |= {"format", "format_map"}

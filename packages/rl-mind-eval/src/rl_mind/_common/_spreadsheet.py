@@ -5,6 +5,8 @@ import io
 import re
 from collections.abc import Iterable
 
+from ._terminal import printable
+
 
 def as_csv(rows: Iterable[Iterable[str | float]]) -> bytes:
     table = io.StringIO()
@@ -12,10 +14,6 @@ def as_csv(rows: Iterable[Iterable[str | float]]) -> bytes:
     # Excel reads other letters rightly only after a byte order mark.
     encoding = "ascii" if table.getvalue().isascii() else "utf-8-sig"
     return table.getvalue().encode(encoding, "backslashreplace")
-
-
-def printable(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
 def _as_text(cell: str) -> str:

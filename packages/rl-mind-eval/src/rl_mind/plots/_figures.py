@@ -50,7 +50,7 @@ def learning_curves(
     for name, runs in by_name(results).items():
         label = repr(name) if name else "results"
         is_one = _scores.is_run(runs) or _scores.is_series(runs)
-        each = [runs] if is_one else list(np.asarray(runs) if hasattr(runs, "columns") else runs)
+        each = [runs] if is_one else _scores.each_run(runs)
         curves = [_scores.curve_of(x, metric, f"run {n} of {label}") for n, x in enumerate(each)]
         are_arrays |= any(map(_scores.is_series, each[:1]))
         if steps is not None:

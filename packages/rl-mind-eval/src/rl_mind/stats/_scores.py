@@ -165,6 +165,11 @@ def checked_finite(values: Floats, name: str) -> Floats:
     return values
 
 
+def each_run(runs: Any) -> list[Any]:
+    """Return the items of `runs`. Those of a data frame are its rows, not its columns' names."""
+    return list(np.asarray(runs) if hasattr(runs, "columns") else runs)
+
+
 def _listed(runs: object, name: str) -> list[Any]:
     if is_run(runs) or hasattr(runs, "rewards"):
         raise TypeError(
@@ -175,8 +180,7 @@ def _listed(runs: object, name: str) -> list[Any]:
         raise TypeError(f"{name} must hold the runs of one config. Pick one of {list(runs)}.")
     if isinstance(runs, str) or not isinstance(runs, Iterable):
         raise TypeError(f"{name} must hold one entry per run, got {runs!r}.")
-    # A data frame would give the names of its columns.
-    if not (items := list(np.asarray(runs) if hasattr(runs, "columns") else runs)):
+    if not (items := each_run(runs)):
         cause = f": {name_failed(failed)}" if (failed := failed_in(runs)) else ""
         raise ValueError(
             f"{name} is empty{cause}. If it comes from a sweep, see the results' `failures`."

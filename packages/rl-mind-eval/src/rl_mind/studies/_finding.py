@@ -119,8 +119,9 @@ def _add_run_folder(found: Found, folder: Path) -> None:
     if not (runs := runs_in(folder, settings)):
         found.notes.append(f"{folder} is left out, since its run has not ended.")
         return
-    group = found.group(*program_of(folder, settings, in_sweep=False)[:2], settings, folder)
-    if group.runs and not Program.stored(folder).script:  # As from a notebook.
+    program = Program.stored(folder)
+    group = found.group(*program_of(program, settings, in_sweep=False)[:2], settings, folder)
+    if group.runs and not program.script:  # As from a notebook.
         note = f"Runs of {group.program} have no copy of their code, so it is taken to be the same."
         found.notes += [note] * (note not in found.notes)
     for run in runs:
@@ -141,7 +142,7 @@ def _add_config_folder(found: Found, store: ConfigFolder) -> bool:
     runs, study = [stored.run for stored in finished.values()], store.folder.resolve().parent
     if folder := next((x.folder for x in runs if x.folder and is_run_folder(x.folder)), None):
         settings = stored_settings(folder)
-        name, code, script = program_of(folder, settings, in_sweep=True)
+        name, code, script = program_of(Program.stored(folder), settings, in_sweep=True)
         if (study / COMMANDS).exists():  # The command holds each program to one code.
             name, script = store.name.partition(",")[0], ""
         group = found.group(

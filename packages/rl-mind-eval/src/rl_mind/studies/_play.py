@@ -22,7 +22,7 @@ from rl_mind.env import VecEnv
 from rl_mind.evaluation import Evaluator
 from rl_mind.evaluation._best_actor import rebuild, saved_form
 from rl_mind.notebook import outputs_directory
-from rl_mind.runs._config import EnvConfig, StackConfig
+from rl_mind.runs._config import EnvConfig, StackConfig, seeds_in
 from rl_mind.runs._folder import BEST, CHECKPOINT, CONFIG, best_of, newest_first, stored_settings
 from rl_mind.runs._migration import best_for
 from rl_mind.runs._result import TEST_EPISODES, check_can_record, played_returns
@@ -175,7 +175,9 @@ def _latest_run() -> Path:
 def _best_like(actor: ModuleT, folder: Path, seed: int | None) -> ModuleT:
     saved, is_stack = None, any(folder.glob(best_of("*")))
     path = folder / (best_of(seed) if is_stack and seed is not None else BEST)
-    if seed is not None and not (path.exists() if is_stack else seed == _first_seed(folder)):
+    if seed is not None and not (
+        path.exists() if is_stack else seed == seeds_in(stored_settings(folder))[0]
+    ):
         raise UsageError(f"{folder} has no best actor of seed {seed}. See its {CONFIG}.")
     # Unlike best.pt, the checkpoint also has an actor's plain attributes.
     if (folder / CHECKPOINT).exists() and not is_stack:
@@ -195,9 +197,3 @@ def _best_like(actor: ModuleT, folder: Path, seed: int | None) -> ModuleT:
             f"{type(actor).__name__} in its class or its layers. Build it as the run did."
         )
     return best.eval()
-
-
-def _first_seed(folder: Path) -> object:
-    settings = stored_settings(folder)
-    listed = settings.get("seeds")
-    return listed[0] if isinstance(listed, list) and listed else settings.get("seed")

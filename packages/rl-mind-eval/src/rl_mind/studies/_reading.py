@@ -24,9 +24,9 @@ def is_run_folder(folder: Path) -> bool:
     )
 
 
-def program_of(folder: Path, settings: dict[str, Any], in_sweep: bool) -> tuple[str, str, str]:
+def program_of(program: Program, settings: dict[str, Any], in_sweep: bool) -> tuple[str, str, str]:
     """The name of the run's program, and digests of all its code and of its script alone."""
-    program, name = Program.stored(folder), str(settings["example"])
+    name = str(settings["example"])
     is_installed = program.package == "rl_mind.examples"
     is_stock = is_installed or not program.script or program.is_released_example
     starter = Path(str(program.started_by))

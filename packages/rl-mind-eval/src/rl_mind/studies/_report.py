@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rl_mind._common import UsageError
-from rl_mind._common._spreadsheet import as_csv, printable
+from rl_mind._common._spreadsheet import as_csv
+from rl_mind._common._terminal import printable_lines
 from rl_mind.runs._folder import write
 from rl_mind.stats import FewSeedsWarning
 from rl_mind.stats._summary import aligned
@@ -68,7 +69,7 @@ def report(folders: StrPath | Iterable[StrPath], out: StrPath) -> str:
     write(out / "report.html", html.encode(errors="backslashreplace"))
     more = [f"And {len(remarks) - 10} more, in the report."] * (len(remarks) > 10)
     text = "\n\n".join(filter(None, [*texts, "\n".join([*remarks[:10], *more])]))
-    return "\n".join(map(printable, text.split("\n")))
+    return printable_lines(text)
 
 
 def _as_text(table: Table) -> str:

@@ -62,7 +62,7 @@ class Failure:
     def reason(self) -> str:
         """The traceback's last error, in one line."""
         errors = re.findall(r"^[\w.]*(?:Error|Exception|Exit)\b.*", self.traceback, re.MULTILINE)
-        return str([*self.traceback.splitlines()[:1], *errors, ""][-2:][0])
+        return str(errors[-1]) if errors else next(iter(self.traceback.splitlines()), "")
 
 
 class Results(Mapping[str, list[Run]]):

@@ -7,7 +7,8 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from rl_mind._common._spreadsheet import as_csv, printable
+from rl_mind._common._spreadsheet import as_csv
+from rl_mind._common._terminal import print_text, printable
 from rl_mind.check import Mark, check_class, check_file
 
 _STATUS = {"passed": 0, "failed": 1, "unchecked": 2, "undecided": 3}
@@ -82,7 +83,7 @@ def check_command(words: list[str]) -> None:
         else:
             print(f"Checking {first}, which may take a minute.", file=sys.stderr)
             report = check_file(first, **options)
-            _print(report)
+            print_text(report)
             status = _STATUS[report.verdict]
     except KeyboardInterrupt:
         parser.exit(130, "\nStopped. Nothing was written.\n")
@@ -102,16 +103,10 @@ def _show(marks: list[Mark], csv_file: Path | None, json_file: Path | None) -> N
     else:
         shown = [[printable(x) for x in row] for row in rows]
         widths = [min(max(map(len, column)), 36) for column in zip(*shown, strict=True)]
-        _print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in shown))
+        print_text("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in shown))
     if json_file not in (None, _STANDARD_OUTPUT):
         json_file.write_text(as_json + "\n", "utf-8")
     if csv_file:
         csv_file.write_bytes(
             as_csv([_COLUMNS, *([getattr(x, y) for y in _COLUMNS] for x in marks)])
         )
-
-
-def _print(text: str) -> None:
-    encoding = sys.stdout.encoding or "utf-8"  # It may lack a character of the program's code.
-    lines = "\n".join(map(printable, text.split("\n")))
-    print(lines.encode(encoding, "backslashreplace").decode(encoding))

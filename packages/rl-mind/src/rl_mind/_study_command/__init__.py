@@ -168,10 +168,10 @@ def _note(out: Path, args: Sequence[str]) -> None:
 
 
 def _report(folders: list[Path], out: Path) -> None:
+    from rl_mind._common._terminal import print_text
     from rl_mind.experiment import report
 
-    encoding = sys.stdout.encoding or "utf-8"  # It may lack a letter of a name.
-    print(report(folders, out).encode(encoding, "backslashreplace").decode(encoding))
+    print_text(report(folders, out))
     print(
         f"The report is {out / 'report.html'}, beside summary.csv and curves.png.", file=sys.stderr
     )

@@ -19,7 +19,7 @@ def load_programs(words: Sequence[str], examples: Collection[str]) -> dict[str, 
     sys.path += dict.fromkeys(str(x) for x in (*(y.parent for y in files.values()), Path.cwd()))
     for word in dict.fromkeys(words):
         if word in files:
-            name, module = files[word].stem, _imported(word, files[word])
+            name, module = files[word].stem, _imported(word, files[word], examples)
         elif word in examples:
             name, module = word, importlib.import_module(f"rl_mind.examples.{word}")
         else:
@@ -39,10 +39,10 @@ def load_programs(words: Sequence[str], examples: Collection[str]) -> dict[str, 
     return programs
 
 
-def _imported(word: str, path: Path) -> ModuleType:
+def _imported(word: str, path: Path, examples: Collection[str]) -> ModuleType:
     """As a module that the workers can import too, by its name."""
     if not path.is_file():
-        example = f" For the example, write {path.stem}." if _is_example(path.stem) else ""
+        example = f" For the example, write {path.stem}." if path.stem in examples else ""
         raise UsageError(f"There is no file {word}.{example}")
     importlib.invalidate_caches()
     is_name = "." not in path.stem and path.stem != "__main__"
@@ -59,7 +59,3 @@ def _imported(word: str, path: Path) -> ModuleType:
                 "programs of a study share their imports. Rename one of the two."
             )
     return module
-
-
-def _is_example(name: str) -> bool:
-    return name.isidentifier() and bool(importlib.util.find_spec(f"rl_mind.examples.{name}"))
